@@ -1,0 +1,62 @@
+/* tower.yaml, parsed and checked. It never changes once loaded. docs/configuration.md is the
+ * reference. */
+#pragma once
+
+#include "common/config/gateway.h"
+#include "common/config/governor.h"
+#include "common/config/profile.h"
+#include "common/config/provider.h"
+#include "common/config/store.h"
+#include "common/config/vault.h"
+#include "common/hashmap.h"
+#include "common/layout.h"
+
+struct config {
+    struct gateway_config gateway;
+    struct governor_config governor;
+    struct store_config store;
+    struct audit_config audit;
+    struct vault_config vault;
+    union socket_address metrics_listen; /* AF_UNSPEC if not set. */
+    struct upstream *region_api;         /* NULL if not set. */
+
+    /* In the file's order. */
+    struct provider *providers;
+    size_t provider_count;
+    struct profile *profiles;
+    size_t profile_count;
+    struct operator_config *operators;
+    size_t operator_count;
+
+    const char **warnings; /* Valid, but worth a word from `tower check`. */
+    size_t warning_count;
+
+    struct hashmap providers_by_name, profiles_by_name, operators_by_name;
+    json_t *files; /* Every file that was read: see config_apply(). */
+    struct arena *arena;
+};
+
+/* An error starts with "FILE:LINE:COLUMN: ". */
+int config_load(const char *path, struct config **config, struct error *error);
+
+/* The same from text, for a file that need not exist. Relative paths start at `path`'s folder. */
+int config_parse(const char *path, struct slice text, struct config **config, struct error *error);
+
+/* Puts the configuration in force: stores a copy of it and of each file that it names. A service
+ * that restarts then agrees with the others, whatever has happened to tower.yaml meanwhile. */
+int config_apply(const struct config *config, const struct layout *layout, struct error *error);
+
+/* The configuration in force, or tower.yaml where none was applied. */
+int config_load_applied(const struct layout *layout, struct config **config, struct error *error);
+
+void config_free(struct config *config);
+DEFINE_AUTO(struct config *, config_free)
+
+const struct provider *config_provider(const struct config *config, struct slice name);
+const struct operator_config *config_operator(const struct config *config, struct slice name);
+
+/* For names that a person typed: the error lists what exists. */
+int config_require_provider(const struct config *config, const char *name,
+                            const struct provider **provider, struct error *error);
+int config_require_operator(const struct config *config, const char *name,
+                            const struct operator_config **found, struct error *error);

@@ -1,0 +1,50 @@
+/* The `profiles` and `operators` sections. */
+#pragma once
+
+#include "common/address.h"
+#include "common/config/reader.h"
+
+struct provider_rule {
+    const struct provider *provider;
+    struct string_list methods, paths; /* Empty: any. */
+    struct string_list environments;   /* Empty: all. */
+    bool approve;
+    unsigned line;
+};
+
+struct connect_rule {
+    const char *host; /* Canonical. For a wildcard, what follows "*.". */
+    bool wildcard;
+    uint16_t port;
+    bool may_be_private;
+    struct string_list environments; /* Empty: all. */
+    unsigned line;
+};
+
+struct profile_limits {
+    uint64_t requests_per_minute, tokens_per_day; /* 0: no limit. */
+};
+
+struct profile {
+    const char *name;
+    bool region_api;
+    struct provider_rule *providers;
+    size_t provider_count;
+    struct connect_rule *connect;
+    size_t connect_count;
+    struct profile_limits limits;
+};
+
+struct operator_config {
+    const char *name;
+    const char *company, *tenant_user;
+    const struct profile *profile;
+    const char *environment;
+    bool synthetic; /* The environment is `sandbox`: provider calls never leave. */
+};
+
+int read_profile(struct reader *reader, yaml_node_t *node, void *target);
+int read_operator(struct reader *reader, yaml_node_t *node, void *target);
+
+/* Whether some rule lets the operator call the provider. */
+bool operator_has_provider(const struct operator_config *who, const struct provider *provider);

@@ -1,0 +1,84 @@
+/* Reads YAML into structs by tables of keys. Every error carries its line and column. */
+#pragma once
+
+#include <stddef.h>
+#include <yaml.h>
+
+#include "common/error.h"
+#include "common/text.h"
+
+struct config;
+
+struct reader {
+    struct config *config; /* What has been read so far; owns all memory. */
+    yaml_document_t *document;
+    const char *path;   /* Of this document, for messages. */
+    const char *folder; /* Where relative paths start. */
+    const char *key;    /* The key being read, for messages. */
+    bool replay;        /* Files come from `config->files`, not from the disk. */
+    struct error *error;
+};
+
+typedef int (*read_fn)(struct reader *reader, yaml_node_t *node, void *target);
+
+struct key {
+    const char *name;
+    read_fn read;
+    size_t offset;
+    bool required;
+};
+
+#define KEY(name, read, type, member) {name, read, offsetof(type, member), false}
+#define REQUIRED_KEY(name, read, type, member) {name, read, offsetof(type, member), true}
+#define WHOLE_KEY(name, read) {name, read, 0, false} /* `read` gets the whole struct. */
+
+/* Reads keys in the table's order, which a zeroed row ends. An unknown or repeated key is an
+ * error. A key that is absent or has no value leaves its target as it was. */
+int read_mapping(struct reader *reader, yaml_node_t *node, const struct key *keys, void *target);
+
+/* A list, as an array of `size`-byte elements. One value alone counts as a list of one. */
+int read_list(struct reader *reader, yaml_node_t *node, read_fn read, size_t size, void *array,
+              size_t *count);
+
+/* A mapping of names that the user chooses, as an array whose elements each start with
+ * `const char *name`. The name is set before `read` is called. */
+int read_named(struct reader *reader, yaml_node_t *node, read_fn read, size_t size, void *array,
+               size_t *count);
+
+struct string_list {
+    const char **items;
+    size_t count;
+};
+
+int read_string(struct reader *reader, yaml_node_t *node, void *target);   /* const char * */
+int read_strings(struct reader *reader, yaml_node_t *node, void *target);  /* struct string_list */
+int read_bool(struct reader *reader, yaml_node_t *node, void *target);     /* bool */
+int read_count(struct reader *reader, yaml_node_t *node, void *target);    /* uint64_t, from 1 */
+int read_port(struct reader *reader, yaml_node_t *node, void *target);     /* uint16_t */
+int read_duration(struct reader *reader, yaml_node_t *node, void *target); /* uint64_t */
+int read_size(struct reader *reader, yaml_node_t *node, void *target);     /* uint64_t */
+int read_address(struct reader *reader, yaml_node_t *node, void *target);  /* socket_address */
+int read_url(struct reader *reader, yaml_node_t *node, void *target);      /* struct url */
+int read_path(struct reader *reader, yaml_node_t *node, void *target); /* const char *, absolute */
+
+/* One of the NULL-ended `choices`; gives its index. */
+int read_choice(struct reader *reader, yaml_node_t *node, const char *const *choices);
+
+/* The text of a file that the configuration names. Never for keys: it is kept by config_apply(). */
+int reader_load(struct reader *reader, const char *path, struct slice *text);
+
+/* Reads `text` as a YAML document of its own, such as a preset. */
+int reader_include(struct reader *reader, const char *path, struct slice text, read_fn read,
+                   void *target);
+
+yaml_node_t *reader_find(struct reader *reader, yaml_node_t *mapping, const char *key);
+
+/* Zeroed memory, and text, that live as long as the configuration. */
+void *reader_alloc(struct reader *reader, size_t size);
+const char *reader_printf(struct reader *reader, const char *format, ...) PRINTF_LIKE(2);
+
+#define reader_fail(...) (reader_format_error(__VA_ARGS__), -EINVAL)
+void reader_format_error(struct reader *reader, const yaml_node_t *node, const char *format, ...)
+    PRINTF_LIKE(3);
+void reader_warn(struct reader *reader, const yaml_node_t *node, const char *format, ...)
+    PRINTF_LIKE(3);

@@ -1,0 +1,27 @@
+/* Whole files and folders. Each function gives 0 or a negative errno. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/buffer.h"
+
+/* Appends the file to `out`; -EFBIG past `limit` bytes. */
+int file_read(const char *path, size_t limit, struct buffer *out);
+int file_read_fd(int fd, size_t limit, struct buffer *out);
+
+int file_write_all(int fd, struct slice bytes);
+
+/* Writes to a file that exists, such as one of /proc or cgroupfs. */
+int file_write_at(int dir_fd, const char *name, const char *text);
+
+/* After a crash the path holds the old contents or the new, whole. */
+int file_replace(const char *path, struct slice bytes, mode_t mode);
+
+/* The same, but -EEXIST instead of overwriting. */
+int file_create(const char *path, struct slice bytes, mode_t mode);
+
+/* Makes the folder with `mode`, and missing parents with 0755. One that exists is left alone. */
+int folder_make(const char *path, mode_t mode);
+
+/* Removes a tree, without following links or leaving its file system. Absence is success. */
+int folder_remove(const char *path);

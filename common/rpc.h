@@ -1,0 +1,50 @@
+/* The calling side of the JSON sockets. One object a line:
+ *
+ *   {"id": 1, "method": "health", "params": {}}
+ *   {"id": 1, "result": {...}}  or  {"id": 1, "error": {"code": "...", "message": "..."}}
+ *
+ * Calls block, up to `timeout`. */
+#pragma once
+
+#include "common/channel.h"
+#include "common/layout.h"
+#include "common/text.h"
+
+struct rpc_client {
+    struct channel channel;
+    struct buffer in;
+    enum service service;
+    json_int_t last_id;
+    uint64_t timeout; /* Ten seconds unless changed. */
+};
+
+#define RPC_CLIENT_CLOSED ((struct rpc_client){.channel = {.fd = -1}})
+
+/* A service that is down gives the code "unavailable", and a message that says how to start it. */
+int rpc_connect(struct rpc_client *client, const struct layout *layout, enum service service,
+                struct error *error);
+
+/* To a governor that listens on TCP, at "ADDR:PORT". */
+int rpc_connect_tcp(struct rpc_client *client, const char *address, const struct role_key *key,
+                    struct error *error);
+
+/* Takes over `params`. It and `result` may be NULL. The service's own refusal is -EREMOTEIO, with
+ * its code and message in `error`; after any other failure the client is closed. */
+int rpc_call(struct rpc_client *client, const char *method, json_t *params, json_t **result,
+             struct error *error);
+
+/* The same, with descriptors either way. `send` stays the caller's. Each list may be NULL. */
+int rpc_call_with_fds(struct rpc_client *client, const char *method, json_t *params,
+                      const struct fd_list *send, json_t **result, struct fd_list *received,
+                      struct error *error);
+
+/* Connects, calls and closes. */
+int rpc_call_once(const struct layout *layout, enum service service, const char *method,
+                  json_t *params, json_t **result, struct error *error);
+
+void rpc_close(struct rpc_client *client);
+
+static inline void auto_rpc_close(struct rpc_client *client)
+{
+    rpc_close(client);
+}

@@ -1,0 +1,57 @@
+/* The serving side of the JSON sockets; rpc.h shows the format. Calls dispatch from a table whose
+ * rows say who may make them. Calls may be pipelined; all replies of a turn go in one write. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "common/channel.h"
+#include "common/text.h"
+
+struct rpc_server;
+struct rpc_peer;
+
+struct rpc_call {
+    void *context;
+    struct rpc_peer *peer;
+    enum role role;
+    struct ucred caller; /* On TCP the pid is 0 and the ids are -1. */
+    json_t *id, *params; /* `params` is always an object. */
+    struct fd_list fds;  /* Those that the handler does not TAKE_FD() are closed. */
+
+    /* For the handler to fill; the server releases them. */
+    json_t *result; /* NULL stands for {}. */
+    struct fd_list reply_fds;
+    struct error error; /* An empty code is sent as "failed". */
+};
+
+/* A handler gives 0, a negative errno with `error` set, or RPC_LATER. After RPC_LATER the call
+ * lives until rpc_finish(), even if its peer leaves. */
+#define RPC_LATER 1
+void rpc_finish(struct rpc_call *call, int status);
+
+struct rpc_method {
+    const char *name;
+    unsigned roles;
+    int (*handle)(struct rpc_call *call);
+};
+
+struct rpc_options {
+    const struct rpc_method *methods; /* Ended by a zeroed row. */
+    void *context;
+    size_t max_message; /* A longer line gets "too_large" and the connection is closed. */
+
+    /* NULL: root is admin, and the gateway and the panel are known by their users. */
+    enum role (*identify)(void *context, const struct ucred *caller);
+    void (*on_close)(void *context, struct rpc_peer *peer); /* May be NULL. */
+};
+
+struct rpc_server *rpc_server_new(sd_event *loop, const struct rpc_options *options);
+void rpc_server_free(struct rpc_server *server);
+DEFINE_AUTO(struct rpc_server *, rpc_server_free)
+
+/* Each takes over what it is given: a listening UNIX socket, or a connection of a known role. */
+int rpc_server_listen(struct rpc_server *server, int fd);
+int rpc_server_adopt(struct rpc_server *server, struct channel channel, enum role role);
+
+/* json_unpack() on the params. A mismatch is the error "bad_params". */
+int rpc_unpack(struct rpc_call *call, const char *format, ...);

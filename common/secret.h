@@ -1,0 +1,23 @@
+/* The one type for keys: locked in memory, left out of dumps, wiped when freed. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/cleanup.h"
+#include "common/slice.h"
+
+struct secret {
+    size_t len;
+    uint8_t bytes[]; /* With a NUL behind them. */
+};
+
+struct secret *secret_new(size_t len); /* Zeroed. */
+struct secret *secret_copy(struct slice bytes);
+struct secret *secret_random(size_t len);
+void secret_free(struct secret *secret);
+DEFINE_AUTO(struct secret *, secret_free)
+
+static inline struct slice secret_slice(const struct secret *secret)
+{
+    return (struct slice){(const char *)secret->bytes, secret->len};
+}

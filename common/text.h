@@ -1,0 +1,32 @@
+/* Between bytes, numbers and text. */
+#pragma once
+
+#include <jansson.h>
+
+#include "common/buffer.h"
+
+DEFINE_AUTO(json_t *, json_decref)
+
+/* Valid, printable UTF-8 passes. Controls, bidirectional overrides and stray bytes become \xNN.
+ * Escaping twice changes nothing. */
+void text_escape(struct buffer *out, struct slice bytes);
+
+/* A JSON string of the escaped bytes, for text that the runtime chose. */
+json_t *text_to_json(struct slice bytes);
+
+/* Decimal digits only, at most `max`. */
+int text_parse_uint(struct slice text, uint64_t max, uint64_t *value);
+
+/* "500ms", "2s", "8h", "1h30m", "30d". A bare number is refused: its unit would be a guess. */
+int text_parse_duration(const char *text, uint64_t *usec);
+
+/* "4096", "64KiB", "10MiB", "2GiB", "500MB". */
+int text_parse_size(const char *text, uint64_t *bytes);
+
+void hex_encode(struct buffer *out, struct slice bytes);
+int hex_decode(struct buffer *out, struct slice text);
+void base64_encode(struct buffer *out, struct slice bytes);
+int base64_decode(struct buffer *out, struct slice text);
+
+/* Edit distance, for "did you mean". */
+size_t text_distance(const char *a, const char *b);

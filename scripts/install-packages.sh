@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Installs the Debian packages of the named lists (scripts/packages/NAME.txt) that are missing.
+set -euo pipefail
+
+if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian: install the equivalents of scripts/packages/{$*}.txt yourself." >&2
+    exit 0
+fi
+
+wanted=$(for list; do sed 's/ *#.*//; /^$/d' "$(dirname "$0")/packages/$list.txt"; done | sort -u)
+installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u)
+mapfile -t missing < <(comm -23 <(echo "$wanted") <(echo "$installed"))
+((${#missing[@]})) || exit 0
+
+if ((EUID != 0)); then
+    echo "Missing packages: ${missing[*]}" >&2
+    echo "Run this command with sudo to install them." >&2
+    exit 1
+fi
+
+echo "Installing missing packages: ${missing[*]}"
+export DEBIAN_FRONTEND=noninteractive
+apt-get update -qq
+apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=600 "${missing[@]}" >/dev/null

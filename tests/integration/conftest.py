@@ -1,0 +1,73 @@
+"""Fixtures that every integration test may use. `make integration` runs them in scripts/box.sh."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.instance import Instance
+from support.network import RemoteHost
+from support.pki import Authority
+from support.provider import Provider
+
+
+def pytest_sessionstart(session):
+    if os.environ.get("TOWER_BOX") != "1":
+        pytest.exit("These tests change firewalls. Run them with `sudo make integration`.", 2)
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("pki"))
+
+
+@pytest.fixture(scope="session")
+def remote():
+    """The test host behind a veth: what stands for the internet."""
+    with RemoteHost() as host:
+        yield host
+
+
+@pytest.fixture
+def provider(remote, authority):
+    """A TLS echo provider on the test host, at https://provider.test:PORT."""
+    with Provider(remote, authority, "provider.test") as server:
+        yield server
+
+
+@pytest.fixture
+def make_instance():
+    """Gives a function that makes an instance; all are taken down afterwards."""
+    made = []
+
+    def make(**options):
+        made.append(Instance(**options))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.destroy()
+
+
+@pytest.fixture
+def instance(make_instance):
+    """Initialised with a development root key, not yet configured or started."""
+    return make_instance()
+
+
+@pytest.fixture
+def tower(instance, provider):
+    """A running instance with Instance.standard_config() and SECRET stored for `echo`."""
+    instance.start_standard(provider)
+    return instance
+
+
+@pytest.fixture
+def workdir():
+    """A working folder that `nobody` may write."""
+    folder = Path(tempfile.mkdtemp(prefix="tower-work-"))
+    folder.chmod(0o777)
+    yield folder
+    shutil.rmtree(folder)

@@ -1,0 +1,37 @@
+"""A throwaway certificate authority."""
+
+import ssl
+import subprocess
+
+NEW_KEY = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "2"]
+
+
+def _request(*arguments):
+    subprocess.run(["openssl", "req", "-x509", *NEW_KEY, *arguments], check=True,
+                   capture_output=True)
+
+
+class Authority:
+    def __init__(self, folder):
+        self.folder = folder
+        self.certificate = folder / "ca.pem"
+        self.key = folder / "ca.key"
+        _request("-subj", "/CN=Tower test authority", "-keyout", self.key, "-out", self.certificate)
+
+    def issue(self, name):
+        """Returns the files of a server certificate and its key."""
+        certificate, key = self.folder / f"{name}.pem", self.folder / f"{name}.key"
+        if not certificate.exists():
+            kind = "IP" if ":" in name or name.replace(".", "").isdigit() else "DNS"
+            _request("-subj", f"/CN={name}", "-CA", self.certificate, "-CAkey", self.key,
+                     "-addext", f"subjectAltName={kind}:{name}",
+                     "-addext", "basicConstraints=CA:FALSE", "-keyout", key, "-out", certificate)
+        return certificate, key
+
+    def server_context(self, name):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(*self.issue(name))
+        return context
+
+    def client_context(self):
+        return ssl.create_default_context(cafile=self.certificate)
