@@ -20,6 +20,8 @@
 #define FRAME_VERSION 1
 #define FRAME_MAX ((size_t)256 * 1024)
 #define FRAME_PREVIEW_MAX ((size_t)16 * 1024)
+#define FRAME_BODY_HASH_LEN 32
+#define FRAME_ADDRESS_LEN 16
 #define FRAME_ADDRESSES_MAX 32
 #define TOKEN_PREFIX "twr_"
 #define TOKEN_HASH_LEN 32 /* SHA-256. The token itself never leaves the gateway. */
@@ -74,7 +76,7 @@ struct frame_request {
 };
 
 struct frame_evaluate {
-    uint64_t deadline; /* Wall clock. Past it the gateway has refused, so the row must say so. */
+    uint64_t deadline;    /* Wall clock. Past it the gateway has refused, so the row must say so. */
     enum refusal refusal; /* Set if the gateway refuses by itself: the governor only records. */
     struct frame_request request;
 };
@@ -125,6 +127,10 @@ struct frame {
         struct frame_refused refused;
     };
 };
+
+/* As the audit log spells them. PATH_NONE is empty. */
+const char *request_path_name(enum request_path path);
+const char *verdict_name(enum verdict verdict);
 
 void frame_encode(struct buffer *out, const struct frame *frame);
 
