@@ -3,8 +3,10 @@
 
 #include "common/config/reader.h"
 
+#define SECRET_PLACEHOLDER "{secret}"
+
 struct vault_config {
-    uint64_t admin_uid; /* 0: root. */
+    uint64_t admin_uid; /* An admin beside root; 0 for none. */
 };
 
 int read_vault(struct reader *reader, yaml_node_t *node, void *target);
