@@ -149,7 +149,7 @@ int keyfile_read_hex(const char *path, struct secret **key, struct error *error)
     AUTO(buffer_release) struct buffer bytes = {.sensitive = true};
     int r = keyfile_read(path, &text, error);
 
-    if (r < 0)
+    if (!text)
         return r;
 
     struct cursor cursor = cursor_of(secret_slice(text));
