@@ -1,7 +1,8 @@
-/* Where a request is addressed (RFC 9112 §3.2), and its path as rules see it. */
+/* Where a request is addressed (RFC 9112 §3.2). */
 #pragma once
 
 #include "common/address.h"
+#include "common/url_path.h"
 #include "gateway/http/head.h"
 
 enum target_form {
@@ -23,9 +24,3 @@ struct http_target {
 /* -EBADMSG sets `reason` to static text. https:// URLs and `OPTIONS *` are refused. */
 int http_target_parse(const struct http_head *request, struct http_target *target,
                       const char **reason);
-
-/* Decodes escapes and merges slashes. A path that servers would resolve in different ways is
- * -EBADMSG: a dot segment in any spelling, a broken escape, an escaped NUL. `storage` has room for
- * `raw.len` bytes; `normalised` points into it, or at `raw` if nothing changed. */
-int http_path_normalise(struct slice raw, char *storage, struct slice *normalised,
-                        const char **reason);

@@ -2,7 +2,7 @@
  *
  *   without its HTTP framing -> gunzip, or WebSocket frames -> usage meter -> redactor -> out
  *
- * The output is as long as the input unless `decodes` is set. */
+ * A body comes out as long as it went in, unless `decodes` is set. */
 #pragma once
 
 #include "common/error.h"

@@ -23,7 +23,7 @@ struct meter {
 };
 
 struct usage {
-    bool seen;
+    bool seen; /* A figure that covers the output was read, and not only an opening one. */
     uint64_t input_tokens, output_tokens;
 };
 

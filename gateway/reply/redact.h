@@ -2,17 +2,9 @@
 #pragma once
 
 #include "common/buffer.h"
+#include "gateway/reply/mask.h"
 
 #define REDACT_BYTE '*'
-
-/* What to look for: each credential as it is, URL-encoded, JSON-escaped, and within base64.
- * It never changes, so requests on one thread may share it. */
-struct mask;
-
-struct mask *mask_new(const struct slice *credentials, size_t count); /* Copies them. */
-struct mask *mask_ref(struct mask *mask);                             /* Both take NULL. */
-void mask_unref(struct mask *mask);
-DEFINE_AUTO(struct mask *, mask_unref)
 
 /* Masks text that is whole, such as a head that was just written, in place. NULL masks nothing. */
 void mask_apply(const struct mask *mask, char *text, size_t len);
