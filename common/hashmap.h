@@ -16,7 +16,7 @@ struct hashmap_entry {
     uint64_t hash;
     void *value;
     size_t key_len;
-    char key[];
+    char key[]; /* With a NUL behind it. */
 };
 
 void *hashmap_get(const struct hashmap *map, struct slice key);

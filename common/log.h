@@ -10,3 +10,6 @@
 #define log_info(...) log_line(LOG_INFO, __VA_ARGS__)
 
 void log_line(int priority, const char *format, ...) PRINTF_LIKE(2);
+
+/* For a log file; the journal adds its own. */
+void log_add_timestamps(void);

@@ -14,6 +14,9 @@ void text_escape(struct buffer *out, struct slice bytes);
 /* A JSON string of the escaped bytes, for text that the runtime chose. */
 json_t *text_to_json(struct slice bytes);
 
+/* Compact, with no line end. */
+void json_append(struct buffer *out, const json_t *value);
+
 /* Decimal digits only, at most `max`. */
 int text_parse_uint(struct slice text, uint64_t max, uint64_t *value);
 
