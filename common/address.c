@@ -112,8 +112,8 @@ int host_port_parse(struct slice text, uint16_t default_port, struct host *host,
 struct address_text host_port_format(const char *name, uint16_t port)
 {
     struct address_text out;
-    size_t len = snprintf(out.text, sizeof(out.text), strchr(name, ':') ? "[%.*s]" : "%.*s",
-                          HOST_MAX, name);
+    size_t len =
+        snprintf(out.text, sizeof(out.text), strchr(name, ':') ? "[%.*s]" : "%.*s", HOST_MAX, name);
 
     if (port != 0)
         snprintf(out.text + len, sizeof(out.text) - len, ":%u", port);
@@ -196,8 +196,9 @@ int url_parse(struct slice text, struct url *url, struct error *error)
 
     struct slice authority = cursor_span(&cursor, is_authority_byte);
     if (memchr(authority.ptr, '@', authority.len))
-        return error_set(error, EINVAL, "the URL holds a user or a password. Remove the part "
-                                        "before \"@\": credentials belong in the vault.");
+        return error_set(error, EINVAL,
+                         "the URL holds a user or a password. Remove the part "
+                         "before \"@\": credentials belong in the vault.");
     if (cursor_span(&whole, is_url_byte).len != text.len)
         return error_set(error, EINVAL,
                          "the URL \"%.*s\" holds a space, a \"#\" or a character outside ASCII. "

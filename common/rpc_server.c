@@ -75,8 +75,9 @@ static void peer_flush(struct rpc_peer *peer)
         peer_close(peer);
         return;
     }
-    sd_event_source_set_io_events(peer->source, (left > 0 ? EPOLLOUT : 0) |
-                                                    (peer->ending || left > MAX_BACKLOG ? 0 : EPOLLIN));
+    sd_event_source_set_io_events(peer->source,
+                                  (left > 0 ? EPOLLOUT : 0) |
+                                      (peer->ending || left > MAX_BACKLOG ? 0 : EPOLLIN));
 }
 
 static void write_reply(struct buffer *out, const struct rpc_call *call, int status)
@@ -161,9 +162,10 @@ static int serve_line(struct rpc_call *call, struct slice line)
 
     /* Jansson's own message quotes the input, which may be a secret. */
     if (!request)
-        return error_set_code(&call->error, EINVAL, "bad_request",
-                              "byte %d is not valid JSON, or repeats a key. Send one object a line.",
-                              problem.position);
+        return error_set_code(
+            &call->error, EINVAL, "bad_request",
+            "byte %d is not valid JSON, or repeats a key. Send one object a line.",
+            problem.position);
 
     const char *method = json_string_value(json_object_get(request, "method"));
     json_t *params = json_object_get(request, "params");

@@ -66,10 +66,10 @@ static int allow_network(scmp_filter_ctx filter)
 static int allow_named(scmp_filter_ctx filter, const char *const *names, struct error *error)
 {
     for (; names && *names; names++) {
-        int r = strcmp(*names, "socket") == 0
-                    ? allow_network(filter)
-                    : seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(*names),
-                                       0);
+        int r =
+            strcmp(*names, "socket") == 0
+                ? allow_network(filter)
+                : seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(*names), 0);
         if (r < 0)
             return error_set(error, -r, "cannot allow the system call %s: %m", *names);
     }

@@ -134,8 +134,8 @@ static int add_quantity(struct cursor *cursor, const struct unit *units, uint64_
 
 int text_parse_duration(const char *text, uint64_t *usec)
 {
-    static const struct unit units[] = {{"ms", MSEC}, {"s", SECOND}, {"m", MINUTE}, {"min", MINUTE},
-                                        {"h", HOUR},  {"d", DAY},    {0}};
+    static const struct unit units[] = {
+        {"ms", MSEC}, {"s", SECOND}, {"m", MINUTE}, {"min", MINUTE}, {"h", HOUR}, {"d", DAY}, {0}};
     struct cursor cursor = cursor_of(slice_of(text));
     uint64_t total = 0;
 
@@ -153,10 +153,17 @@ int text_parse_duration(const char *text, uint64_t *usec)
 
 int text_parse_size(const char *text, uint64_t *bytes)
 {
-    static const struct unit units[] = {
-        {"", 1},          {"B", 1},         {"KiB", 1 << 10},   {"MiB", 1 << 20},
-        {"GiB", 1 << 30}, {"KB", 1000},     {"TiB", 1LL << 40}, {"MB", 1000000},
-        {"GB", 1000000000}, {"TB", 1000000000000}, {0}};
+    static const struct unit units[] = {{"", 1},
+                                        {"B", 1},
+                                        {"KiB", 1 << 10},
+                                        {"MiB", 1 << 20},
+                                        {"GiB", 1 << 30},
+                                        {"KB", 1000},
+                                        {"TiB", 1LL << 40},
+                                        {"MB", 1000000},
+                                        {"GB", 1000000000},
+                                        {"TB", 1000000000000},
+                                        {0}};
     struct cursor cursor = cursor_of(slice_of(text));
     uint64_t total = 0;
     int r = add_quantity(&cursor, units, &total);

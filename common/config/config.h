@@ -32,7 +32,8 @@ struct config {
     size_t warning_count;
 
     struct hashmap providers_by_name, profiles_by_name, operators_by_name;
-    json_t *files; /* Every file that was read: see config_apply(). */
+    char *path;
+    struct hashmap files; /* Path to struct slice, for all that were read: see config_apply(). */
     struct arena *arena;
 };
 
@@ -49,13 +50,21 @@ int config_apply(const struct config *config, const struct layout *layout, struc
 /* The configuration in force, or tower.yaml where none was applied. */
 int config_load_applied(const struct layout *layout, struct config **config, struct error *error);
 
+/* Adds to `files`. */
+struct slice *config_keep_file(struct config *config, const char *path, struct slice text);
+
+/* Fills a configuration that so far holds only `path`, and perhaps `files`. */
+int config_read(struct config *config, bool replay, struct error *error);
+
 void config_free(struct config *config);
 DEFINE_AUTO(struct config *, config_free)
 
 const struct provider *config_provider(const struct config *config, struct slice name);
 const struct operator_config *config_operator(const struct config *config, struct slice name);
 
-/* For names that a person typed: the error lists what exists. */
+/* For names that a person typed: the error gives the nearest that exists. */
+int config_unknown_name(const struct hashmap *known, const char *kind, const char *name,
+                        struct error *error);
 int config_require_provider(const struct config *config, const char *name,
                             const struct provider **provider, struct error *error);
 int config_require_operator(const struct config *config, const char *name,

@@ -28,12 +28,22 @@ struct key {
     bool required;
 };
 
-#define KEY(name, read, type, member) {name, read, offsetof(type, member), false}
-#define REQUIRED_KEY(name, read, type, member) {name, read, offsetof(type, member), true}
-#define WHOLE_KEY(name, read) {name, read, 0, false} /* `read` gets the whole struct. */
+#define KEY(name, read, type, member)                                                              \
+    {                                                                                              \
+        name, read, offsetof(type, member), false                                                  \
+    }
+#define REQUIRED_KEY(name, read, type, member)                                                     \
+    {                                                                                              \
+        name, read, offsetof(type, member), true                                                   \
+    }
+#define WHOLE_KEY(name, read)                                                                      \
+    {                                                                                              \
+        name, read, 0, false                                                                       \
+    } /* `read` gets the whole struct. */
 
 /* Reads keys in the table's order, which a zeroed row ends. An unknown or repeated key is an
- * error. A key that is absent or has no value leaves its target as it was. */
+ * error. An absent key leaves its target as it was. No value at all counts as an empty mapping,
+ * as it does for the next two. */
 int read_mapping(struct reader *reader, yaml_node_t *node, const struct key *keys, void *target);
 
 /* A list, as an array of `size`-byte elements. One value alone counts as a list of one. */
@@ -45,6 +55,7 @@ int read_list(struct reader *reader, yaml_node_t *node, read_fn read, size_t siz
 int read_named(struct reader *reader, yaml_node_t *node, read_fn read, size_t size, void *array,
                size_t *count);
 
+/* Never empty, because an empty list of limits would read as none and mean all. */
 struct string_list {
     const char **items;
     size_t count;
@@ -64,13 +75,18 @@ int read_path(struct reader *reader, yaml_node_t *node, void *target); /* const 
 /* One of the NULL-ended `choices`; gives its index. */
 int read_choice(struct reader *reader, yaml_node_t *node, const char *const *choices);
 
-/* The text of a file that the configuration names. Never for keys: it is kept by config_apply(). */
+/* The text of a file that the configuration names, or a bare negative errno. Never for keys:
+ * config_apply() keeps a copy. */
 int reader_load(struct reader *reader, const char *path, struct slice *text);
 
 /* Reads `text` as a YAML document of its own, such as a preset. */
 int reader_include(struct reader *reader, const char *path, struct slice text, read_fn read,
                    void *target);
 
+/* Nothing, `~` or `null`. */
+bool node_is_null(const yaml_node_t *node);
+
+/* The value under `key`, or NULL. */
 yaml_node_t *reader_find(struct reader *reader, yaml_node_t *mapping, const char *key);
 
 /* Zeroed memory, and text, that live as long as the configuration. */

@@ -1,0 +1,98 @@
+#include "common/config/provider.h"
+
+#include <openssl/sha.h>
+
+#include "common/config/vault.h"
+
+static int read_upstream_url(struct reader *reader, yaml_node_t *node, void *target)
+{
+    struct upstream *upstream = target;
+    struct url *url = &upstream->url;
+    int r = read_url(reader, node, url);
+
+    if (r < 0)
+        return r;
+    if (!url->tls)
+        return reader_fail(reader, node, "url must start with https://: keys never travel bare.");
+    if (url->query.len > 0)
+        return reader_fail(reader, node, "url holds a query. Remove it from the \"?\" on.");
+    while (slice_ends_with(url->path, SLICE("/")))
+        url->path.len--;
+    upstream->spelled =
+        reader_printf(reader, "https://%s%.*s", url_authority(url).text, SLICE_ARG(url->path));
+    return 0;
+}
+
+static int read_ca_file(struct reader *reader, yaml_node_t *node, void *target)
+{
+    struct slice *pem = target;
+    const char *path;
+    int r = read_path(reader, node, &path);
+
+    if (r < 0)
+        return r;
+    r = reader_load(reader, path, pem);
+    if (r < 0)
+        return reader_fail(reader, node, "cannot read %s: %s. Correct ca_file.", path,
+                           strerror(-r));
+    if (!strstr(pem->ptr, "-----BEGIN CERTIFICATE-----"))
+        return reader_fail(reader, node, "%s holds no PEM certificate. Correct ca_file.", path);
+    if (strstr(pem->ptr, "PRIVATE KEY-----"))
+        return reader_fail(reader, node, "%s holds a private key. Keep only certificates in it.",
+                           path);
+    return 0;
+}
+
+int read_region_api(struct reader *reader, yaml_node_t *node, void *target)
+{
+    static const struct key keys[] = {
+        {"url", read_upstream_url, .required = true},
+        KEY("ca_file", read_ca_file, struct upstream, ca_pem),
+        KEY("private", read_bool, struct upstream, may_be_private),
+        {0},
+    };
+    struct upstream **upstream = target;
+
+    *upstream = reader_alloc(reader, sizeof(**upstream));
+    return read_mapping(reader, node, keys, *upstream);
+}
+
+static json_t *trust_of(struct slice ca_pem)
+{
+    AUTO(buffer_release) struct buffer text = {0};
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+
+    if (ca_pem.len == 0)
+        return json_string("system");
+    SHA256((const uint8_t *)ca_pem.ptr, ca_pem.len, digest);
+    hex_encode(&text, (struct slice){(const char *)digest, sizeof(digest)});
+    return json_string(buffer_string(&text));
+}
+
+int read_provider(struct reader *reader, yaml_node_t *node, void *target)
+{
+    static const struct key keys[] = {
+        REQUIRED_KEY("url", read_upstream_url, struct provider, upstream),
+        KEY("ca_file", read_ca_file, struct provider, upstream.ca_pem),
+        KEY("private", read_bool, struct provider, upstream.may_be_private),
+        KEY("redact", read_bool, struct provider, redact),
+        KEY("inject", read_inject, struct provider, inject),
+        {0},
+    };
+    struct provider *provider = target;
+
+    provider->redact = true;
+    int r = read_mapping(reader, node, keys, provider);
+    if (r < 0)
+        return r;
+    provider->destination =
+        json_pack("{s:s,s:o,s:O?}", "url", provider->upstream.spelled, "trust",
+                  trust_of(provider->upstream.ca_pem), "inject", provider->inject);
+    return 0;
+}
+
+void provider_release(struct provider *provider)
+{
+    json_decref(provider->inject);
+    json_decref(provider->destination);
+}
