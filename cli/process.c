@@ -1,0 +1,56 @@
+#include "cli/process.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "common/file.h"
+#include "common/memory.h"
+
+#define OUTPUT_MAX ((size_t)64 << 20)
+
+char *process_sibling(const char *program)
+{
+    char self[4096] = {0};
+
+    /* Not realpath(), which fails once an upgrade has replaced this file. */
+    if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
+        return xstrdup(program);
+    return xasprintf("%s/%s", dirname(self), program);
+}
+
+static int spawn(const char *const *argv, int output, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+
+    posix_spawn_file_actions_init(&actions);
+    if (output >= 0)
+        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+
+    int r = -posix_spawnp(pid, argv[0], &actions, NULL, (char *const *)argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return r;
+}
+
+int process_run(const char *const *argv, struct buffer *out)
+{
+    int ends[2] = {-1, -1}, status;
+    pid_t pid = -1;
+
+    if (out && pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+
+    int started = spawn(argv, ends[1], &pid);
+    auto_close(&ends[1]);
+    int r = started == 0 && out ? file_read_fd(ends[0], OUTPUT_MAX, out) : started;
+    auto_close(&ends[0]);
+
+    if (started < 0)
+        return started;
+    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+        return -errno;
+    if (r < 0)
+        return r;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
