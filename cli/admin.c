@@ -44,10 +44,10 @@ void admin_record(const struct layout *layout, const char *action, const char *s
     AUTO(free) char *path = xasprintf("%s/%020lld-%d.json", folder, now, getpid());
     AUTO(buffer_release) struct buffer text = {0};
     AUTO(json_decref)
-    json_t *waiting = json_pack("{s:i,s:{s:s,s:I,s:s,s:s,s:o}}", "version", WAITING_VERSION,
-                                "event", "event", "admin.action", "time", now, "actor",
-                                admin_actor(), "action", action, "subject",
-                                text_to_json(slice_of(subject)));
+    json_t *waiting =
+        json_pack("{s:i,s:{s:s,s:I,s:s,s:s,s:o}}", "version", WAITING_VERSION, "event", "event",
+                  "admin.action", "time", now, "actor", admin_actor(), "action", action, "subject",
+                  text_to_json(slice_of(subject)));
 
     json_append(&text, waiting);
 

@@ -5,7 +5,7 @@
 #define LINE_WIDTH 80
 
 static const char *const group_names[] = {
-    [GROUP_RUN] = "Confine", [GROUP_SERVICES] = "Set up",  [GROUP_POLICY] = "Decide",
+    [GROUP_RUN] = "Confine", [GROUP_SERVICES] = "Set up", [GROUP_POLICY] = "Decide",
     [GROUP_KEYS] = "Keys",   [GROUP_OBSERVE] = "Observe",
 };
 
