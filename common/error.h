@@ -13,9 +13,9 @@ struct error {
 #define error_set(error, number, ...) error_set_code(error, number, "", __VA_ARGS__)
 #define error_set_code(error, number, code, ...)                                                   \
     ({                                                                                             \
-        int number_ = (number);                                                                    \
-        error_format(error, number_, code, __VA_ARGS__);                                           \
-        number_ > 0 ? -number_ : -EIO;                                                             \
+        int negated_ = -(number);                                                                  \
+        error_format(error, -negated_, code, __VA_ARGS__);                                         \
+        negated_ < 0 ? negated_ : -EIO;                                                            \
     })
 
 void error_format(struct error *error, int number, const char *code, const char *format, ...)

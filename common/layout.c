@@ -64,7 +64,7 @@ gid_t service_gid(enum service service)
 
 static void fill_service_paths(struct layout *layout, const char *vault_run)
 {
-    layout->applied = xasprintf("%s/applied.json", layout->run);
+    layout->applied = xasprintf("%s/config/applied.json", layout->run);
     for (enum service each = 0; each < SERVICE_COUNT; each++) {
         const char *folder = services[each].folder;
 

@@ -1,6 +1,8 @@
 /* The configuration in force: {"version": 1, "path": MAIN, "files": {PATH: BASE64, ...}}. */
 #include "common/config/config.h"
 
+#include <libgen.h>
+
 #include "common/file.h"
 #include "common/memory.h"
 
@@ -27,7 +29,9 @@ int config_apply(const struct config *config, const struct layout *layout, struc
     json_t *applied = json_pack("{s:i,s:s,s:O}", "version", APPLIED_VERSION, "path", config->path,
                                 "files", files);
     json_append(&text, applied);
-    r = folder_make(layout->run, 0755);
+
+    AUTO(free) char *folder = xstrdup(layout->applied);
+    r = folder_make(dirname(folder), 0755);
     if (r == 0)
         r = file_replace(layout->applied, buffer_slice(&text), 0644);
     return r < 0 ? error_set(error, -r, "cannot write %s: %m", layout->applied) : 0;
