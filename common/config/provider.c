@@ -2,6 +2,7 @@
 
 #include <openssl/sha.h>
 
+#include "common/config/preset.h"
 #include "common/config/vault.h"
 
 static int read_upstream_url(struct reader *reader, yaml_node_t *node, void *target)
@@ -69,22 +70,59 @@ static json_t *trust_of(struct slice ca_pem)
     return json_string(buffer_string(&text));
 }
 
+static int read_usage(struct reader *reader, yaml_node_t *node, void *target)
+{
+    static const char *const words[] = {
+        [USAGE_AUTO] = "auto", [USAGE_EXPECTED] = "expected", [USAGE_NONE] = "none", NULL};
+    int r = read_choice(reader, node, words);
+
+    if (r >= 0)
+        *(enum provider_usage *)target = r;
+    return r;
+}
+
+/* A preset is a provider's settings in a file of their own. It is read first, so that the keys
+ * beside `preset` replace what it says, or for the two lists come before it. */
+#define SETTINGS                                                                                   \
+    KEY("url", read_upstream_url, struct provider, upstream),                                      \
+        KEY("ca_file", read_ca_file, struct provider, upstream.ca_pem),                            \
+        KEY("private", read_bool, struct provider, upstream.may_be_private),                       \
+        KEY("redact", read_bool, struct provider, redact),                                         \
+        KEY("inject", read_inject, struct provider, inject),                                       \
+        KEY("usage", read_usage, struct provider, usage),                                          \
+        KEY("git", read_bool, struct provider, git),                                               \
+        KEY("env", read_variables, struct provider, variables),                                    \
+        KEY("synthetic", read_synthetic, struct provider, synthetic)
+
+static int read_preset_file(struct reader *reader, yaml_node_t *node, void *target)
+{
+    static const struct key keys[] = {WHOLE_KEY("version", read_preset_version), SETTINGS, {0}};
+
+    /* First, so that a newer file is refused for its version and not for its keys. */
+    yaml_node_t *version = reader_find(reader, node, "version");
+    if (version && read_preset_version(reader, version, NULL) < 0)
+        return -EINVAL;
+    return read_mapping(reader, node, keys, target);
+}
+
+static int read_preset(struct reader *reader, yaml_node_t *node, void *target)
+{
+    return preset_include(reader, node, read_preset_file, target);
+}
+
 int read_provider(struct reader *reader, yaml_node_t *node, void *target)
 {
-    static const struct key keys[] = {
-        REQUIRED_KEY("url", read_upstream_url, struct provider, upstream),
-        KEY("ca_file", read_ca_file, struct provider, upstream.ca_pem),
-        KEY("private", read_bool, struct provider, upstream.may_be_private),
-        KEY("redact", read_bool, struct provider, redact),
-        KEY("inject", read_inject, struct provider, inject),
-        {0},
-    };
+    static const struct key keys[] = {WHOLE_KEY("preset", read_preset), SETTINGS, {0}};
     struct provider *provider = target;
 
     provider->redact = true;
     int r = read_mapping(reader, node, keys, provider);
     if (r < 0)
         return r;
+    if (!provider->upstream.spelled)
+        return reader_fail(reader, node,
+                           "%s lacks the key \"url\". Add it, or a \"preset\" that has one.",
+                           provider->name);
     provider->destination =
         json_pack("{s:s,s:o,s:O?}", "url", provider->upstream.spelled, "trust",
                   trust_of(provider->upstream.ca_pem), "inject", provider->inject);

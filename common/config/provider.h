@@ -2,7 +2,9 @@
 #pragma once
 
 #include "common/address.h"
+#include "common/config/canned.h"
 #include "common/config/reader.h"
+#include "common/config/variables.h"
 
 struct upstream {
     struct url url;      /* Its path has no trailing slash. */
@@ -18,30 +20,14 @@ enum provider_usage {
     USAGE_NONE,     /* Replies are not read for them. */
 };
 
-/* A variable for the runtime. Its value may hold {base_url}, {host_url}, {host}, {port}, {token}.
- */
-struct provider_variable {
-    const char *name, *value;
-};
-
-/* A canned reply for `sandbox` operators, and the requests that it fits. */
-struct synthetic_reply {
-    const char *method, *path_ends, *query; /* NULL: any. */
-    bool stream;                            /* Only if the body says "stream": true. */
-    const char *content_type;
-    struct slice body;
-};
-
 struct provider {
     const char *name;
     struct upstream upstream;
     bool redact;
     bool git; /* It serves git over HTTP: a push needs its repository in the rule's `push`. */
     enum provider_usage usage;
-    struct provider_variable *variables;
-    size_t variable_count;
-    struct synthetic_reply *synthetic;
-    size_t synthetic_count;
+    struct variable_list variables;
+    struct synthetic_list synthetic;
     json_t *inject; /* NULL for a provider that takes no credential. */
 
     /* What a stored key is bound to, for vaultd: {"url", "trust", "inject"}. */

@@ -1,0 +1,27 @@
+# GitHub's REST and GraphQL APIs. The secret is an access token. For git, see github-git.
+version: 1
+url: https://api.github.com
+inject: {header: Authorization, format: "Bearer {secret}"}
+usage: none
+
+env:
+  GITHUB_API_URL: "{base_url}"
+  GITHUB_GRAPHQL_URL: "{base_url}/graphql"
+  GITHUB_TOKEN: "{token}"
+
+synthetic:
+  - path_ends: /graphql
+    body: '{"data":{}}'
+
+  - method: GET
+    path_ends: [/search/code, /search/commits, /search/issues, /search/repositories, /search/users]
+    body: '{"total_count":0,"incomplete_results":false,"items":[]}'
+
+  - method: GET
+    path_ends: [/branches, /comments, /commits, /events, /files, /issues, /labels, /milestones,
+                /orgs, /pulls, /releases, /repos, /reviews, /tags]
+    body: "[]"
+
+  - body: >
+      {"synthetic":true,"id":1,"node_id":"synthetic","number":1,"login":"tower-synthetic",
+      "name":"tower-synthetic"}
