@@ -22,29 +22,35 @@ static int wait_until(int fd, int events, uint64_t deadline)
     return -ETIMEDOUT;
 }
 
-static struct rpc_client client_of(enum service service, int fd)
+static struct rpc_client client_of(const char *peer, int fd)
 {
-    return (struct rpc_client){.channel = {.fd = fd},
-                               .in = {.sensitive = true},
-                               .service = service,
-                               .timeout = DEFAULT_TIMEOUT};
+    return (struct rpc_client){
+        .channel = {.fd = fd}, .in = {.sensitive = true}, .peer = peer, .timeout = DEFAULT_TIMEOUT};
+}
+
+int rpc_connect_path(struct rpc_client *client, const char *path, const char *peer,
+                     struct error *error)
+{
+    int fd = socket_connect_unix(path);
+
+    *client = client_of(peer, fd < 0 ? -1 : fd);
+    if (fd < 0)
+        return error_set_code(error, fd == -ENOENT ? ECONNREFUSED : -fd, "unavailable",
+                              "cannot reach %s: %m.%s", path, fd == -EACCES ? " Use sudo." : "");
+    return 0;
 }
 
 int rpc_connect(struct rpc_client *client, const struct layout *layout, enum service service,
                 struct error *error)
 {
-    int fd = socket_connect_unix(layout->socket_of[service]);
+    int r = rpc_connect_path(client, layout->socket_of[service], service_program(service), error);
 
-    *client = client_of(service, fd < 0 ? -1 : fd);
-    if (fd == -ENOENT || fd == -ECONNREFUSED)
+    if (r == -ECONNREFUSED)
         return error_set_code(error, ECONNREFUSED, "unavailable",
                               "%s%s is not running. Start it with `tower%s%s up --detach`.",
                               service == SERVICE_VAULTD ? "" : "the ", service_name(service),
                               layout->dir ? " --dir " : "", layout->dir ? layout->dir : "");
-    if (fd < 0)
-        return error_set_code(error, -fd, "unavailable", "cannot reach %s: %m.%s",
-                              layout->socket_of[service], fd == -EACCES ? " Use sudo." : "");
-    return 0;
+    return r;
 }
 
 static int dial(struct channel *channel, const union socket_address *address,
@@ -77,7 +83,7 @@ int rpc_connect_tcp(struct rpc_client *client, const char *address, const struct
 {
     union socket_address parsed;
 
-    *client = client_of(SERVICE_GOVERNOR, -1);
+    *client = client_of(service_program(SERVICE_GOVERNOR), -1);
 
     int r = socket_address_parse(address, &parsed, error);
     if (r < 0)
@@ -171,7 +177,8 @@ int rpc_call_with_fds(struct rpc_client *client, const char *method, json_t *par
         rpc_close(client);
         return error_set_code(error, -r, "unavailable",
                               "%s gave no answer to %s: %m. See `tower status` and its log.",
-                              service_program(client->service), method);
+                              client->peer ? client->peer : service_program(client->service),
+                              method);
     }
     if (result)
         *result = json_incref(json_object_get(reply, "result"));

@@ -14,6 +14,7 @@ struct rpc_client {
     struct channel channel;
     struct buffer in;
     enum service service;
+    const char *peer; /* For messages, where `service` does not apply. */
     json_int_t last_id;
     uint64_t timeout; /* Ten seconds unless changed. */
 };
@@ -23,6 +24,10 @@ struct rpc_client {
 /* A service that is down gives the code "unavailable", and a message that says how to start it. */
 int rpc_connect(struct rpc_client *client, const struct layout *layout, enum service service,
                 struct error *error);
+
+/* To another socket. -ECONNREFUSED if nobody listens. */
+int rpc_connect_path(struct rpc_client *client, const char *path, const char *peer,
+                     struct error *error);
 
 /* To a governor that listens on TCP, at "ADDR:PORT". */
 int rpc_connect_tcp(struct rpc_client *client, const char *address, const struct role_key *key,

@@ -154,11 +154,11 @@ static int dispatch(struct rpc_call *call, const char *name)
                           name);
 }
 
-static int serve_line(struct rpc_call *call, struct slice line)
+static int parse_and_dispatch(struct rpc_call *call)
 {
     json_error_t problem;
     AUTO(json_decref)
-    json_t *request = json_loadb(line.ptr, line.len, JSON_REJECT_DUPLICATES, &problem);
+    json_t *request = json_loadb(call->line.ptr, call->line.len, JSON_REJECT_DUPLICATES, &problem);
 
     /* Jansson's own message quotes the input, which may be a secret. */
     if (!request)
@@ -175,6 +175,26 @@ static int serve_line(struct rpc_call *call, struct slice line)
         return error_set_code(&call->error, EINVAL, "bad_request",
                               "a call is {\"id\": 1, \"method\": \"NAME\", \"params\": {}}");
     return dispatch(call, method);
+}
+
+static void serve_line(struct rpc_peer *peer, struct slice line, bool last)
+{
+    const struct rpc_options *options = &peer->server->options;
+
+    if (options->shortcut && options->shortcut(options->context, peer->role, line, &peer->out))
+        return;
+
+    /* A read ends with the message that brought descriptors, so they are the last line's. */
+    struct rpc_call *call = call_new(peer);
+    call->line = line;
+    if (last) {
+        call->fds = peer->fds_in;
+        peer->fds_in.count = 0;
+    }
+
+    int r = parse_and_dispatch(call);
+    if (r != RPC_LATER)
+        rpc_finish(call, r);
 }
 
 static void refuse_oversized(struct rpc_peer *peer)
@@ -202,17 +222,8 @@ static void serve_lines(struct rpc_peer *peer)
         if (!whole)
             return;
 
-        /* A read ends with the message that brought descriptors, so they are the last line's. */
-        struct rpc_call *call = call_new(peer);
-        if (rest.len == 0) {
-            call->fds = peer->fds_in;
-            peer->fds_in.count = 0;
-        }
-
-        int r = serve_line(call, line);
+        serve_line(peer, line, rest.len == 0);
         buffer_consume(&peer->in, line.len + 1);
-        if (r != RPC_LATER)
-            rpc_finish(call, r);
     }
 }
 

@@ -15,6 +15,7 @@ struct rpc_call {
     struct rpc_peer *peer;
     enum role role;
     struct ucred caller; /* On TCP the pid is 0 and the ids are -1. */
+    struct slice line;   /* The message as it came; valid until the handler returns. */
     json_t *id, *params; /* `params` is always an object. */
     struct fd_list fds;  /* Those that the handler does not TAKE_FD() are closed. */
 
@@ -43,6 +44,10 @@ struct rpc_options {
     /* NULL: root is admin, and the gateway and the panel are known by their users. */
     enum role (*identify)(void *context, const struct ucred *caller);
     void (*on_close)(void *context, struct rpc_peer *peer); /* May be NULL. */
+
+    /* Tried on each line before it is parsed, for a call on a request's path. True means that it
+     * appended the whole reply line. It must check the role itself. May be NULL. */
+    bool (*shortcut)(void *context, enum role role, struct slice line, struct buffer *out);
 };
 
 struct rpc_server *rpc_server_new(sd_event *loop, const struct rpc_options *options);

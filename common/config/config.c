@@ -82,6 +82,7 @@ static int read_root(struct reader *reader, yaml_node_t *node, void *target)
         WHOLE_KEY("providers", read_providers),
         WHOLE_KEY("profiles", read_profiles),
         WHOLE_KEY("operators", read_operators),
+        KEY("stack", read_stack, struct config, stack),
         {0},
     };
 
@@ -121,6 +122,7 @@ int config_read(struct config *config, bool replay, struct error *error)
     gateway_config_defaults(&config->gateway);
     governor_config_defaults(&config->governor);
     audit_config_defaults(&config->audit);
+    stack_config_defaults(&config->stack);
     return reader_include(&reader, config->path, text, read_root, config);
 }
 

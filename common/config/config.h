@@ -6,6 +6,7 @@
 #include "common/config/governor.h"
 #include "common/config/profile.h"
 #include "common/config/provider.h"
+#include "common/config/stack.h"
 #include "common/config/store.h"
 #include "common/config/vault.h"
 #include "common/hashmap.h"
@@ -17,6 +18,7 @@ struct config {
     struct store_config store;
     struct audit_config audit;
     struct vault_config vault;
+    struct stack_config stack;
     union socket_address metrics_listen; /* AF_UNSPEC if not set. */
     struct upstream *region_api;         /* NULL if not set. */
 
