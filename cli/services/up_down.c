@@ -1,0 +1,265 @@
+/* `tower up` and `tower down`. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "cli/admin.h"
+#include "cli/command.h"
+#include "cli/services/apply.h"
+#include "cli/services/supervisor.h"
+#include "cli/services/units.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/socket.h"
+
+#define ALL_SERVICES ((1U << CORE_SERVICE_COUNT) - 1)
+
+/* Whoever starts and stops services for this instance. */
+struct manager {
+    const struct layout *layout;
+    bool systemd;
+    struct rpc_client supervisor;
+    int lock;
+};
+
+static void auto_manager_close(struct manager *manager)
+{
+    rpc_close(&manager->supervisor);
+    auto_close(&manager->lock);
+}
+
+#define MANAGER_CLOSED ((struct manager){.supervisor = RPC_CLIENT_CLOSED, .lock = -1})
+
+static bool has_supervisor(const struct manager *manager)
+{
+    return manager->supervisor.channel.fd >= 0;
+}
+
+static int manager_open(struct manager *manager, const struct layout *layout, struct error *error)
+{
+    AUTO(free) char *lock_path = xasprintf("%s/up.lock", layout->run);
+    int r = folder_make(layout->run, 0755);
+
+    manager->layout = layout;
+    manager->lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (r < 0 || manager->lock < 0 || flock(manager->lock, LOCK_EX) < 0)
+        return error_set(error, r < 0 ? -r : errno, "cannot lock %s: %m", lock_path);
+
+    r = supervisor_connect(&manager->supervisor, layout, error);
+    manager->systemd = r < 0 && units_in_charge(layout);
+    return r == -ECONNREFUSED ? 0 : r;
+}
+
+static int control(struct manager *manager, const char *verb, enum service service,
+                   struct error *error)
+{
+    if (manager->systemd)
+        return units_control(verb, service, error);
+    if (!has_supervisor(manager))
+        return 0;
+    return rpc_call(&manager->supervisor, verb,
+                    json_pack("{s:s}", "service", service_name(service)), NULL, error);
+}
+
+static unsigned answering(const struct layout *layout)
+{
+    unsigned services = 0;
+
+    for (enum service each = 0; each < CORE_SERVICE_COUNT; each++) {
+        AUTO(close) int fd = socket_connect_unix(layout->socket_of[each]);
+
+        if (fd >= 0 || fd == -EAGAIN)
+            services |= 1U << each;
+    }
+    return services;
+}
+
+/* Against the order of starting, so that the governor is there for the others' last rows. */
+static int stop_services(struct manager *manager, unsigned services, struct error *error)
+{
+    for (int each = CORE_SERVICE_COUNT - 1; each >= 0; each--) {
+        int r = services & 1U << each ? control(manager, "stop", each, error) : 0;
+
+        if (r < 0)
+            return r;
+    }
+
+    bool idle = !has_supervisor(manager) || supervisor_retire(&manager->supervisor);
+    unsigned left = answering(manager->layout);
+    if (idle && left == 0)
+        unlink(manager->layout->applied);
+    if (left & services)
+        return error_set(error, EBUSY,
+                         "%s still runs, because `tower up` did not start it. Stop it the way it "
+                         "was started.",
+                         service_program(__builtin_ctz(left & services)));
+    return 0;
+}
+
+/* All of them or none. */
+static int start_services(struct manager *manager, unsigned services, struct error *error)
+{
+    unsigned before = answering(manager->layout);
+    struct error undoing;
+
+    for (enum service each = 0; each < CORE_SERVICE_COUNT; each++) {
+        int r = services & 1U << each ? control(manager, "start", each, error) : 0;
+
+        if (r < 0) {
+            if (stop_services(manager, services & ~before, &undoing) < 0)
+                log_warning("%s", undoing.message);
+            return r;
+        }
+    }
+    admin_deliver(manager->layout);
+    return 0;
+}
+
+static int chosen_services(struct invocation *call, unsigned *services)
+{
+    *services = call->arg_count == 0 ? ALL_SERVICES : 0;
+    for (size_t i = 0; i < call->arg_count; i++) {
+        enum service each = 0;
+
+        while (each < CORE_SERVICE_COUNT && strcmp(call->args[i], service_name(each)) != 0)
+            each++;
+        if (each == CORE_SERVICE_COUNT)
+            return usage_error(call,
+                               "there is no service \"%s\". Choose agent, gateway, governor or "
+                               "vaultd.",
+                               call->args[i]);
+        *services |= 1U << each;
+    }
+    return 0;
+}
+
+/* The services run as users of their own, who need to reach their folders below DIR. */
+static int let_services_in(const struct layout *layout, struct error *error)
+{
+    struct stat found;
+
+    if (layout->dir && (stat(layout->dir, &found) < 0 ||
+                        chmod(layout->dir, found.st_mode | S_IXGRP | S_IXOTH) < 0))
+        return error_set(error, errno, "cannot open %s to the services: %m", layout->dir);
+    return 0;
+}
+
+static int stay_in_foreground(struct invocation *call)
+{
+    AUTO(manager_close) struct manager manager = MANAGER_CLOSED;
+    sigset_t awaited;
+    int status;
+
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGINT);
+    sigaddset(&awaited, SIGTERM);
+    sigaddset(&awaited, SIGHUP);
+    sigaddset(&awaited, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &awaited, NULL);
+    puts("Press Ctrl-C to stop.");
+    fflush(stdout);
+
+    while (waitpid(-1, &status, WNOHANG) == 0) {
+        int received = sigwaitinfo(&awaited, NULL);
+
+        if (received > 0 && received != SIGCHLD) {
+            int r = manager_open(&manager, &call->layout, &call->error);
+            return r < 0 ? r : stop_services(&manager, ALL_SERVICES, &call->error);
+        }
+    }
+    return status == 0 ? 0 : error_set(&call->error, ECHILD, "the supervisor died");
+}
+
+static void report_ready(const struct config *config, unsigned services)
+{
+    if (services == ALL_SERVICES) {
+        printf("Tower is up. The gateway listens on %s.\n",
+               socket_address_format(&config->gateway.listen).text);
+        return;
+    }
+    for (enum service each = 0; each < CORE_SERVICE_COUNT; each++)
+        if (services & 1U << each)
+            printf("%s is running.\n", service_program(each));
+}
+
+/* Gives 1 if the services now depend on this process. */
+static int bring_up(struct invocation *call, unsigned services)
+{
+    AUTO(config_free) struct config *config = NULL;
+    AUTO(manager_close) struct manager manager = MANAGER_CLOSED;
+    const struct layout *layout = &call->layout;
+    bool detach = flag_given(call, "detach");
+
+    int r = config_load(layout->config, &config, &call->error);
+    if (r == 0)
+        r = let_services_in(layout, &call->error);
+    if (r == 0)
+        r = manager_open(&manager, layout, &call->error);
+    if (r == 0)
+        r = apply_if_changed(config, layout, &call->error);
+    if (r < 0)
+        return r;
+
+    bool spawn = !manager.systemd && !has_supervisor(&manager);
+    r = spawn ? supervisor_spawn(&manager.supervisor, layout, detach, &call->error) : 0;
+    if (r == 0)
+        r = start_services(&manager, services, &call->error);
+    if (r < 0)
+        return r;
+    report_ready(config, services);
+    return spawn && !detach;
+}
+
+static int run_up(struct invocation *call)
+{
+    unsigned services;
+    int r = chosen_services(call, &services);
+
+    if (r == 0)
+        r = bring_up(call, services);
+    return r > 0 ? stay_in_foreground(call) : r;
+}
+
+COMMAND(up) = {
+    .name = "up",
+    .group = GROUP_SERVICES,
+    .args = "[SERVICE...]",
+    .max_args = ANY_NUMBER,
+    .summary = "Start the services, and restart them if they crash",
+    .details = "SERVICE is agent, gateway, governor or vaultd; the default is all four. If one "
+               "cannot start, those started with it are stopped again. Where Tower's systemd "
+               "units are installed, they run the system instance.",
+    .example = "sudo tower up --detach",
+    .flags = (const struct flag[]){{.name = "detach", .help = "Return once they are ready"}, {0}},
+    .run = run_up,
+};
+
+static int run_down(struct invocation *call)
+{
+    AUTO(manager_close) struct manager manager = MANAGER_CLOSED;
+    unsigned services;
+    int r = chosen_services(call, &services);
+
+    if (r < 0)
+        return r;
+    if (access(call->layout.run, F_OK) < 0 && access(call->layout.config, F_OK) < 0)
+        return error_set(&call->error, ENOENT, "there is no instance at %s. Check --dir.",
+                         call->layout.config);
+    r = manager_open(&manager, &call->layout, &call->error);
+    return r < 0 ? r : stop_services(&manager, services, &call->error);
+}
+
+COMMAND(down) = {
+    .name = "down",
+    .group = GROUP_SERVICES,
+    .args = "[SERVICE...]",
+    .max_args = ANY_NUMBER,
+    .summary = "Stop the services",
+    .details = "SERVICE is agent, gateway, governor or vaultd; the default is all four. Pins stay "
+               "in the kernel, so pinned processes then reach nothing.",
+    .example = "sudo tower down governor",
+    .run = run_down,
+};
