@@ -1,6 +1,6 @@
 /* A state for each place in the grammar, and one byte of framing a step:
  *
- *   SIZE [EXTENSION] CRLF DATA CRLF ... 0 [EXTENSION] CRLF *(NAME ":" VALUE CRLF) CRLF
+ *   SIZE *(";" NAME ["=" VALUE]) CRLF DATA CRLF ... 0 CRLF *(NAME ":" VALUE CRLF) CRLF
  */
 #include "gateway/http/chunked.h"
 
@@ -12,7 +12,12 @@
 enum state {
     SIZE_START,
     SIZE,
-    EXTENSION,
+    EXTENSION_START,
+    EXTENSION_NAME,
+    VALUE_START,
+    VALUE_TOKEN,
+    VALUE_QUOTED,
+    VALUE_END,
     SIZE_LF,
     DATA,
     DATA_CR,
@@ -45,7 +50,8 @@ static int step_size(struct chunk_decoder *decoder, uint8_t byte)
 
     if (digit < 0)
         return move_if(decoder, decoder->state == SIZE && (byte == '\r' || byte == ';'),
-                       byte == ';' ? EXTENSION : SIZE_LF, "a chunk's size is not hexadecimal");
+                       byte == ';' ? EXTENSION_START : SIZE_LF,
+                       "a chunk's size is not hexadecimal");
     if (decoder->remaining > INT64_MAX >> 4)
         return reject(decoder, "a chunk's size is too large");
     decoder->remaining = decoder->remaining << 4 | digit;
@@ -53,18 +59,62 @@ static int step_size(struct chunk_decoder *decoder, uint8_t byte)
     return 0;
 }
 
+/* RFC 9112 §7.1.1, without what parsers differ on: white space, backslashes, and more behind a
+ * value that has no quotes. */
+static int step_extension(struct chunk_decoder *decoder, uint8_t byte)
+{
+    static const char fault[] = "a chunk extension is malformed";
+    enum state state = decoder->state;
+    bool in_name = state == EXTENSION_START || state == EXTENSION_NAME;
+
+    if (state == VALUE_QUOTED)
+        return move_if(decoder, is_text_byte(byte) && byte != '\\',
+                       byte == '"' ? VALUE_END : VALUE_QUOTED, fault);
+
+    switch (byte) {
+    case ';':
+        return move_if(decoder, state == EXTENSION_NAME || state == VALUE_END, EXTENSION_START,
+                       fault);
+    case '\r':
+        return move_if(decoder, state != EXTENSION_START && state != VALUE_START, SIZE_LF, fault);
+    case '=':
+        return move_if(decoder, state == EXTENSION_NAME, VALUE_START, fault);
+    case '"':
+        return move_if(decoder, state == VALUE_START, VALUE_QUOTED, fault);
+    default:
+        return move_if(decoder, is_token_byte(byte) && state != VALUE_END,
+                       in_name ? EXTENSION_NAME : VALUE_TOKEN, fault);
+    }
+}
+
+/* RFC 9112 §7.1.2. Some parsers obey a trailer that speaks of framing: RFC 9110 §6.5.1. */
+static int step_trailer_name(struct chunk_decoder *decoder, uint8_t byte)
+{
+    static const char fault[] = "a trailer's name is malformed, or is one that frames a body";
+    char lower = byte | 0x20;
+
+    if (decoder->state == TRAILER_START) {
+        if (byte == '\r')
+            return move_if(decoder, true, FINAL_LF, fault);
+        decoder->forbidden = lower == 'c' ? "content-length" : "transfer-encoding";
+    } else if (byte == ':') {
+        return move_if(decoder, !decoder->forbidden || *decoder->forbidden, TRAILER_VALUE, fault);
+    }
+    decoder->forbidden =
+        decoder->forbidden && *decoder->forbidden == lower ? decoder->forbidden + 1 : NULL;
+    return move_if(decoder, is_token_byte(byte), TRAILER_NAME, fault);
+}
+
 static int step(struct chunk_decoder *decoder, uint8_t byte)
 {
     static const char bad_line_end[] = "a line of chunk framing does not end in CRLF";
-    static const char bad_trailer[] = "a trailer is malformed";
 
     switch ((enum state)decoder->state) {
     case SIZE_START:
     case SIZE:
         return step_size(decoder, byte);
-    case EXTENSION: /* RFC 9112 §7.1.1 */
-        return move_if(decoder, byte == '\r' || is_text_byte(byte),
-                       byte == '\r' ? SIZE_LF : EXTENSION, "a chunk extension has a control byte");
+    case EXTENSION_START ... VALUE_END:
+        return step_extension(decoder, byte);
     case SIZE_LF: /* RFC 9112 §7.1 */
         return move_if(decoder, byte == '\n', decoder->remaining ? DATA : TRAILER_START,
                        bad_line_end);
@@ -73,15 +123,12 @@ static int step(struct chunk_decoder *decoder, uint8_t byte)
         return move_if(decoder, byte == '\r', DATA_LF, "a chunk is longer than its size");
     case DATA_LF:
         return move_if(decoder, byte == '\n', SIZE_START, bad_line_end);
-    case TRAILER_START: /* RFC 9112 §7.1.2 */
-        return move_if(decoder, byte == '\r' || is_token_byte(byte),
-                       byte == '\r' ? FINAL_LF : TRAILER_NAME, bad_trailer);
+    case TRAILER_START:
     case TRAILER_NAME:
-        return move_if(decoder, byte == ':' || is_token_byte(byte),
-                       byte == ':' ? TRAILER_VALUE : TRAILER_NAME, bad_trailer);
+        return step_trailer_name(decoder, byte);
     case TRAILER_VALUE:
         return move_if(decoder, byte == '\r' || is_text_byte(byte),
-                       byte == '\r' ? TRAILER_LF : TRAILER_VALUE, bad_trailer);
+                       byte == '\r' ? TRAILER_LF : TRAILER_VALUE, "a trailer has a control byte");
     case TRAILER_LF:
         return move_if(decoder, byte == '\n', TRAILER_START, bad_line_end);
     case FINAL_LF:

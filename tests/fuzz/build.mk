@@ -1,0 +1,41 @@
+# `make fuzz` runs each libFuzzer target in turn: make fuzz FUZZ=head FUZZ_SECONDS=60
+# An input that broke one is kept in build/fuzz/; `build/fuzz/TARGET FILE` runs it again.
+
+FUZZ ?= head chunks client_hello frame redactor gzip websocket meter
+FUZZ_SECONDS ?= 600
+
+PROPERTIES := $(filter-out %/entry.c,$(wildcard tests/fuzz/*.c))
+FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard gateway/http/*.c gateway/reply/*.c) \
+	$(addprefix common/,address.c frame.c url_path.c)
+LLHTTP := $(addprefix $(BUILD)/llhttp/,llhttp.o api.o http.o)
+
+# Debian ships llhttp as source, so the oracle can be built in strict mode.
+$(BUILD)/llhttp/%.o: /usr/share/llhttp/%.c
+	@mkdir -p $(@D)
+	@$(CC) -O1 -fPIE -w -DLLHTTP_STRICT_MODE=1 -I/usr/share/include/llhttp -c $< -o $@
+
+$(BUILD)/sanitized/tests/unit/gateway/test_properties: $(PROPERTIES:%.c=$(BUILD)/sanitized/%.o) $(LLHTTP)
+
+$(BUILD)/fuzz/objects/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	@echo "  CC    $< (fuzz)"
+	@$(CLANG) $(TOWER_CPPFLAGS) -std=gnu11 -g $(SANITIZERS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
+
+$(BUILD)/fuzz/fuzzer: $(FUZZED:%.c=$(BUILD)/fuzz/objects/%.o) $(LLHTTP) $(BUILD)/release/libcommon.a
+	@$(CLANG) $(SANITIZERS) -fsanitize=fuzzer -Wl,--as-needed $^ $(LIBRARY_FLAGS) -o $@
+
+.PHONY: fuzz
+fuzz:
+	@scripts/install-packages.sh build test
+	@$(MAKE) $(JOBS) $(BUILD)/fuzz/fuzzer
+	@set -e; for name in $(FUZZ); do \
+		target=$(BUILD)/fuzz/$$name; \
+		echo "Fuzzing $$name for $(FUZZ_SECONDS) seconds; its progress is in $$target.log"; \
+		ln -f $(BUILD)/fuzz/fuzzer $$target; \
+		mkdir -p $$target.corpus; \
+		$$target -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -artifact_prefix=$$target- \
+			$$target.corpus 2>$$target.log || { tail -n 60 $$target.log; exit 1; }; \
+		tail -n 1 $$target.log; \
+	done
+
+-include $(FUZZED:%.c=$(BUILD)/fuzz/objects/%.d)
