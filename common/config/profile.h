@@ -1,28 +1,10 @@
 /* The `profiles` and `operators` sections. */
 #pragma once
 
-#include "common/address.h"
-#include "common/config/reader.h"
-
-struct provider_rule {
-    const struct provider *provider;
-    struct string_list methods, paths; /* Empty: any. */
-    struct string_list environments;   /* Empty: all. */
-    bool approve;
-    unsigned line;
-};
-
-struct connect_rule {
-    const char *host; /* Canonical. For a wildcard, what follows "*.". */
-    bool wildcard;
-    uint16_t port;
-    bool may_be_private;
-    struct string_list environments; /* Empty: all. */
-    unsigned line;
-};
+#include "common/config/rule.h"
 
 struct profile_limits {
-    uint64_t requests_per_minute, tokens_per_day; /* 0: no limit. */
+    uint64_t requests_per_minute, tokens_per_day; /* For each operator. 0: no limit. */
 };
 
 struct profile {
@@ -39,8 +21,9 @@ struct operator_config {
     const char *name;
     const char *company, *tenant_user;
     const struct profile *profile;
-    const char *environment;
-    bool synthetic; /* The environment is `sandbox`: provider calls never leave. */
+    enum environment_kind environment_kind;
+    const char *environment; /* Its name. */
+    bool synthetic;          /* The environment is `sandbox`: provider calls never leave. */
 };
 
 int read_profile(struct reader *reader, yaml_node_t *node, void *target);

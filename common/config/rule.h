@@ -1,0 +1,62 @@
+/* The rules of a profile. docs/policy.md says what they mean. */
+#pragma once
+
+#include "common/config/reader.h"
+#include "common/host_pattern.h"
+
+#define CONNECT_DEFAULT_PORT 443
+
+enum environment_kind {
+    ENVIRONMENT_PRODUCTION,
+    ENVIRONMENT_SANDBOX,
+    ENVIRONMENT_COUNT,
+};
+
+const char *environment_name(enum environment_kind environment);
+int read_environment(struct reader *reader, yaml_node_t *node,
+                     void *target); /* enum environment_kind */
+
+/* What all rules have. */
+struct rule {
+    bool deny, approve;
+    unsigned environments; /* A bit for each. */
+    unsigned line;
+};
+
+static inline bool rule_applies_in(const struct rule *rule, enum environment_kind environment)
+{
+    return rule->environments & (1U << environment);
+}
+
+struct provider_rule {
+    struct rule rule;
+    const struct provider *provider;
+    struct string_list methods, paths; /* Empty: any. Methods are in upper case. */
+
+    /* A git rule names repositories instead, as "owner/name". */
+    bool git, fetch_any;
+    struct string_list fetch, push;
+};
+
+struct port_range {
+    uint16_t first, last;
+};
+
+struct connect_rule {
+    struct rule rule;
+    enum pattern_kind kind;
+    const char *host; /* As host_pattern_format() spells it. */
+    struct in6_addr address;
+    unsigned prefix;
+    const struct port_range *ports;
+    size_t port_count;
+    bool may_be_private, tls;
+};
+
+int read_provider_rule(struct reader *reader, yaml_node_t *node, void *target);
+int read_connect_rule(struct reader *reader, yaml_node_t *node, void *target);
+
+/* For the readers of each kind of rule. */
+struct rule rule_at(const yaml_node_t *node);
+int read_rule_environments(struct reader *reader, yaml_node_t *node, void *target);
+int rule_check(struct reader *reader, yaml_node_t *node, const struct rule *rule);
