@@ -1,3 +1,4 @@
+#include "common/address_class.h"
 #include "common/config/rule.h"
 
 static const struct port_range any_port = {1, UINT16_MAX};
@@ -79,6 +80,19 @@ static const struct key connect_keys[] = {
     {0},
 };
 
+static void warn_if_unreachable(struct reader *reader, yaml_node_t *node,
+                                const struct connect_rule *rule)
+{
+    bool v4 = IN6_IS_ADDR_V4MAPPED(&rule->address), single = !strchr(rule->host, '/');
+    enum address_class class = address_classify(&rule->address, v4 ? AF_INET : AF_INET6);
+
+    if (class == ADDRESS_FORBIDDEN && single)
+        reader_warn(reader, node, "%s is never dialled, whatever a rule says", rule->host);
+    else if (class == ADDRESS_PRIVATE && !rule->may_be_private)
+        reader_warn(reader, node,
+                    "%s is private, so it is refused until the rule has private: true", rule->host);
+}
+
 int read_connect_rule(struct reader *reader, yaml_node_t *node, void *target)
 {
     struct connect_rule *rule = target;
@@ -91,6 +105,9 @@ int read_connect_rule(struct reader *reader, yaml_node_t *node, void *target)
         return r;
     if (rule->rule.deny && (rule->may_be_private || !rule->tls))
         return reader_fail(reader, node, "\"private\" and \"tls\" mean nothing on a deny rule");
+
+    if (rule->kind == PATTERN_RANGE && !rule->rule.deny)
+        warn_if_unreachable(reader, node, rule);
 
     if (!rule->ports) {
         rule->ports = rule->rule.deny ? &any_port : &default_port;

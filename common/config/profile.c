@@ -64,25 +64,18 @@ static int read_tenant_id(struct reader *reader, yaml_node_t *node, void *target
 
 static int read_profile_name(struct reader *reader, yaml_node_t *node, void *target)
 {
-    const struct config *config = reader->config;
+    const struct hashmap *profiles = &reader->config->profiles_by_name;
     const struct profile **profile = target;
-    const char *name, *nearest = NULL;
+    struct error cause;
+    const char *name;
     int r = read_string(reader, node, &name);
 
     if (r < 0)
         return r;
-    *profile = hashmap_get(&config->profiles_by_name, slice_of(name));
-    if (*profile)
-        return 0;
-
-    for (size_t i = 0; i < config->profile_count; i++)
-        if (!nearest ||
-            text_distance(name, config->profiles[i].name) < text_distance(name, nearest))
-            nearest = config->profiles[i].name;
-    if (!nearest)
-        return reader_fail(reader, node, "there is no profile \"%s\"; add it under profiles", name);
-    return reader_fail(reader, node, "there is no profile \"%s\"; the nearest is \"%s\"", name,
-                       nearest);
+    *profile = hashmap_get(profiles, slice_of(name));
+    if (!*profile && config_unknown_name(profiles, "profile", name, &cause) < 0)
+        return reader_fail(reader, node, "%s", cause.message);
+    return 0;
 }
 
 int read_operator(struct reader *reader, yaml_node_t *node, void *target)

@@ -45,14 +45,8 @@ struct rule rule_at(const yaml_node_t *node)
 
 static bool is_empty(const yaml_node_t *node)
 {
-    static const char *const nulls[] = {"", "~", "null", "Null", "NULL"};
-
-    if (node->type == YAML_SEQUENCE_NODE)
-        return node->data.sequence.items.start == node->data.sequence.items.top;
-    for (size_t i = 0; node->type == YAML_SCALAR_NODE && i < ARRAY_LEN(nulls); i++)
-        if (strcmp((const char *)node->data.scalar.value, nulls[i]) == 0)
-            return true;
-    return false;
+    return node_is_null(node) || (node->type == YAML_SEQUENCE_NODE &&
+                                  node->data.sequence.items.start == node->data.sequence.items.top);
 }
 
 /* An absent key widens a rule, so one that was left empty must not pass for absent. */

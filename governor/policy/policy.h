@@ -1,0 +1,53 @@
+/* A configuration compiled for deciding. It knows rules alone: tokens, budgets and approvals are
+ * the callers' business. A deny wins over everything, and a hold over an allow. */
+#pragma once
+
+#include "common/config/config.h"
+#include "common/frame.h"
+#include "governor/policy/hosts.h"
+
+struct policy {
+    struct config *config;
+    struct profile_index *profiles; /* In the order of config->profiles. */
+};
+
+/* Takes over `config`. Safe on any thread. */
+struct policy *policy_compile(struct config *config);
+void policy_free(struct policy *policy);
+DEFINE_AUTO(struct policy *, policy_free)
+
+/* Why a request is denied, in more detail than its refusal. */
+enum cause {
+    CAUSE_NONE,
+    CAUSE_DENY_RULE,
+    CAUSE_HOST_UNLISTED,
+    CAUSE_REGION_UNLISTED,
+    CAUSE_PROVIDER_UNLISTED,
+    CAUSE_ROUTE_UNLISTED,
+    CAUSE_PUSH_UNLISTED,
+};
+
+struct ruling {
+    enum verdict verdict; /* Never VERDICT_PENDING: see `hold`. */
+    enum refusal refusal;
+    enum cause cause;
+    bool hold;      /* The verdict stands only once a person has approved. */
+    uint8_t grants; /* enum grant */
+
+    /* The rule that decided, if one did. */
+    const struct connect_rule *connect_rule;
+    const struct provider_rule *provider_rule;
+};
+
+/* `granted` holds the operator's grants, and may be NULL. */
+struct ruling policy_decide(const struct policy *policy, const struct operator_config *who,
+                            const struct host_index *granted, const struct frame_request *request);
+
+/* For the addresses that an allowed name resolved to: bit i is set unless a rule denies address i.
+ */
+uint32_t policy_permit_addresses(const struct policy *policy, const struct operator_config *who,
+                                 struct slice addresses, uint16_t port);
+
+/* For a denial: the cause and the step that would lift it, in words for the runtime's user. */
+void ruling_describe(const struct ruling *ruling, const struct operator_config *who,
+                     const struct frame_request *request, struct buffer *out);

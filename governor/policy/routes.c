@@ -1,0 +1,248 @@
+#include "governor/policy/routes.h"
+
+#include <ctype.h>
+
+#include "common/memory.h"
+#include "common/url_path.h"
+#include "governor/policy/paths.h"
+
+#define LIST_OF(...)                                                                               \
+    {                                                                                              \
+        (const char *[]){__VA_ARGS__}, ARRAY_LEN(((const char *[]){__VA_ARGS__}))                  \
+    }
+
+struct route {
+    struct route *next;
+    const struct provider_rule *rule;
+    const struct string_list *methods; /* Empty: any. */
+};
+
+enum effect { ALLOWS = 1 << 0, GUARDS = 1 << 1 };
+
+/* One request of git's smart HTTP protocol, below a repository. */
+struct git_step {
+    const char *suffix;
+    struct string_list methods;
+};
+
+static const struct git_step git_fetch[] = {
+    {"/info/refs", LIST_OF("GET", "HEAD")},
+    {"/HEAD", LIST_OF("GET", "HEAD")},
+    {"/git-upload-pack", LIST_OF("POST")},
+    {0},
+};
+
+/* Only its body says whether an LFS call uploads, so each counts as a push. */
+static const struct git_step git_push[] = {
+    {"/git-receive-pack", LIST_OF("POST")},
+    {"/info/lfs/**"},
+    {0},
+};
+
+static const struct git_step git_everything[] = {{"/**"}, {0}};
+
+static void clear(struct buffer *buffer)
+{
+    buffer_consume(buffer, buffer_len(buffer));
+}
+
+/* Lower case, without trailing slashes. */
+static struct slice fold(struct slice path, struct buffer *storage)
+{
+    char *out;
+
+    while (path.len > 1 && path.ptr[path.len - 1] == '/')
+        path.len--;
+    clear(storage);
+    out = buffer_reserve(storage, path.len + 1);
+    for (size_t i = 0; i < path.len; i++)
+        out[i] = (char)tolower((uint8_t)path.ptr[i]);
+    buffer_commit(storage, path.len);
+    return buffer_slice(storage);
+}
+
+/* The path as servlet containers and Windows servers read it. */
+static struct slice loosen(struct slice path, struct buffer *storage)
+{
+    char *out = buffer_reserve(storage, path.len + 1);
+    bool in_parameters = false;
+    size_t len = 0;
+
+    for (size_t i = 0; i < path.len; i++) {
+        char byte = path.ptr[i] == '\\' ? '/' : path.ptr[i];
+
+        in_parameters = byte == ';' || (in_parameters && byte != '/');
+        if (!in_parameters && !(byte == '/' && len > 0 && out[len - 1] == '/'))
+            out[len++] = byte;
+    }
+    return (struct slice){out, len};
+}
+
+static void add_spelling(struct route_index *index, struct slice pattern, const struct route *route,
+                         unsigned effects)
+{
+    AUTO(buffer_release) struct buffer folded = {0};
+
+    if (effects & ALLOWS)
+        path_index_add(&index->allowing, pattern, route);
+    if (effects & GUARDS)
+        path_index_add(&index->guarding, fold(pattern, &folded), route);
+}
+
+static void add_route(struct route_index *index, const struct provider_rule *rule,
+                      const struct string_list *methods, const char *pattern, unsigned effects)
+{
+    struct route *route = NEW(struct route);
+    struct slice raw = slice_of(pattern), normalised;
+    AUTO(free) char *storage = xmalloc(raw.len);
+    const char *reason;
+
+    *route = (struct route){.next = index->routes, .rule = rule, .methods = methods};
+    index->routes = route;
+    add_spelling(index, raw, route, effects);
+    if (http_path_normalise(raw, storage, &normalised, &reason) == 0 &&
+        !slice_equal(raw, normalised))
+        add_spelling(index, normalised, route, effects);
+}
+
+static void add_git_routes(struct route_index *index, const struct provider_rule *rule,
+                           const struct string_list *repositories, const struct git_step *steps,
+                           unsigned effects)
+{
+    for (size_t i = 0; i < repositories->count; i++) {
+        for (const struct git_step *step = steps; step->suffix; step++) {
+            AUTO(free) char *plain = xasprintf("/%s%s", repositories->items[i], step->suffix);
+            AUTO(free) char *bare = xasprintf("/%s.git%s", repositories->items[i], step->suffix);
+
+            add_route(index, rule, &step->methods, plain, effects);
+            add_route(index, rule, &step->methods, bare, effects);
+        }
+    }
+}
+
+static void add_git_rule(struct route_index *index, const struct provider_rule *rule,
+                         unsigned effects)
+{
+    const struct string_list all = LIST_OF("**");
+    /* Beside `push`, `approve` is about the pushes. */
+    unsigned fetching = rule->push.count ? ALLOWS : effects;
+
+    add_git_routes(index, rule, &rule->push, git_push, effects);
+    if (rule->rule.deny) {
+        add_git_routes(index, rule, &rule->fetch, git_everything, GUARDS);
+        return;
+    }
+    add_git_routes(index, rule, rule->fetch_any ? &all : &rule->fetch, git_fetch, fetching);
+    add_git_routes(index, rule, &rule->push, git_fetch, fetching);
+}
+
+void route_index_add(struct route_index *index, const struct provider_rule *rule)
+{
+    unsigned effects = rule->rule.deny ? GUARDS : rule->rule.approve ? ALLOWS | GUARDS : ALLOWS;
+
+    if (rule->git)
+        add_git_rule(index, rule, effects);
+    else if (rule->paths.count == 0)
+        add_route(index, rule, &rule->methods, "/**", effects);
+    for (size_t i = 0; i < rule->paths.count; i++)
+        add_route(index, rule, &rule->methods, rule->paths.items[i], effects);
+}
+
+void route_index_release(struct route_index *index)
+{
+    path_index_free(index->allowing);
+    path_index_free(index->guarding);
+    for (struct route *route = index->routes, *next; route; route = next) {
+        next = route->next;
+        free(route);
+    }
+    *index = (struct route_index){0};
+}
+
+struct search {
+    struct slice method;
+    enum environment_kind environment;
+    struct route_match match;
+};
+
+static bool route_fits(const struct route *route, const struct search *search,
+                       bool (*equal)(struct slice, struct slice))
+{
+    bool listed = route->methods->count == 0;
+
+    for (size_t i = 0; i < route->methods->count && !listed; i++)
+        listed = equal(search->method, slice_of(route->methods->items[i]));
+    return listed && rule_applies_in(&route->rule->rule, search->environment);
+}
+
+static void keep_first(const struct provider_rule **kept, const struct provider_rule *rule)
+{
+    if (!*kept || rule->rule.line < (*kept)->rule.line)
+        *kept = rule;
+}
+
+static void visit_allowing(void *context, const void *value)
+{
+    const struct route *route = value;
+    struct search *search = context;
+
+    if (route_fits(route, search, slice_equal))
+        keep_first(&search->match.allow, route->rule);
+}
+
+static void visit_guarding(void *context, const void *value)
+{
+    const struct route *route = value;
+    struct search *search = context;
+
+    if (route_fits(route, search, slice_equal_nocase))
+        keep_first(route->rule->rule.deny ? &search->match.deny : &search->match.approve,
+                   route->rule);
+}
+
+static void search_guarding(const struct route_index *index, const struct frame_request *request,
+                            struct search *search)
+{
+    AUTO(buffer_release) struct buffer loose = {0}, folded = {0};
+    const struct slice spellings[] = {request->target, request->normalised,
+                                      loosen(request->normalised, &loose)};
+
+    for (size_t i = 0; i < ARRAY_LEN(spellings); i++)
+        if (i == 0 || !slice_equal(spellings[i], spellings[i - 1]))
+            path_index_match(index->guarding, fold(spellings[i], &folded), visit_guarding, search);
+}
+
+struct route_match route_index_match(const struct route_index *index,
+                                     const struct frame_request *request,
+                                     enum environment_kind environment)
+{
+    struct search search = {.method = request->method, .environment = environment};
+
+    path_index_match(index->allowing, request->target, visit_allowing, &search);
+    if (search.match.allow && !slice_equal(request->target, request->normalised)) {
+        search.match.allow = NULL;
+        path_index_match(index->allowing, request->normalised, visit_allowing, &search);
+    }
+    if (index->guarding)
+        search_guarding(index, request, &search);
+    return search.match;
+}
+
+bool route_announces_push(const struct frame_request *request, struct frame_request *push,
+                          struct buffer *storage)
+{
+    const struct slice refs = SLICE("/info/refs"), service = SLICE("git-receive-pack");
+    struct slice path = request->normalised;
+
+    if (!slice_ends_with(path, refs) || request->query.len == 0 ||
+        !memmem(request->query.ptr, request->query.len, service.ptr, service.len))
+        return false;
+
+    buffer_append(storage, slice_head(path, path.len - refs.len + 1));
+    buffer_append(storage, service);
+    *push = *request;
+    push->method = SLICE("POST");
+    push->target = push->normalised = buffer_slice(storage);
+    push->query = SLICE("");
+    return true;
+}

@@ -1,0 +1,33 @@
+/* The rules of one profile for one provider.
+ *
+ * Servers read one path in different ways, so doubt always counts against the request. To be
+ * allowed, both its raw and its normalised path must match, exactly. To be denied or held, it is
+ * enough that either matches, in any case of letters, with or without a trailing slash, and with
+ * ";parameters" dropped and backslashes read as slashes. */
+#pragma once
+
+#include "common/config/rule.h"
+#include "common/frame.h"
+
+/* Zeroed, it is empty. The rules must outlive it. */
+struct route_index {
+    struct path_index *allowing; /* Exact patterns. */
+    struct path_index *guarding; /* Those of `deny` and `approve` rules, in lower case. */
+    struct route *routes;
+};
+
+struct route_match {
+    const struct provider_rule *allow, *approve, *deny;
+};
+
+void route_index_add(struct route_index *index, const struct provider_rule *rule);
+void route_index_release(struct route_index *index);
+
+struct route_match route_index_match(const struct route_index *index,
+                                     const struct frame_request *request,
+                                     enum environment_kind environment);
+
+/* git opens a push by asking for the repository's refs, and shows a refusal only there. For such
+ * a request this gives true, and the push that would follow, whose paths are in `storage`. */
+bool route_announces_push(const struct frame_request *request, struct frame_request *push,
+                          struct buffer *storage);
