@@ -1,0 +1,69 @@
+/* The injections that send the secret itself: in a header, in the query, or as Basic. */
+#include "common/config/vault.h"
+#include "vaultd/inject/inject.h"
+
+/* HTTP strips spaces around a value (RFC 9110, 5.5), and they are nearly always a slip. */
+static int check_key(struct injection *job)
+{
+    int r = injection_check_line(job);
+
+    if (r == 0 &&
+        (slice_starts_with(job->secret, SLICE(" ")) || slice_ends_with(job->secret, SLICE(" "))))
+        return refuse_secret(job, "the secret starts or ends with a space; give the key alone");
+    return r;
+}
+
+static int apply_header(struct injection *job)
+{
+    AUTO(buffer_release) struct buffer value = {.sensitive = true};
+    struct slice format = injection_setting(job, "format");
+    const char *place = strstr(format.ptr, SECRET_PLACEHOLDER);
+
+    if (!place)
+        return error_set_code(job->error, EINVAL, "bad_params", "the format has no {secret}");
+
+    buffer_append(&value, slice_head(format, place - format.ptr));
+    buffer_append(&value, job->secret);
+    buffer_append(&value, slice_of(place + strlen(SECRET_PLACEHOLDER)));
+    injection_mask(job, job->secret);
+    return injection_add(job, job->directives, "headers", injection_setting(job, "header"),
+                         buffer_slice(&value));
+}
+
+static int apply_query(struct injection *job)
+{
+    injection_mask(job, job->secret);
+    return injection_add(job, job->directives, "query", injection_setting(job, "query"),
+                         job->secret);
+}
+
+static int check_basic(struct injection *job)
+{
+    if (!json_object_get(job->settings, "username") &&
+        !memchr(job->secret.ptr, ':', job->secret.len))
+        return refuse_secret(job, "the secret must be USER:PASSWORD, since inject has no username");
+    return injection_check_line(job);
+}
+
+static int apply_basic(struct injection *job)
+{
+    AUTO(buffer_release) struct buffer pair = {.sensitive = true};
+    AUTO(buffer_release) struct buffer value = {.sensitive = true};
+    struct slice user = injection_setting(job, "username"), password = job->secret;
+
+    if (!json_object_get(job->settings, "username"))
+        slice_cut(job->secret, ':', &user, &password);
+    buffer_append(&pair, user);
+    buffer_append(&pair, SLICE(":"));
+    buffer_append(&pair, password);
+
+    /* Some APIs take their key as the user, with no password. */
+    injection_mask(job, password.len ? password : user);
+    injection_basic(job, &value, buffer_slice(&pair));
+    return injection_add(job, job->directives, "headers", SLICE("Authorization"),
+                         buffer_slice(&value));
+}
+
+const struct injector header_injector = {"header", INJECTOR_FIXED, check_key, apply_header};
+const struct injector query_injector = {"query", INJECTOR_FIXED, check_key, apply_query};
+const struct injector basic_injector = {"basic", INJECTOR_FIXED, check_basic, apply_basic};

@@ -1,0 +1,316 @@
+#include "vaultd/store.h"
+
+#include <sqlite3.h>
+#include <stdio.h>
+
+#include "common/memory.h"
+#include "common/vault/root.h"
+
+#define STORE_VERSION 1
+#define CHANGE_COUNTER_OFFSET 24 /* SQLite's file format, 1.3.6 */
+
+#define VALUES "wrapped_dek, wrapped_value, binding, destination, updated_at"
+#define NAMES "company_id, tenant_user_id, ref"
+
+/* secure_delete overwrites what a rotation or a removal leaves behind. With a rollback journal the
+ * database is one file, and its change counter moves on every commit. */
+static const char settings[] = "PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA;"
+                               "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
+                               "PRAGMA cache_size = -512";
+
+static const char schema[] =
+    "BEGIN IMMEDIATE;"
+    "CREATE TABLE vault_root (id INTEGER PRIMARY KEY CHECK (id = 1), record TEXT NOT NULL);"
+    "CREATE TABLE vault_entries ("
+    "  company_id TEXT NOT NULL, tenant_user_id TEXT NOT NULL, ref TEXT NOT NULL,"
+    "  wrapped_dek BLOB NOT NULL, wrapped_value BLOB NOT NULL, binding BLOB NOT NULL,"
+    "  destination TEXT NOT NULL, updated_at INTEGER NOT NULL, PRIMARY KEY (" NAMES "));"
+    "PRAGMA user_version = 1;"
+    "COMMIT";
+
+struct store {
+    sqlite3 *db;
+    char *path;
+    sqlite3_stmt *get; /* Kept, since signed requests run it every time. */
+};
+
+DEFINE_AUTO(sqlite3_stmt *, sqlite3_finalize)
+
+static int fail(struct store *store, struct error *error)
+{
+    return error_set_code(error, EIO, "store_failed", "the vault's database %s: %s", store->path,
+                          sqlite3_errmsg(store->db));
+}
+
+static int execute(struct store *store, const char *sql, struct error *error)
+{
+    return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : fail(store, error);
+}
+
+static int prepare(struct store *store, const char *sql, sqlite3_stmt **statement,
+                   struct error *error)
+{
+    return sqlite3_prepare_v2(store->db, sql, -1, statement, NULL) ? fail(store, error) : 0;
+}
+
+/* 1 with a row, 0 at the end. */
+static int step(struct store *store, sqlite3_stmt *statement, struct error *error)
+{
+    int status = sqlite3_step(statement);
+
+    return status == SQLITE_ROW ? 1 : status == SQLITE_DONE ? 0 : fail(store, error);
+}
+
+static int query_number(struct store *store, const char *sql, uint64_t *number, struct error *error)
+{
+    AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
+    int r = prepare(store, sql, &statement, error);
+
+    if (r == 0)
+        r = step(store, statement, error);
+    *number = r > 0 ? sqlite3_column_int64(statement, 0) : 0;
+    return r < 0 ? r : 0;
+}
+
+static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *full)
+{
+    (void)vfs;
+    return snprintf(full, size, "%s", path) < size ? SQLITE_OK : SQLITE_CANTOPEN;
+}
+
+/* SQLite would make the path absolute, through folders that vaultd's user may not cross. */
+static const char *relative_vfs(void)
+{
+    static sqlite3_vfs vfs;
+
+    if (!vfs.zName) {
+        vfs = *sqlite3_vfs_find(NULL);
+        vfs.zName = "relative";
+        vfs.xFullPathname = keep_path;
+        sqlite3_vfs_register(&vfs, false);
+    }
+    return vfs.zName;
+}
+
+static int prepare_schema(struct store *store, struct error *error)
+{
+    uint64_t version;
+    int r = query_number(store, "PRAGMA user_version", &version, error);
+
+    if (r < 0)
+        return r;
+    if (version > STORE_VERSION)
+        return error_set(error, ENOTSUP,
+                         "%s has format version %ju, and this Tower reads up to %d; upgrade Tower",
+                         store->path, (uintmax_t)version, STORE_VERSION);
+    r = execute(store, settings, error);
+    return r == 0 && version == 0 ? execute(store, schema, error) : r;
+}
+
+int store_open(const char *path, struct store **opened, struct error *error)
+{
+    AUTO(store_close) struct store *store = NEW(struct store);
+
+    store->path = xstrdup(path);
+    if (sqlite3_open_v2(path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
+                        relative_vfs()) != SQLITE_OK)
+        return fail(store, error);
+    sqlite3_busy_timeout(store->db, 2000);
+
+    int r = prepare_schema(store, error);
+    if (r == 0)
+        r = prepare(store, "SELECT " VALUES " FROM vault_entries WHERE (" NAMES ") = (?, ?, ?)",
+                    &store->get, error);
+    if (r == 0)
+        *opened = TAKE_PTR(store);
+    return r;
+}
+
+void store_close(struct store *store)
+{
+    sqlite3_finalize(store->get);
+    sqlite3_close(store->db);
+    free(store->path);
+    free(store);
+}
+
+uint32_t store_change_count(struct store *store)
+{
+    sqlite3_file *file = NULL;
+    uint32_t count = 0;
+
+    if (sqlite3_file_control(store->db, NULL, SQLITE_FCNTL_FILE_POINTER, &file) == SQLITE_OK)
+        file->pMethods->xRead(file, &count, sizeof(count), CHANGE_COUNTER_OFFSET);
+    return count;
+}
+
+int store_begin(struct store *store, struct error *error)
+{
+    return execute(store, "BEGIN IMMEDIATE", error);
+}
+
+int store_finish(struct store *store, int status, struct error *error)
+{
+    if (status == 0)
+        status = execute(store, "COMMIT", error);
+    if (status != 0)
+        sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    return status;
+}
+
+static struct slice column(sqlite3_stmt *statement, int index)
+{
+    const char *bytes = sqlite3_column_blob(statement, index);
+
+    return bytes ? (struct slice){bytes, sqlite3_column_bytes(statement, index)} : SLICE("");
+}
+
+static json_t *column_json(sqlite3_stmt *statement, int index)
+{
+    struct slice text = column(statement, index);
+
+    return json_loadb(text.ptr, text.len, JSON_REJECT_DUPLICATES, NULL);
+}
+
+static void bind_json(sqlite3_stmt *statement, int index, const json_t *value)
+{
+    sqlite3_bind_text(statement, index, json_dumps(value, JSON_COMPACT), -1, free);
+}
+
+static void bind_bytes(sqlite3_stmt *statement, int index, const struct buffer *bytes)
+{
+    sqlite3_bind_blob(statement, index, buffer_slice(bytes).ptr, buffer_len(bytes), SQLITE_STATIC);
+}
+
+static void bind_names(sqlite3_stmt *statement, const struct entry *entry)
+{
+    sqlite3_bind_text(statement, 1, entry->tenant.company, -1, SQLITE_TRANSIENT);
+    sqlite3_bind_text(statement, 2, entry->tenant.user, -1, SQLITE_TRANSIENT);
+    sqlite3_bind_text(statement, 3, entry->ref, -1, SQLITE_TRANSIENT);
+}
+
+int store_get_root(struct store *store, json_t **record, struct error *error)
+{
+    AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
+    int r = prepare(store, "SELECT record FROM vault_root", &statement, error);
+
+    if (r == 0)
+        r = step(store, statement, error);
+    if (r <= 0)
+        return r;
+
+    AUTO(json_decref) json_t *found = column_json(statement, 0);
+    json_int_t version = json_integer_value(json_object_get(found, "version"));
+    if (version > ROOT_RECORD_VERSION)
+        return error_set(error, ENOTSUP,
+                         "the root record in %s has version %lld, and this Tower reads up to %d; "
+                         "upgrade Tower",
+                         store->path, version, ROOT_RECORD_VERSION);
+    if (version < 1)
+        return error_set(error, EBADMSG, "the root record in %s is damaged; restore a backup",
+                         store->path);
+    *record = TAKE_PTR(found);
+    return 0;
+}
+
+int store_put_root(struct store *store, const json_t *record, struct error *error)
+{
+    AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
+    int r = prepare(store, "REPLACE INTO vault_root VALUES (1, ?)", &statement, error);
+
+    if (r < 0)
+        return r;
+    bind_json(statement, 1, record);
+    return step(store, statement, error);
+}
+
+static void read_values(sqlite3_stmt *statement, struct entry *entry)
+{
+    buffer_append(&entry->wrapped_dek, column(statement, 0));
+    buffer_append(&entry->wrapped_value, column(statement, 1));
+    buffer_append(&entry->binding, column(statement, 2));
+    entry->destination = column_json(statement, 3);
+    entry->updated = sqlite3_column_int64(statement, 4);
+}
+
+static int refuse_absent(const struct entry *entry, struct error *error)
+{
+    return error_set_code(error, ENOENT, "not_found", "no secret is stored for %s (%s/%s)",
+                          entry->ref, entry->tenant.company, entry->tenant.user);
+}
+
+int store_get(struct store *store, struct entry *entry, struct error *error)
+{
+    bind_names(store->get, entry);
+    int r = step(store, store->get, error);
+    if (r > 0)
+        read_values(store->get, entry);
+    sqlite3_reset(store->get);
+    return r > 0 ? 0 : r < 0 ? r : refuse_absent(entry, error);
+}
+
+int store_remove(struct store *store, const struct entry *entry, struct error *error)
+{
+    AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
+    int r = prepare(store, "DELETE FROM vault_entries WHERE (" NAMES ") = (?, ?, ?)", &statement,
+                    error);
+
+    if (r < 0)
+        return r;
+    bind_names(statement, entry);
+    r = step(store, statement, error);
+    return r == 0 && sqlite3_changes(store->db) == 0 ? refuse_absent(entry, error) : r;
+}
+
+int store_put(struct store *store, const struct entry *entry, struct error *error)
+{
+    AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
+
+    /* Unlike REPLACE, this leaves the row where it is, so a walk does not meet it again. */
+    int r = prepare(store,
+                    "INSERT INTO vault_entries (" NAMES ", " VALUES ")"
+                    " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)"
+                    " ON CONFLICT DO UPDATE SET (" VALUES ") = (?4, ?5, ?6, ?7, ?8)",
+                    &statement, error);
+    if (r < 0)
+        return r;
+
+    bind_names(statement, entry);
+    bind_bytes(statement, 4, &entry->wrapped_dek);
+    bind_bytes(statement, 5, &entry->wrapped_value);
+    bind_bytes(statement, 6, &entry->binding);
+    bind_json(statement, 7, entry->destination);
+    sqlite3_bind_int64(statement, 8, entry->updated);
+    return step(store, statement, error);
+}
+
+int store_count(struct store *store, uint64_t *count, struct error *error)
+{
+    return query_number(store, "SELECT count(*) FROM vault_entries", count, error);
+}
+
+int store_walk(struct store *store, const struct entry *after,
+               int (*visit)(struct entry *entry, void *context), void *context, struct error *error)
+{
+    AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
+    int r = prepare(store,
+                    "SELECT " VALUES ", " NAMES " FROM vault_entries"
+                    " WHERE (" NAMES ") > (?, ?, ?) ORDER BY " NAMES,
+                    &statement, error);
+
+    if (r < 0)
+        return r;
+    bind_names(statement, after ? after : &(struct entry){{"", ""}, ""});
+    while (r == 0 && (r = step(store, statement, error)) > 0) {
+        AUTO(entry_release)
+        struct entry entry = {
+            .tenant.company = (const char *)sqlite3_column_text(statement, 5),
+            .tenant.user = (const char *)sqlite3_column_text(statement, 6),
+            .ref = (const char *)sqlite3_column_text(statement, 7),
+        };
+
+        read_values(statement, &entry);
+        r = visit(&entry, context);
+    }
+    return r;
+}

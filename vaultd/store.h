@@ -1,0 +1,35 @@
+/* The vault's SQLite file: the root record and the table vault_entries. One file holds both, so
+ * that a new root key and every rewrapped entry are one transaction. */
+#pragma once
+
+#include "vaultd/entry.h"
+
+struct store;
+
+int store_open(const char *path, struct store **store, struct error *error);
+void store_close(struct store *store);
+DEFINE_AUTO(struct store *, store_close)
+
+/* Changes whenever anyone writes to the file. Costs one read. */
+uint32_t store_change_count(struct store *store);
+
+/* store_finish() commits if `status` is 0, else rolls back. It gives the final status. */
+int store_begin(struct store *store, struct error *error);
+int store_finish(struct store *store, int status, struct error *error);
+
+/* The record is NULL before enrolment. */
+int store_get_root(struct store *store, json_t **record, struct error *error);
+int store_put_root(struct store *store, const json_t *record, struct error *error);
+
+/* Each finds the row by the entry's tenant and ref. Without one, the error is -ENOENT. */
+int store_get(struct store *store, struct entry *entry, struct error *error);
+int store_remove(struct store *store, const struct entry *entry, struct error *error);
+int store_put(struct store *store, const struct entry *entry, struct error *error);
+
+int store_count(struct store *store, uint64_t *count, struct error *error);
+
+/* Visits, in order, the entries behind `after` (NULL: all), until `visit` gives other than 0, which
+ * is then the result. `visit` may put the entry back. */
+int store_walk(struct store *store, const struct entry *after,
+               int (*visit)(struct entry *entry, void *context), void *context,
+               struct error *error);

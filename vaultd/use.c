@@ -1,0 +1,111 @@
+/* `use`: opens one secret for the destination that it is bound to, and says how to send it. */
+#include "vaultd/inject/inject.h"
+#include "vaultd/vault.h"
+
+/* These errors reach the runtime, so they name no destination. */
+static int refuse(struct rpc_call *call, const char *ref, const char *remedy)
+{
+    const char *named = string_at(call->params, "operator");
+    struct error cause = call->error;
+
+    return error_set_code(&call->error, EACCES, cause.code,
+                          "%s. On the host, run `tower secret set %s --operator %s`%s.",
+                          cause.message, ref, named ? named : "NAME", remedy);
+}
+
+static const char *changed_part(const json_t *bound, const json_t *asked)
+{
+    if (!json_equal(json_object_get(bound, "url"), json_object_get(asked, "url")))
+        return "URL";
+    if (!json_equal(json_object_get(bound, "inject"), json_object_get(asked, "inject")))
+        return "injection";
+    return "set of trust roots";
+}
+
+static int open_for(struct rpc_call *call, struct entry *entry, const json_t *destination,
+                    struct secret **value)
+{
+    const struct vault *vault = call->context;
+    int r = store_get(vault->store, entry, &call->error);
+
+    if (r < 0)
+        return r == -ENOENT ? refuse(call, entry->ref, "") : r;
+    if (entry_open(entry, vault->root, value, &call->error) < 0)
+        return refuse(call, entry->ref, " to store it again");
+    if (!json_equal(entry->destination, destination)) {
+        error_format(&call->error, 0, "destination_mismatch",
+                     "the secret for %s is bound to another %s than the provider has now",
+                     entry->ref, changed_part(entry->destination, destination));
+        return refuse(call, entry->ref,
+                      " to bind it again (`tower secret bind` keeps the stored value)");
+    }
+    return 0;
+}
+
+/* The binding changes with the value and with the destination, and is a MAC, so it shows neither.
+ */
+static bool token_is_current(struct rpc_call *call, const struct entry *entry)
+{
+    struct digest_text key = digest_format(sha256(buffer_slice(&entry->binding)));
+
+    json_object_set_new(call->result, "cache_key", json_string(key.text));
+    return slice_equal(slice_of(key.text), slice_of(string_at(call->params, "cached_key")));
+}
+
+static int inject(struct rpc_call *call, const struct entry *entry, const struct secret *value,
+                  bool *repeatable)
+{
+    const struct injector *injector;
+    struct injection job = {
+        .settings = json_object_get(entry->destination, "inject"),
+        .secret = secret_slice(value),
+        .request = json_object_get(call->params, "request"),
+        .now = time(NULL),
+        .directives = call->result = json_pack("{s[]}", "mask"),
+        .error = &call->error,
+    };
+    int r = injector_find(job.settings, &injector, &call->error);
+
+    if (r < 0)
+        return r;
+    if (injector->nature == INJECTOR_EXCHANGES && token_is_current(call, entry)) {
+        *repeatable = true;
+        return 0;
+    }
+    *repeatable = injector->nature == INJECTOR_FIXED;
+    return injector->apply(&job);
+}
+
+int handle_use(struct rpc_call *call)
+{
+    struct vault *vault = call->context;
+    AUTO(entry_release) struct entry entry = {0};
+    AUTO(secret_free) struct secret *value = NULL;
+    uint32_t generation = store_change_count(vault->store); /* Before the row is read. */
+    bool repeatable = false;
+    json_t *destination;
+
+    /* Why it is sealed is for the admin, not the runtime. */
+    if (!vault->root)
+        return error_set_code(&call->error, ENOKEY, "sealed",
+                              "the vault is sealed. On the host, `tower vault status` says why.");
+
+    int r = name_entry(call, &entry);
+    if (r == 0)
+        r = rpc_unpack(call, "{so}", "destination", &destination);
+    if (r == 0)
+        r = open_for(call, &entry, destination, &value);
+    if (r == 0)
+        r = inject(call, &entry, value, &repeatable);
+    if (r == 0 && repeatable)
+        replies_remember(&vault->replies, generation, call->line, call->result);
+    return r;
+}
+
+bool answer_repeated_use(void *context, enum role role, struct slice line, struct buffer *out)
+{
+    struct vault *vault = context;
+
+    return role == ROLE_GATEWAY &&
+           replies_answer(&vault->replies, store_change_count(vault->store), line, out);
+}
