@@ -8,3 +8,8 @@
  * It never overwrites, and a failure leaves nothing behind. */
 int vault_enrol(struct invocation *call, const char *tcti, const char *dev_root_file,
                 const char *pcrs);
+
+/* How the vault is enrolled, read from a file without vaultd. Each is to be freed, and is NULL for
+ * a vault of the other kind. */
+char *vault_dev_root_file(const struct layout *layout); /* Absolute. */
+char *vault_tcti(const struct layout *layout);

@@ -1,0 +1,122 @@
+#include <libgen.h>
+#include <sys/stat.h>
+
+#include "cli/admin.h"
+#include "cli/command.h"
+#include "cli/mirrors.h"
+#include "cli/vault/enrol.h"
+#include "common/file.h"
+#include "common/memory.h"
+
+static const char starter_top[] =
+    "# What is not listed here is denied. `tower check` validates this file, and\n"
+    "# `tower reload` applies it.\n"
+    "version: 1\n"
+    "\n"
+    "gateway:\n"
+    "  listen: 127.0.0.1:8470\n"
+    "\n"
+    "# APIs that get a credential added. Store each with `tower secret set NAME`.\n"
+    "providers:\n"
+    "  anthropic: {preset: anthropic}\n"
+    "  openai: {preset: openai}\n"
+    "  # internal:\n"
+    "  #   url: https://api.example.com/v2\n"
+    "  #   inject: {header: Authorization, format: \"Bearer {secret}\"}\n"
+    "\n"
+    "# What an agent may reach.\n"
+    "profiles:\n"
+    "  coding:\n"
+    "    providers:\n"
+    "      - anthropic\n"
+    "      - openai\n"
+    "      # - {name: internal, methods: [GET], paths: [\"/items/**\"]}\n"
+    "    # Hosts that it may tunnel to, with no credential added.\n"
+    "    connect:\n"
+    "      # - github.com\n"
+    "      # - \"*.example.org\"\n";
+
+static const char starter_bottom[] =
+    "    # limits: {requests_per_minute: 600, tokens_per_day: 2000000}\n"
+    "\n"
+    "# On whose behalf it acts. `company` and `tenant_user` choose the vault's key.\n"
+    "# In the `sandbox` environment, provider calls get a synthetic reply and never leave.\n"
+    "operators:\n"
+    "  default: {company: local, tenant_user: default, agent_profile: coding,\n"
+    "            environment: production}\n"
+    "  trial: {company: local, tenant_user: trial, agent_profile: coding,\n"
+    "          environment: sandbox}\n";
+
+static int write_starter(const char *path)
+{
+    AUTO(buffer_release) struct buffer text = {0};
+
+    buffer_append(&text, slice_of(starter_top));
+    mirrors_suggest(&text);
+    buffer_append(&text, slice_of(starter_bottom));
+    return file_create(path, buffer_slice(&text), 0644);
+}
+
+static void print_next_steps(const struct layout *layout, bool kept)
+{
+    AUTO(free)
+    char *tower =
+        xasprintf("sudo tower%s%s", layout->dir ? " --dir " : "", layout->dir ? layout->dir : "");
+
+    printf("%s %s. Next:\n"
+           "  %s up --detach\n"
+           "  %s secret set anthropic --operator default\n"
+           "  %s run -- COMMAND\n",
+           kept ? "Kept" : "Wrote", layout->config, tower, tower, tower);
+}
+
+static int run_init(struct invocation *call)
+{
+    const struct layout *layout = &call->layout;
+    const char *root_file = flag_value(call, "dev-root-file");
+    AUTO(free) char *config_copy = xstrdup(layout->config);
+    const char *folder = dirname(config_copy);
+    bool had_folder = access(folder, F_OK) == 0, had_config = access(layout->config, F_OK) == 0;
+
+    if (root_file && (flag_given(call, "tpm") || flag_given(call, "pcrs")))
+        return usage_error(call, "--dev-root-file keeps the root key out of the TPM, so it does "
+                                 "not go with --tpm or --pcrs.");
+
+    /* The key comes last, since its recovery key is shown only once. */
+    int r = folder_make(folder, 0755);
+    if (r == 0 && !had_config)
+        r = write_starter(layout->config);
+    if (r < 0)
+        r = error_set(&call->error, -r, "cannot make %s: %m", layout->config);
+    else
+        r = vault_enrol(call, flag_value(call, "tpm"), root_file, flag_value(call, "pcrs"));
+
+    if (r < 0) {
+        if (!had_folder)
+            folder_remove(folder);
+        else if (!had_config)
+            unlink(layout->config);
+        return r;
+    }
+    admin_record(layout, "init", layout->config);
+    print_next_steps(layout, had_config);
+    return 0;
+}
+
+COMMAND(init) = {
+    .name = "init",
+    .group = GROUP_SERVICES,
+    .summary = "Make the root key and a starter configuration",
+    .details = "The root key is sealed in this machine's TPM. Nothing is ever overwritten: a "
+               "configuration that is already there is kept, and a root key is an error.",
+    .example = "sudo tower init\nsudo tower --dir ./lab init --dev-root-file ./lab.key",
+    .flags =
+        (const struct flag[]){
+            {"tpm", "TCTI", "Another TPM, such as swtpm:path=/run/swtpm.sock"},
+            {"pcrs", "LIST", "The PCRs to seal against, such as 7+11 (default: 7)"},
+            {"dev-root-file", "FILE",
+             "Keep the root key in FILE, as 64 hex digits; made if absent. Not for production"},
+            {0},
+        },
+    .run = run_init,
+};

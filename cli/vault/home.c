@@ -1,0 +1,145 @@
+#include "cli/vault/home.h"
+
+#include <libgen.h>
+
+#include "cli/output.h"
+#include "cli/vault/recovery.h"
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/keyfile.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/vault/root.h"
+#include "common/vault/tpm.h"
+
+void home_release(struct home *home)
+{
+    free(home->file);
+    free(home->tcti);
+}
+
+/* The file itself need not exist yet. */
+static int choose_file(struct home *home, const char *path, struct error *error)
+{
+    AUTO(free) char *copy = xstrdup(path);
+    AUTO(free) char *folder = realpath(dirname(copy), NULL);
+
+    if (!folder)
+        return error_set(error, errno, "cannot use the folder of %s: %m", path);
+    home->file = realpath(path, NULL);
+    if (!home->file) {
+        const char *slash = strrchr(path, '/');
+
+        home->file = xasprintf("%s/%s", folder[1] ? folder : "", slash ? slash + 1 : path);
+    }
+
+    AUTO(json_decref) json_t *text = json_string(home->file);
+    return text ? 0 : error_set(error, EILSEQ, "the path %s is not UTF-8; choose another", path);
+}
+
+int home_choose(struct home *home, const json_t *seal, const char *tcti, const char *file,
+                const char *pcrs, struct error *error)
+{
+    const char *sealed_at = string_at(seal, "tcti");
+
+    if (file && (tcti || pcrs))
+        return error_set_code(error, EINVAL, "usage",
+                              "--dev-root-file cannot be combined with --tpm or --pcrs.");
+    if (!file && !tcti && !pcrs)
+        file = string_at(seal, "path");
+    if (file)
+        return choose_file(home, file, error);
+
+    if (!tcti) {
+        tcti = sealed_at ? sealed_at : TPM_DEFAULT_TCTI;
+        home->storage_key = string_at(seal, "storage_key");
+    }
+    home->tcti = *tcti == '/' ? xasprintf("device:%s", tcti) : xstrdup(tcti);
+    home->pcrs = tpm_seal_pcrs(seal);
+    if (pcrs || !home->pcrs)
+        return tpm_parse_pcrs(pcrs ? pcrs : TPM_DEFAULT_PCRS, &home->pcrs, error);
+    return 0;
+}
+
+static int keep_in_file(const char *path, const struct secret *root, struct error *error)
+{
+    AUTO(secret_free) struct secret *text = keyfile_format_hex(root);
+    AUTO(secret_free) struct secret *present = NULL;
+
+    if (access(path, F_OK) < 0) {
+        int r = file_create(path, secret_slice(text), 0600);
+
+        return r < 0 ? error_set(error, -r, "cannot make the key file %s: %m", path) : 0;
+    }
+
+    int r = keyfile_read_hex(path, &present, error);
+    if (r == 0 && !slice_equal(secret_slice(present), secret_slice(root)))
+        return error_set(error, EEXIST,
+                         "%s holds another key and is left alone; name a new file with "
+                         "--dev-root-file",
+                         path);
+    return r;
+}
+
+static void warn_of_unused_pcrs(const json_t *seal)
+{
+    const char *index;
+    json_t *value;
+
+    json_object_foreach(json_object_get(seal, "pcrs"), index, value) {
+        if (strspn(json_string_value(value), "0") == json_string_length(value))
+            log_warning("nothing was measured into PCR %s on this boot, so it guards nothing",
+                        index);
+    }
+}
+
+int home_seal(const struct home *home, const struct secret *root, json_t **seal,
+              struct error *error)
+{
+    int r;
+
+    if (home->file) {
+        r = keep_in_file(home->file, root, error);
+        if (r == 0)
+            *seal = json_pack("{ss,ss}", "type", "file", "path", home->file);
+        return r;
+    }
+
+    r = tpm_seal(&(struct tpm_target){home->tcti, home->pcrs, home->storage_key}, root, seal,
+                 error);
+    if (r == 0)
+        warn_of_unused_pcrs(*seal);
+    if (r < 0 && strcmp(error->code, "no_tpm") == 0) {
+        struct error cause = *error;
+
+        return error_set_code(error, -r, cause.code,
+                              "%s. Name a TPM with --tpm TCTI or, for development, keep the root "
+                              "key in a file with --dev-root-file FILE.",
+                              cause.message);
+    }
+    return r;
+}
+
+char *home_describe(const struct home *home)
+{
+    if (home->file)
+        return xasprintf("kept in the file %s, which is for development only", home->file);
+    return xasprintf("sealed in the TPM at %s against PCR %s", home->tcti,
+                     tpm_format_pcrs(home->pcrs).text);
+}
+
+json_t *record_new(const struct secret *root, json_t *seal, json_t *recovery)
+{
+    return json_pack("{si,ss,ss,so,so}", "version", ROOT_RECORD_VERSION, "id", root_id(root).text,
+                     "created", clock_format(clock_realtime()).text, "seal", seal, "recovery",
+                     recovery);
+}
+
+void print_recovery_key(const struct secret *key)
+{
+    AUTO(secret_free) struct secret *text = recovery_key_format(key);
+
+    printf("\nRecovery key, shown this once. Keep it away from this machine:\n\n    %s%s%s\n\n"
+           "After a firmware update, or on a new machine, `tower vault recover` asks for it.\n\n",
+           style_on(stdout, STYLE_BOLD), (const char *)text->bytes, style_on(stdout, STYLE_PLAIN));
+}
