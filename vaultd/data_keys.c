@@ -70,7 +70,7 @@ int handle_re_encrypt(struct rpc_call *call)
     struct tenant receiver;
     int r = read_tenant(call, "to_ctx", &receiver);
 
-    if (r == 0)
+    if (r >= 0)
         r = unwrap(call, &key);
     if (r == 0)
         call->result = json_pack("{so}", "wrapped", wrap(call, receiver, key));

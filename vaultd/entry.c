@@ -167,11 +167,11 @@ int entry_from_json(struct entry *entry, const json_t *row, struct error *error)
     entry->ref = string_at(row, "ref");
     entry->destination = json_incref(json_object_get(row, "destination"));
     int r = tenant_parse(row, &entry->tenant, error);
-    if (r == 0)
+    if (r >= 0)
         r = check_id("ref", entry->ref, error);
-    if (r == 0)
+    if (r >= 0)
         r = read_bytes(&entry->wrapped_dek, row, "wrapped_dek", error);
-    if (r == 0)
+    if (r >= 0)
         r = read_bytes(&entry->wrapped_value, row, "wrapped_value", error);
     if (r == 0 && json_object_get(row, "binding"))
         r = read_bytes(&entry->binding, row, "binding", error);

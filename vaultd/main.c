@@ -137,7 +137,7 @@ static int open_sockets(struct vault *vault, struct rpc_server *server, struct e
     AUTO(free) char *admin = xasprintf("%s/admin.sock", vault->layout.run_of[SERVICE_VAULTD]);
     int r = vault_configure(vault, error);
 
-    if (r == 0)
+    if (r >= 0)
         r = listen_for(server, vault->layout.socket_of[SERVICE_VAULTD],
                        service_uid(SERVICE_GATEWAY), error);
     if (r == 0 && vault->admin_uid)
@@ -158,7 +158,7 @@ static int open_vault(struct vault *vault, struct unsealer *unsealer, bool priva
     AUTO(free) char *path = xasprintf("%s/" VAULT_DATABASE, vault->layout.state_of[SERVICE_VAULTD]);
     int r = store_open(path, &vault->store, error);
 
-    if (r == 0)
+    if (r >= 0)
         r = store_get_root(vault->store, &vault->record, error);
     if (r < 0)
         return r;
@@ -194,16 +194,16 @@ static int serve(struct vault *vault, const struct options *options, struct unse
     AUTO(rpc_server_free) struct rpc_server *server = rpc_server_new(vault->loop, &serving);
     int r = options->private ? adopt_caller(server, error) : open_sockets(vault, server, error);
 
-    if (r == 0)
+    if (r >= 0)
         r = confine_network(error);
     if (r < 0)
         return r;
     confine_memory();
 
     r = service_drop_privileges(SERVICE_VAULTD, error);
-    if (r == 0)
+    if (r >= 0)
         r = open_vault(vault, unsealer, options->private, error);
-    if (r == 0)
+    if (r >= 0)
         r = service_filter_syscalls(storage_calls, error);
     return r < 0 ? r : service_run(vault->loop, error);
 }
@@ -213,7 +213,7 @@ static int run(struct vault *vault, const struct options *options, struct error 
     struct unsealer unsealer;
     int r = service_prepare(SERVICE_VAULTD, &vault->layout, error);
 
-    if (r == 0)
+    if (r >= 0)
         r = unsealer_start(&unsealer, options->root, error);
     if (r < 0)
         return r;

@@ -131,7 +131,7 @@ static int commit_root(struct rpc_call *call, const json_t *record, const struct
         return r;
     if (vault->record && !root_matches(vault->record, root))
         r = store_walk(vault->store, NULL, rewrap, &rotation, &call->error);
-    if (r == 0)
+    if (r >= 0)
         r = store_put_root(vault->store, record, &call->error);
     call->result = json_pack("{sI}", "rewrapped", rotation.count);
     return store_finish(vault->store, r, &call->error);
@@ -158,7 +158,7 @@ int handle_root_replace(struct rpc_call *call)
                               ROOT_RECORD_VERSION);
 
     r = read_root(call, record, &root);
-    if (r == 0)
+    if (r >= 0)
         r = commit_root(call, record, root);
     if (r < 0)
         return r;

@@ -31,9 +31,9 @@ int handle_secret_set(struct rpc_call *call)
     AUTO(buffer_release) struct buffer value = {.sensitive = true};
     int r = require_root(call);
 
-    if (r == 0)
+    if (r >= 0)
         r = name_entry(call, &entry);
-    if (r == 0)
+    if (r >= 0)
         r = rpc_unpack(call, "{sO}", "destination", &entry.destination);
     if (r < 0)
         return r;
@@ -51,11 +51,11 @@ int handle_secret_bind(struct rpc_call *call)
     AUTO(secret_free) struct secret *value = NULL;
     int r = require_root(call);
 
-    if (r == 0)
+    if (r >= 0)
         r = name_entry(call, &entry);
-    if (r == 0)
+    if (r >= 0)
         r = store_get(vault->store, &entry, &call->error);
-    if (r == 0)
+    if (r >= 0)
         r = entry_open(&entry, vault->root, &value, &call->error);
     if (r < 0)
         return r;
@@ -165,7 +165,7 @@ static int import_row(struct rpc_call *call, const json_t *row, bool replace)
 
     if (r == 0 && buffer_len(&entry.binding))
         r = entry_open(&entry, vault->root, &value, &call->error);
-    else if (r == 0)
+    else if (r >= 0)
         r = entry_open_unbound(&entry, vault->root, &value, &call->error);
     if (r == 0 && !replace)
         r = check_nothing_is_lost(call, &entry, value);
@@ -179,12 +179,12 @@ int handle_secret_import(struct rpc_call *call)
     json_t *rows;
     int r = require_root(call);
 
-    if (r == 0)
+    if (r >= 0)
         r = rpc_unpack(call, "{so,s?b,s?b}", "rows", &rows, "replace", &replace, "dry_run",
                        &dry_run);
     if (r == 0 && !json_is_array(rows))
         r = error_set_code(&call->error, EINVAL, "bad_params", "rows must be a list");
-    if (r == 0)
+    if (r >= 0)
         r = store_begin(vault->store, &call->error);
     if (r < 0)
         return r;

@@ -66,7 +66,7 @@ static int query_number(struct store *store, const char *sql, uint64_t *number, 
     AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
     int r = prepare(store, sql, &statement, error);
 
-    if (r == 0)
+    if (r >= 0)
         r = step(store, statement, error);
     *number = r > 0 ? sqlite3_column_int64(statement, 0) : 0;
     return r < 0 ? r : 0;
@@ -118,7 +118,7 @@ int store_open(const char *path, struct store **opened, struct error *error)
     sqlite3_busy_timeout(store->db, 2000);
 
     int r = prepare_schema(store, error);
-    if (r == 0)
+    if (r >= 0)
         r = prepare(store, "SELECT " VALUES " FROM vault_entries WHERE (" NAMES ") = (?, ?, ?)",
                     &store->get, error);
     if (r == 0)
@@ -194,7 +194,7 @@ int store_get_root(struct store *store, json_t **record, struct error *error)
     AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
     int r = prepare(store, "SELECT record FROM vault_root", &statement, error);
 
-    if (r == 0)
+    if (r >= 0)
         r = step(store, statement, error);
     if (r <= 0)
         return r;

@@ -91,11 +91,11 @@ int handle_use(struct rpc_call *call)
                               "the vault is sealed. On the host, `tower vault status` says why.");
 
     int r = name_entry(call, &entry);
-    if (r == 0)
+    if (r >= 0)
         r = rpc_unpack(call, "{so}", "destination", &destination);
-    if (r == 0)
+    if (r >= 0)
         r = open_for(call, &entry, destination, &value);
-    if (r == 0)
+    if (r >= 0)
         r = inject(call, &entry, value, &repeatable);
     if (r == 0 && repeatable)
         replies_remember(&vault->replies, generation, call->line, call->result);

@@ -16,7 +16,7 @@ static int refuse_if_enrolled(struct invocation *call)
     AUTO(json_decref) json_t *answer = NULL;
     int r = vault_connect(&client, call, true);
 
-    if (r == 0)
+    if (r >= 0)
         r = vault_call(&client, "root.record", NULL, &answer);
     if (r == 0 && json_object_get(answer, "record"))
         return error_set(&call->error, EEXIST,
@@ -45,7 +45,7 @@ static int enrol_in(struct invocation *call, const struct home *home, bool file_
     json_t *seal = NULL;
     int r = file_exists ? keyfile_read_hex(home->file, &root, &call->error) : 0;
 
-    if (r == 0)
+    if (r >= 0)
         r = home_seal(home, root, &seal, &call->error);
     if (r < 0)
         return r;

@@ -43,7 +43,7 @@ static int find_destination(struct invocation *call, struct named *named)
 {
     int r = find_owner(call, named);
 
-    if (r == 0)
+    if (r >= 0)
         r = config_require_provider(named->config, named->ref, &named->provider, &call->error);
     if (r == 0 && !named->provider->inject)
         return error_set(&call->error, EINVAL,
@@ -65,7 +65,7 @@ static int change(struct invocation *call, const struct named *named, const char
         named->provider ? named->provider->destination : NULL, "value", value);
     int r = vault_connect(&client, call, false);
 
-    if (r == 0)
+    if (r >= 0)
         r = vault_call(&client, method, json_incref(params), result);
     if (r == 0)
         admin_record(&call->layout, method, subject);
@@ -102,7 +102,7 @@ static int run_set(struct invocation *call)
     AUTO(free) char *what = xasprintf("Secret for %s", named.ref);
     vault_guard_process();
     r = read_key_input(flag_value(call, "file"), what, &value, &call->error);
-    if (r == 0)
+    if (r >= 0)
         r = change(call, &named, "secret.set", bytes_to_json(secret_slice(value)), NULL);
     if (r < 0)
         return r;
@@ -141,7 +141,7 @@ static int run_bind(struct invocation *call)
     AUTO(buffer_release) struct buffer after = {0};
     int r = find_destination(call, &named);
 
-    if (r == 0)
+    if (r >= 0)
         r = change(call, &named, "secret.bind", NULL, &result);
     if (r < 0)
         return r;
@@ -186,7 +186,7 @@ static int run_rm(struct invocation *call)
     former.name = label;
     named.owner = &former;
     int r = by_name ? find_owner(call, &named) : 0;
-    if (r == 0)
+    if (r >= 0)
         r = change(call, &named, "secret.remove", NULL, NULL);
     if (r == 0)
         printf("Removed the secret for %s (%s/%s).\n", named.ref, named.owner->company,

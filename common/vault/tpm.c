@@ -174,7 +174,7 @@ static int attempt_seal(struct tpm *tpm, void *context)
             },
     };
     int r = measure(tpm, job, &template.publicArea.authPolicy);
-    if (r == 0)
+    if (r >= 0)
         r = tpm_start_session(tpm, TPM2_SE_HMAC, TPMA_SESSION_DECRYPT);
     if (r < 0)
         return r;
@@ -197,7 +197,7 @@ int tpm_seal(const struct tpm_target *target, const struct secret *key, json_t *
     struct tpm tpm = {.tcti = target->tcti, .pinned = target->storage_key, .error = error};
     int r = tpm_run(&tpm, attempt_seal, &(struct sealing){target->pcrs, key, made});
 
-    if (r == 0)
+    if (r >= 0)
         r = tpm_unseal(made, NULL, &proof, error);
     if (r < 0)
         return r;
@@ -247,14 +247,14 @@ static int attempt_unseal(struct tpm *tpm, void *context)
                                 ESYS_TR_NONE, &job->private, &job->public, &tpm->object),
                       "load the sealed key");
 
-    if (r == 0)
+    if (r >= 0)
         r = tpm_start_session(tpm, TPM2_SE_POLICY, TPMA_SESSION_ENCRYPT);
-    if (r == 0)
+    if (r >= 0)
         r = tpm_check(tpm,
                       Esys_PolicyPCR(tpm->esys, tpm->session, ESYS_TR_NONE, ESYS_TR_NONE,
                                      ESYS_TR_NONE, &(TPM2B_DIGEST){0}, &selection),
                       "check its PCRs");
-    if (r == 0)
+    if (r >= 0)
         r = tpm_check(
             tpm,
             Esys_Unseal(tpm->esys, tpm->object, tpm->session, ESYS_TR_NONE, ESYS_TR_NONE, &data),

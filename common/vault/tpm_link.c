@@ -89,7 +89,7 @@ static int derive_storage_key(struct tpm *tpm)
                       "make its storage key");
 
     /* ESAPI has checked that the name is the hash of the public key to which it salts sessions. */
-    if (r == 0)
+    if (r >= 0)
         r = tpm_check(tpm, Esys_TR_GetName(tpm->esys, tpm->storage_key, &name), "name its key");
     if (r == 0)
         tpm->storage_key_id = digest_format(sha256((struct slice){(char *)name->name, name->size}));
@@ -219,7 +219,7 @@ int tpm_run(struct tpm *tpm, int (*attempt)(struct tpm *tpm, void *job), void *j
         tpm->storage_key = tpm->session = tpm->object = ESYS_TR_NONE;
         tpm->failure = TSS2_RC_SUCCESS;
         r = load_storage_key(tpm);
-        if (r == 0)
+        if (r >= 0)
             r = attempt(tpm, job);
         release_handles(tpm);
         if (r == 0 || !prepare_retry(tpm))

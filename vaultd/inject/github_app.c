@@ -93,7 +93,7 @@ static int apply_key(struct injection *job)
     AUTO(buffer_release) struct buffer value = {.sensitive = true};
     int r = read_key(job, &key);
 
-    if (r == 0)
+    if (r >= 0)
         r = write_jwt(job, key, &jwt);
     if (r < 0)
         return r;

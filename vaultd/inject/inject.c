@@ -72,7 +72,7 @@ int injection_add(struct injection *job, json_t *object, const char *key, struct
 {
     int r = check_line(job, name);
 
-    if (r == 0)
+    if (r >= 0)
         r = check_line(job, value);
     if (r == 0)
         json_array_append_new(

@@ -209,11 +209,11 @@ static int apply_signature(struct injection *job)
 
     strftime(time, sizeof(time), "%Y%m%dT%H%M%SZ", gmtime(&job->now));
     int r = read_credentials(job, &credentials);
-    if (r == 0)
+    if (r >= 0)
         r = read_request(job, &request);
-    if (r == 0)
+    if (r >= 0)
         r = choose_payload(job, &request, s3, &payload);
-    if (r == 0)
+    if (r >= 0)
         r = add_header(job, "X-Amz-Date", slice_of(time));
     if (r == 0 && s3)
         r = add_header(job, PAYLOAD_HEADER, slice_of(payload));
