@@ -4,10 +4,34 @@
 #include "common/address.h"
 #include "common/config/reader.h"
 
+struct proxy_exception {
+    struct host host;
+    bool wildcard; /* Then `host` is what follows "*.". */
+};
+
+struct upstream_proxy {
+    struct url url;
+    const char *credentials_file; /* NULL if the proxy asks for none. */
+    struct proxy_exception *except;
+    size_t except_count;
+};
+
 struct gateway_config {
     union socket_address listen;
+    struct upstream_proxy *upstream_proxy; /* NULL: dial directly. */
+    uint64_t workers;                      /* 0: one for each processor. */
+
     uint64_t governor_timeout;
+    uint64_t head_timeout, idle_timeout, connect_timeout, silence_timeout;
+    uint64_t max_connections, max_connections_per_sandbox;
+    uint64_t max_held_body;
 };
+
+#define GATEWAY_WORKERS_MAX 16
 
 void gateway_config_defaults(struct gateway_config *gateway);
 int read_gateway(struct reader *reader, yaml_node_t *node, void *target);
+
+/* The proxy through which `host` is reached, or NULL. */
+const struct upstream_proxy *gateway_proxy_for(const struct gateway_config *gateway,
+                                               const struct host *host);

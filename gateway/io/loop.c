@@ -1,0 +1,125 @@
+#include "gateway/io/loop.h"
+
+#include <sys/epoll.h>
+
+#include "common/cleanup.h"
+#include "common/clock.h"
+#include "gateway/io/timer.h"
+
+#define EDGES (EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET)
+#define EVENTS_PER_TURN 256
+
+TAILQ_HEAD(task_queue, task);
+
+static __thread struct {
+    int epoll_fd;
+    struct task_queue awake, yielded;
+} loop;
+
+static void enqueue(struct task_queue *queue, struct task *task)
+{
+    if (task->queue)
+        return;
+    task->queue = queue;
+    TAILQ_INSERT_TAIL(queue, task, entry);
+}
+
+void task_wake(struct task *task)
+{
+    enqueue(&loop.awake, task);
+}
+
+void task_yield(struct task *task)
+{
+    enqueue(&loop.yielded, task);
+}
+
+void task_cancel(struct task *task)
+{
+    if (task->queue)
+        TAILQ_REMOVE(task->queue, task, entry);
+    task->queue = NULL;
+}
+
+static int control(int operation, struct watch *watch, uint32_t events)
+{
+    struct epoll_event event = {.events = events, .data.ptr = watch};
+
+    return epoll_ctl(loop.epoll_fd, operation, watch->fd, &event) < 0 ? -errno : 0;
+}
+
+int watch_edges(struct watch *watch, int fd, struct task *task)
+{
+    *watch = (struct watch){.task = task, .fd = fd};
+    return control(EPOLL_CTL_ADD, watch, EDGES);
+}
+
+int watch_levels(struct watch *watch, int fd, struct task *task, uint32_t events)
+{
+    if (watch->fd == fd)
+        return control(EPOLL_CTL_MOD, watch, events);
+    *watch = (struct watch){.task = task, .fd = fd};
+    return control(EPOLL_CTL_ADD, watch, events);
+}
+
+int watch_move(struct watch *to, struct watch *from)
+{
+    *to = *from;
+    *from = WATCH_CLOSED;
+    return control(EPOLL_CTL_MOD, to, EDGES);
+}
+
+void watch_close(struct watch *watch)
+{
+    /* No watched descriptor has a copy, so closing it also takes it out of the epoll set. */
+    auto_close(&watch->fd);
+    *watch = WATCH_CLOSED;
+}
+
+int loop_open(void)
+{
+    TAILQ_INIT(&loop.awake);
+    TAILQ_INIT(&loop.yielded);
+    timers_advance(clock_monotonic());
+    loop.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    return loop.epoll_fd < 0 ? -errno : 0;
+}
+
+static void note_event(const struct epoll_event *event)
+{
+    struct watch *watch = event->data.ptr;
+    bool broken = event->events & (EPOLLHUP | EPOLLERR);
+
+    watch->broken |= broken;
+    watch->peer_closed |= broken || (event->events & EPOLLRDHUP);
+    watch->readable |= watch->peer_closed || (event->events & EPOLLIN);
+    watch->writable |= broken || (event->events & EPOLLOUT);
+    task_wake(watch->task);
+}
+
+void loop_turn(void)
+{
+    struct epoll_event events[EVENTS_PER_TURN];
+    bool busy = !TAILQ_EMPTY(&loop.awake) || !TAILQ_EMPTY(&loop.yielded);
+    int count = epoll_wait(loop.epoll_fd, events, EVENTS_PER_TURN, busy ? 0 : timers_wait_ms());
+    struct task *task;
+
+    for (int i = 0; i < count; i++)
+        note_event(&events[i]);
+    timers_advance(clock_monotonic());
+
+    while ((task = TAILQ_FIRST(&loop.yielded))) {
+        task_cancel(task);
+        task_wake(task);
+    }
+    while ((task = TAILQ_FIRST(&loop.awake))) {
+        task_cancel(task);
+        task->run(task);
+    }
+}
+
+void loop_close(void)
+{
+    auto_close(&loop.epoll_fd);
+    timers_release();
+}

@@ -1,0 +1,64 @@
+/* Asks the governor, and keeps its answer for as long as it holds. common/frame.h has the protocol.
+ *
+ *   ASKING ---> PENDING ---> GRANTED
+ *      |           |            |
+ *      +-----------+------------+---> REFUSED   denied, revoked, timed out, or the governor is lost
+ *
+ * Each change wakes the lease's owner. Nothing is remembered from one lease to the next. */
+#pragma once
+
+#include "common/frame.h"
+#include "gateway/links/link.h"
+
+enum lease_state { LEASE_ASKING, LEASE_PENDING, LEASE_GRANTED, LEASE_REFUSED };
+
+/* Who a token turned out to be. */
+struct identity {
+    struct slice operator_name, company, tenant_user;
+    struct slice key; /* All three, each with a NUL behind it. */
+};
+
+struct lease {
+    struct timer timer; /* Its task is the owner. */
+    enum lease_state state;
+
+    /* Once GRANTED. */
+    bool synthetic;
+    uint8_t grants;
+    struct identity identity;
+    bool addresses_answered;
+    uint32_t permitted;
+
+    /* Once REFUSED. */
+    enum refusal refusal;
+    uint32_t retry_after;
+    struct slice message;
+
+    struct frame_outcome outcome; /* For the owner to fill. */
+
+    /* For governor.c. */
+    uint64_t id, began;
+    const struct frame_request *request; /* Until the first verdict. */
+    struct buffer *unanswered;           /* Its copy, if the owner stopped waiting. */
+    enum refusal own_refusal;
+    char *text; /* What the slices above point into. */
+};
+
+void governor_link_start(const struct link_address *address);
+void governor_link_stop(void);
+
+/* `request` must last while the lease is ASKING. With `own_refusal` the governor only records. */
+struct lease *lease_open(struct task *owner, const struct frame_request *request,
+                         enum refusal own_refusal, uint64_t timeout);
+
+/* The one way to learn a verdict. Every failure and every timeout is LEASE_REFUSED. */
+enum lease_state lease_poll(struct lease *lease);
+
+void lease_preview(struct lease *lease, const struct frame_preview *preview);
+void lease_ask_addresses(struct lease *lease, const struct in6_addr *addresses, size_t count);
+
+/* Reports the outcome and frees the lease. Takes NULL. */
+void lease_close(struct lease *lease);
+
+/* Records a refusal that waits for no verdict. */
+void governor_record(const struct frame_request *request, enum refusal refusal);

@@ -1,0 +1,106 @@
+/* Moves the reply's body a batch at a time. Upstream is not read while the client has not taken the
+ * last batch, so a slow client costs one block, and whatever has come is written at once. */
+#include "gateway/paths/download.h"
+
+/* Usage often comes in an event after the last one that the client waits for. */
+#define USAGE_GRACE (2 * SECOND)
+
+enum { BATCH_FULL = 1 };
+
+/* Gives 0 at the end of the body, BATCH_FULL, or a negative errno. */
+static int filter_batch(struct request *request, struct buffer *out)
+{
+    struct stream *upstream = &request->upstream->stream;
+    struct download *download = &request->download;
+
+    /* Counts pieces too, since gzip can take any amount of input and give nothing. */
+    for (size_t taken = 0; buffer_len(out) < RELAY_BATCH && taken < POOL_BLOCK_SIZE;) {
+        struct slice data = SLICE("");
+        int status = download->filter_has_more && !download->body.ready
+                         ? 1
+                         : body_peek(&download->body, upstream, &data);
+
+        if (status <= 0)
+            return status ?: reply_filter_end(&download->filter, out);
+
+        struct slice piece = slice_head(data, RELAY_PIECE), rest = piece;
+
+        if ((status = reply_filter_feed(&download->filter, &rest, out)) < 0)
+            return status;
+        download->filter_has_more = status > 0;
+        body_consume(&download->body, upstream, piece.len - rest.len);
+        taken += piece.len - rest.len;
+    }
+    return BATCH_FULL;
+}
+
+static int queue_batch(struct request *request)
+{
+    struct stream *client = &request->client->stream;
+
+    if (request->download.framing != FRAMING_CHUNKED)
+        return filter_batch(request, stream_output(client));
+
+    AUTO(pool_reclaim) struct buffer chunk = {0};
+    int status = filter_batch(request, pool_lend(&chunk));
+
+    chunk_encode(stream_output(client), buffer_slice(&chunk));
+    if (status == 0)
+        buffer_append(&client->out, CHUNKED_LAST);
+    return status;
+}
+
+static enum step finish(struct request *request)
+{
+    bool all_sent = request->uploaded && !buffer_len(&request->upstream->stream.out);
+
+    request->lease->outcome.complete = true;
+    if (request->download.reusable && all_sent)
+        connection_park(TAKE_PTR(request->upstream));
+    if (request->download.abandoned)
+        return STEP_DROP;
+    return request->keeps_connection ? STEP_KEEP : STEP_CLOSE;
+}
+
+/* Gives 0 once all is out or discarded, -EAGAIN, or -EPIPE if there is no reason to go on. */
+static int deliver(struct request *request)
+{
+    struct client *client = request->client;
+    int status = client->stream.watch.broken ? -EPIPE : stream_flush(&client->stream);
+
+    if (status == 0 || status == -EAGAIN)
+        return status;
+    if (request->download.filter.meter.format == METER_OFF)
+        return -EPIPE;
+    if (!request->download.abandoned)
+        timer_start(&client->timer, USAGE_GRACE);
+    request->download.abandoned = request->fixed_deadline = true;
+    pool_reclaim(&client->stream.out);
+    return 0;
+}
+
+enum step download_body(struct request *request)
+{
+    if (request->timed_out && request->download.abandoned)
+        return STEP_DROP;
+    if (request->timed_out)
+        return request_fail(request, REFUSAL_UPSTREAM_TIMEOUT, 0, "the reply stopped coming");
+
+    for (int round = 0; round < ROUNDS_PER_TURN; round++) {
+        bool has_room = buffer_len(&request->client->stream.out) < RELAY_BATCH;
+        int queued = has_room ? queue_batch(request) : BATCH_FULL;
+
+        if (queued == 0)
+            return finish(request);
+        if (queued < 0 && queued != -EAGAIN)
+            return request_fail(request, REFUSAL_UPSTREAM_FAILED, 0, "the reply broke off");
+
+        int delivered = deliver(request);
+
+        if (delivered == -EPIPE)
+            return STEP_DROP;
+        if (delivered == -EAGAIN || queued == -EAGAIN)
+            return STEP_WAIT;
+    }
+    return client_yield(request->client);
+}

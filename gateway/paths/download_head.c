@@ -1,0 +1,187 @@
+/* Reads heads from upstream until the final one, and decides how the body will travel. */
+#include "gateway/paths/download.h"
+#include "gateway/paths/fields.h"
+#include "gateway/paths/inject.h"
+#include "gateway/paths/tunnel.h"
+#include "gateway/paths/upstream_head.h"
+#include "gateway/reply/rewrite.h"
+
+static struct mask *mask_of(const struct request *request)
+{
+    return request->credential ? request->credential->mask : NULL;
+}
+
+static void write_field(struct buffer *out, const struct routing *routing,
+                        const struct http_header *header)
+{
+    if (!routing->route || !(HEADER_BIT(header->id) & REWRITTEN_HEADERS)) {
+        field_write(out, header->name, header->value);
+        return;
+    }
+
+    struct rewrite rewrite = {&routing->route->upstream->url, routing->target.authority,
+                              routing->prefix};
+
+    buffer_append(out, header->name);
+    buffer_append(out, SLICE(": "));
+    rewrite_value(out, &rewrite, header);
+    buffer_append(out, SLICE("\r\n"));
+}
+
+/* All that is upstream's in the head: not the framing, and not the empty line. */
+static struct buffer *write_head(struct request *request, const struct http_head *reply)
+{
+    struct buffer *out = stream_output(&request->client->stream);
+    size_t before = buffer_len(out);
+    uint32_t dropped = HEADER_BIT(HEADER_CONTENT_LENGTH) |
+                       (request->download.filter.decodes ? FILTER_DECODED_HEADERS : 0);
+
+    buffer_append(out, SLICE("HTTP/1.1 "));
+    field_write_number(out, reply->status);
+    buffer_append(out, SLICE(" "));
+    buffer_append(out, reply->reason);
+    buffer_append(out, SLICE("\r\n"));
+    for (size_t i = 0; i < reply->header_count; i++) {
+        const struct http_header *header = &reply->headers[i];
+
+        if (!header->hop_by_hop && !(HEADER_BIT(header->id) & dropped))
+            write_field(out, &request->routing, header);
+    }
+    mask_apply(mask_of(request), out->data + out->start + before, buffer_len(out) - before);
+    return out;
+}
+
+/* The gateway has answered Expect itself, and HTTP/1.0 knows no interim replies. */
+static enum step pass_interim(struct request *request, const struct http_head *reply)
+{
+    if (reply->status != 100 && request->head->minor_version > 0)
+        buffer_append(write_head(request, reply), SLICE("\r\n"));
+    return client_yield(request->client);
+}
+
+static enum step switch_to_websocket(struct request *request, const struct http_head *reply)
+{
+    if (!request->head->websocket || !reply->websocket || !request->uploaded)
+        return request_fail(request, REFUSAL_UPSTREAM_FAILED, 0,
+                            "%s switched to a protocol that was not asked for",
+                            request->destination.host->name);
+
+    struct buffer *out = write_head(request, reply);
+
+    buffer_append(out, FIELDS_FOR_WEBSOCKET);
+    buffer_append(out, SLICE("\r\n"));
+    request->lease->outcome.status = reply->status;
+    request->client->tunnel =
+        tunnel_new(request->client, TAKE_PTR(request->upstream), TAKE_PTR(request->lease),
+                   reply_is_filtered(request) ? &request->download.filter : NULL);
+    return STEP_KEEP;
+}
+
+static enum http_framing choose_framing(const struct request *request,
+                                        const struct http_head *reply)
+{
+    if (reply->framing == FRAMING_NONE ||
+        (reply->framing == FRAMING_LENGTH && !request->download.filter.decodes))
+        return reply->framing;
+    return request->head->minor_version > 0 ? FRAMING_CHUNKED : FRAMING_UNTIL_CLOSE;
+}
+
+static enum step begin_reply(struct request *request, const struct http_head *reply)
+{
+    struct download *download = &request->download;
+    struct buffer *out = write_head(request, reply);
+
+    download->body = body_of(reply);
+    download->framing = choose_framing(request, reply);
+    download->reusable = reply->keep_alive && reply->framing != FRAMING_UNTIL_CLOSE;
+
+    /* RFC 9110 section 8.6: without a body, the length still says what a GET would bring. */
+    bool states_length = reply->framing == FRAMING_NONE && reply->status != 204 &&
+                         http_head_has(reply, HEADER_CONTENT_LENGTH) && !download->filter.decodes;
+
+    field_write_framing(out, states_length ? FRAMING_LENGTH : download->framing,
+                        reply->content_length);
+    request_end_head(request, reply->status, download->framing != FRAMING_UNTIL_CLOSE);
+
+    if (reply->status == 401)
+        inject_rejected(request);
+    inject_release(request);
+    request->source.keeping = false;
+    return STEP_AGAIN;
+}
+
+static enum step take_head(struct request *request, const struct http_head *reply)
+{
+    const struct route *route = request->routing.route;
+    struct error error;
+
+    if (reply->status < 200 && reply->status != 101)
+        return pass_interim(request, reply);
+    if (reply->status == 407)
+        return request_fail(request, REFUSAL_UPSTREAM_FAILED, 0,
+                            "a proxy answered 407; check gateway.upstream_proxy");
+    if (reply_is_filtered(request) &&
+        reply_filter_begin(&request->download.filter, reply, mask_of(request),
+                           route->provider->usage != USAGE_NONE, &error) < 0)
+        return request_fail(request, REFUSAL_UPSTREAM_FAILED, 0, "%s", error.message);
+    return reply->status == 101 ? switch_to_websocket(request, reply) : begin_reply(request, reply);
+}
+
+/* Gives the head's length, -EAGAIN, -EBADMSG, or how the connection ended. */
+static long read_head(struct request *request, struct http_head *reply)
+{
+    struct stream *upstream = &request->upstream->stream;
+    struct download *download = &request->download;
+
+    /* Interim replies must not pile up before a client that reads none. */
+    if (buffer_len(&request->client->stream.out) && stream_flush(&request->client->stream) < 0)
+        return -EAGAIN;
+    for (;;) {
+        struct slice bytes = buffer_slice(&upstream->in);
+        long len = 0;
+
+        if (bytes.len > download->head_seen) {
+            download->heard = true;
+            len = http_response_parse(bytes, download->head_seen,
+                                      request_method_is(request, "HEAD"), reply);
+        }
+        download->head_seen = len ? 0 : bytes.len;
+        if (len)
+            return len;
+        if ((len = stream_fill(upstream)) <= 0)
+            return len ?: -ECONNRESET;
+    }
+}
+
+static enum step keep_waiting(struct request *request)
+{
+    if (!request->timed_out)
+        return STEP_WAIT;
+    return request_fail(request, REFUSAL_UPSTREAM_TIMEOUT, 0,
+                        "%s was silent for %s; see gateway.silence_timeout",
+                        request->destination.host->name,
+                        clock_format_duration(request_settings(request)->silence_timeout).text);
+}
+
+int download_head(struct request *request, enum step *step)
+{
+    struct buffer *in = &request->upstream->stream.in;
+    struct http_head reply;
+
+    reply.fault.reason = "";
+
+    long len = read_head(request, &reply);
+
+    if (len == -EAGAIN) {
+        *step = keep_waiting(request);
+    } else if (len == -EBADMSG) {
+        *step = request_fail(request, REFUSAL_UPSTREAM_FAILED, 0, "%s sent a malformed reply: %s",
+                             request->destination.host->name, reply.fault.reason);
+    } else if (len > 0) {
+        *step = take_head(request, &reply);
+        buffer_consume(in, len);
+    } else {
+        return (int)len;
+    }
+    return 0;
+}

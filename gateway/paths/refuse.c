@@ -1,0 +1,76 @@
+#include "gateway/paths/refuse.h"
+
+#include "common/text.h"
+
+static const uint16_t statuses[REFUSAL_COUNT] = {
+    [REFUSAL_BAD_REQUEST] = 400,      [REFUSAL_INVALID_TOKEN] = 401,
+    [REFUSAL_UNKNOWN_ROUTE] = 404,    [REFUSAL_TOO_LARGE] = 413,
+    [REFUSAL_RATE_LIMITED] = 429,     [REFUSAL_NOT_IMPLEMENTED] = 501,
+    [REFUSAL_UPSTREAM_FAILED] = 502,  [REFUSAL_VAULT_UNAVAILABLE] = 503,
+    [REFUSAL_UPSTREAM_TIMEOUT] = 504,
+};
+
+static uint16_t status_of(const struct refusal_reply *reply)
+{
+    if (reply->refusal == REFUSAL_INVALID_TOKEN && reply->proxied)
+        return 407;
+    return reply->status ?: statuses[reply->refusal] ?: 403;
+}
+
+static void write_body(struct buffer *body, const struct refusal_reply *reply)
+{
+    const char *code = refusal_code(reply->refusal);
+    AUTO(buffer_release) struct buffer text = {0};
+
+    buffer_printf(&text, "%s: ", code);
+    text_escape(&text, reply->message.len ? reply->message : SLICE("see `tower log`"));
+    if (reply->plain_text) {
+        buffer_printf(body, "%s\n", buffer_string(&text));
+        return;
+    }
+
+    /* Each SDK finds the message where its own provider would have put it. */
+    const char *message = buffer_string(&text);
+    AUTO(json_decref)
+    json_t *object = json_pack("{s:s, s:s, s:{s:s, s:s, s:s}}", "type", "error", "message", message,
+                               "error", "type", code, "code", code, "message", message);
+    size_t len = json_dumpb(object, NULL, 0, 0);
+
+    buffer_commit(body, json_dumpb(object, buffer_reserve(body, len), len, 0));
+    buffer_append(body, SLICE("\n"));
+}
+
+static void write_advice(struct buffer *out, uint16_t status, uint32_t retry_after)
+{
+    if (status == 401)
+        buffer_append(out, SLICE("WWW-Authenticate: Basic realm=\"tower\"\r\n"));
+    else if (status == 407)
+        buffer_append(out, SLICE("Proxy-Authenticate: Basic realm=\"tower\"\r\n"));
+    else if (status == 429)
+        buffer_printf(out, "Retry-After: %u\r\n", retry_after ?: 1);
+
+    /* SDKs retry every 5xx unless they are told that it is no use. */
+    if (status != 408 && status != 429 && status < 502)
+        buffer_append(out, SLICE("X-Should-Retry: false\r\nStripe-Should-Retry: false\r\n"));
+}
+
+uint16_t refusal_write(struct buffer *out, const struct refusal_reply *reply)
+{
+    const char *code = refusal_code(reply->refusal);
+    AUTO(buffer_release) struct buffer body = {0};
+    uint16_t status = status_of(reply);
+
+    write_body(&body, reply);
+    /* The reason phrase is all that most clients show of a refused CONNECT. */
+    buffer_printf(out,
+                  "HTTP/1.1 %u %s\r\nTower-Error: %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
+                  "Connection: %s\r\n",
+                  status, code, code,
+                  reply->plain_text ? "text/plain; charset=utf-8" : "application/json",
+                  buffer_len(&body), reply->closes ? "close" : "keep-alive");
+    write_advice(out, status, reply->retry_after);
+    buffer_append(out, SLICE("\r\n"));
+    if (!reply->head_only)
+        buffer_append(out, buffer_slice(&body));
+    return status;
+}

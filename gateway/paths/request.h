@@ -1,0 +1,124 @@
+/* One request, from its head to the end of its reply. It moves through stages, a file for each:
+ *
+ *   route -> verdict -+-> hold -> verdict again               (approval)
+ *                     +-> synthesise                          (sandbox operators)
+ *                     +-> connect -> a tunnel                 (CONNECT)
+ *                     +-> inject -> forward: upload beside download -> a tunnel, after a 101
+ *
+ * The lease is looked at before every stage, so a revocation ends a request wherever it is. */
+#pragma once
+
+#include "gateway/io/body.h"
+#include "gateway/links/vault.h"
+#include "gateway/paths/route.h"
+#include "gateway/reply/filter.h"
+#include "gateway/server/client.h"
+#include "gateway/upstream/dial.h"
+
+/* The request's body. What is kept can be read again: for an approver's hash, or a second try. */
+struct source {
+    struct body body;
+    struct buffer kept;
+    size_t position; /* In `kept`. */
+    size_t charged;  /* To the origin's held bytes. */
+    bool keeping;
+    bool continued; /* 100 Continue has been sent. */
+};
+
+struct download {
+    size_t head_seen;
+    struct body body;
+    struct reply_filter filter;
+    enum http_framing framing; /* Towards the client. */
+    bool heard;                /* A byte has come from upstream. */
+    bool filter_has_more;
+    bool reusable;
+    bool abandoned; /* The client has left; the rest is read only for its usage. */
+};
+
+struct request {
+    enum step (*stage)(struct request *request);
+    struct client *client;
+    struct snapshot *snapshot;
+    struct buffer head_bytes;
+    struct http_head *head;
+    struct routing routing;
+    struct lease *lease;
+    struct source source;
+
+    struct vault_use use;
+    struct token_wait *token_wait;
+    struct credential *credential;
+    struct synthetic_probe *probe;
+
+    struct destination destination;
+    struct dial *dial;
+    struct connection *upstream;
+    uint64_t sent_before; /* The connection's count when this request took it. */
+    bool uploaded;        /* All of the request is queued for upstream. */
+    bool upload_failed;
+    struct download download;
+
+    bool replied; /* A final head is on its way, so it is too late for a refusal. */
+    bool keeps_connection;
+    bool fixed_deadline; /* Activity no longer restarts the client's timer. */
+    bool timed_out;
+};
+
+/* Takes the next head off the client's input. NULL if it is not whole yet. */
+struct request *request_parse(struct client *client);
+
+/* Stands in for a head that did not come in time. */
+struct request *request_too_slow(struct client *client);
+
+/* Never STEP_AGAIN. If the request became a tunnel, the client has it. */
+enum step request_advance(struct request *request);
+
+/* Takes NULL. */
+void request_free(struct request *request);
+
+/* The rest is for the stages. */
+
+static inline enum step request_move(struct request *request,
+                                     enum step (*stage)(struct request *request))
+{
+    request->stage = stage;
+    return STEP_AGAIN;
+}
+
+static inline const struct gateway_config *request_settings(const struct request *request)
+{
+    return &request->snapshot->config->gateway;
+}
+
+static inline bool request_method_is(const struct request *request, const char *method)
+{
+    return slice_equal(request->routing.asked.method, slice_of(method));
+}
+
+static inline void outcome_add_usage(struct frame_outcome *outcome, const struct meter *meter)
+{
+    struct usage usage = meter_usage(meter);
+
+    outcome->usage_seen = usage.seen;
+    outcome->input_tokens = usage.input_tokens;
+    outcome->output_tokens = usage.output_tokens;
+}
+
+/* Answers with a refusal or, if a reply has begun, cuts it short in a way that shows. With
+ * `status` 0 the refusal has its usual one. */
+enum step request_fail(struct request *request, enum refusal refusal, uint16_t status,
+                       const char *format, ...) PRINTF_LIKE(4);
+
+/* Sets `replied`, decides whether the connection lives on, and ends the head accordingly. */
+void request_end_head(struct request *request, uint16_t status, bool may_keep);
+
+/* True once `upstream` is set. Until then `step` is what the stage should give. */
+bool request_dial(struct request *request, enum step *step);
+
+enum step stage_verdict(struct request *request);
+enum step stage_hold_for_approval(struct request *request);
+enum step stage_synthesise(struct request *request);
+enum step stage_connect(struct request *request);
+enum step stage_inject(struct request *request);
+enum step stage_forward(struct request *request);

@@ -1,0 +1,35 @@
+/* Names a request's path, finds its token, and says what the governor will be asked. */
+#pragma once
+
+#include "common/frame.h"
+#include "gateway/http/target.h"
+#include "gateway/http/token.h"
+#include "gateway/server/snapshot.h"
+
+struct routing {
+    struct http_target target;
+    const struct route *route; /* NULL on path 3. */
+    struct slice prefix;       /* What stands for the upstream's URL in the client's path. */
+    struct slice path;         /* What follows it, as sent. */
+    struct slice token;
+    struct frame_request asked;
+
+    /* Why the gateway refuses it by itself, if it does. */
+    enum refusal refusal;
+    uint16_t status;
+    const char *reason;
+
+    struct buffer normalised, query; /* Storage, where these differ from what was sent. */
+    char token_hash[TOKEN_HASH_LEN];
+    char token_storage[TOKEN_STORAGE_LEN];
+};
+
+/* `routing` starts zeroed, and points into the head and the snapshot afterwards. `client_fd` tells
+ * under which address the client knows the gateway. */
+void route_request(struct routing *routing, const struct http_head *head,
+                   const struct snapshot *snapshot, int client_fd);
+
+/* Whether the text holds the request's runtime token. */
+bool route_finds_token_in(const struct routing *routing, struct slice text);
+
+void route_release(struct routing *routing);

@@ -1,0 +1,187 @@
+#include "gateway/paths/tunnel.h"
+
+#include <fcntl.h>
+
+#include "common/memory.h"
+#include "gateway/paths/request.h"
+
+struct flow {
+    struct stream *from, *to;
+    struct reply_filter *filter;
+    struct pipe *pipe;
+    uint64_t len;
+    bool ended;
+};
+
+struct tunnel {
+    struct client *client;
+    struct connection *upstream;
+    struct lease *lease;
+    struct flow up, down;
+};
+
+struct tunnel *tunnel_new(struct client *client, struct connection *upstream, struct lease *lease,
+                          struct reply_filter *filter)
+{
+    struct tunnel *tunnel = NEW(struct tunnel);
+
+    *tunnel = (struct tunnel){client, upstream, lease, .up = {&client->stream, &upstream->stream},
+                              .down = {&upstream->stream, &client->stream}};
+    if (filter) {
+        tunnel->down.filter = memcpy(xmalloc(sizeof(*filter)), filter, sizeof(*filter));
+        *filter = (struct reply_filter){0};
+    }
+    return tunnel;
+}
+
+/* Unlike a short read, a short splice says nothing of the socket: the pipe may have been full. */
+static ssize_t splice_some(int from, int to, bool *ready)
+{
+    if (!*ready)
+        return -EAGAIN;
+
+    ssize_t count = splice(from, NULL, to, NULL, POOL_PIPE_SIZE, SPLICE_F_NONBLOCK | SPLICE_F_MOVE);
+
+    if (count >= 0)
+        return count;
+    *ready = errno != EAGAIN;
+    return -errno;
+}
+
+/* Gives 0 once nothing of this flow is left in the gateway. */
+static int deliver(struct flow *flow)
+{
+    struct watch *to = &flow->to->watch;
+    int status = to->broken ? -EPIPE : stream_flush(flow->to);
+
+    while (status == 0 && flow->pipe && flow->pipe->len) {
+        ssize_t count = splice_some(flow->pipe->read_fd, to->fd, &to->writable);
+
+        if (count < 0)
+            return (int)count;
+        flow->pipe->len -= count;
+    }
+    return status;
+}
+
+static ssize_t pass_through_memory(struct flow *flow)
+{
+    struct buffer *in = &flow->from->in;
+    ssize_t count = buffer_len(in) ? (ssize_t)buffer_len(in) : stream_fill(flow->from);
+    struct slice bytes = buffer_slice(in);
+    int status = 0;
+
+    if (count <= 0)
+        return count;
+    if (!flow->filter)
+        buffer_append(stream_output(flow->to), bytes);
+    else
+        do
+            status = reply_filter_feed(flow->filter, &bytes, stream_output(flow->to));
+        while (status > 0);
+    buffer_consume(in, count);
+    return status ?: count;
+}
+
+/* Gives the count, 0 at the end, or a negative errno. */
+static ssize_t collect(struct flow *flow)
+{
+    struct watch *from = &flow->from->watch;
+    bool plain = !flow->from->tls && !flow->to->tls && !flow->filter;
+
+    if (!plain || buffer_len(&flow->from->in) || !from->readable)
+        return pass_through_memory(flow);
+    if (!flow->pipe && !(flow->pipe = pool_lend_pipe()))
+        return pass_through_memory(flow);
+
+    ssize_t count = splice_some(from->fd, flow->pipe->write_fd, &from->readable);
+
+    if (count > 0)
+        flow->pipe->len = count;
+    return count;
+}
+
+/* Fails only if the source does. If the sink is gone, just this direction ends: what the sink sent
+ * before it left may still be on its way. */
+static int pump(struct flow *flow, struct client *client)
+{
+    for (int round = 0; !flow->ended; round++) {
+        int status = deliver(flow);
+
+        if (status < 0) {
+            flow->ended = status != -EAGAIN;
+            break;
+        }
+        if (round == ROUNDS_PER_TURN) {
+            client_yield(client);
+            break;
+        }
+
+        ssize_t count = collect(flow);
+
+        if (count < 0)
+            return count == -EAGAIN ? 0 : (int)count;
+        flow->len += count;
+        flow->ended = count == 0;
+        if (flow->ended)
+            stream_half_close(flow->to);
+    }
+    return 0;
+}
+
+static void rest(struct flow *flow)
+{
+    if (flow->pipe && (!flow->pipe->len || flow->ended))
+        pool_reclaim_pipe(TAKE_PTR(flow->pipe));
+}
+
+static enum step reset_both(struct tunnel *tunnel)
+{
+    stream_abort(&tunnel->client->stream);
+    stream_abort(&tunnel->upstream->stream);
+    return STEP_DROP;
+}
+
+enum step tunnel_advance(struct tunnel *tunnel)
+{
+    struct client *client = tunnel->client;
+
+    if (lease_poll(tunnel->lease) == LEASE_REFUSED) {
+        stream_abort(&tunnel->upstream->stream); /* Discards what the kernel has yet to send. */
+        return STEP_DROP;
+    }
+    if (timer_expired(&client->timer)) {
+        tunnel->lease->outcome.refusal = REFUSAL_UPSTREAM_TIMEOUT;
+        return reset_both(tunnel);
+    }
+    timer_start(&client->timer, snapshot_current()->config->gateway.silence_timeout);
+    if (pump(&tunnel->up, client) < 0 || pump(&tunnel->down, client) < 0)
+        return reset_both(tunnel);
+    rest(&tunnel->up);
+    rest(&tunnel->down);
+    stream_rest(&tunnel->upstream->stream);
+    tunnel->lease->outcome.complete = tunnel->up.ended && tunnel->down.ended;
+    return tunnel->lease->outcome.complete ? STEP_CLOSE : STEP_WAIT;
+}
+
+void tunnel_free(struct tunnel *tunnel)
+{
+    if (!tunnel)
+        return;
+
+    struct frame_outcome *outcome = &tunnel->lease->outcome;
+
+    outcome->sent |= tunnel->up.len > 0;
+    outcome->request_bytes = tunnel->up.len;
+    outcome->response_bytes = tunnel->down.len;
+    if (tunnel->down.filter) {
+        outcome_add_usage(outcome, &tunnel->down.filter->meter);
+        reply_filter_release(tunnel->down.filter);
+        free(tunnel->down.filter);
+    }
+    lease_close(tunnel->lease);
+    pool_reclaim_pipe(tunnel->up.pipe);
+    pool_reclaim_pipe(tunnel->down.pipe);
+    connection_free(tunnel->upstream);
+    free(tunnel);
+}

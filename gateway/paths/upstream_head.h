@@ -1,0 +1,13 @@
+/* The head that goes upstream. It is always written afresh, from what the parser understood. */
+#pragma once
+
+#include "gateway/paths/request.h"
+
+void upstream_head_write(struct buffer *out, const struct request *request);
+
+/* Two of its parts, for a signature to cover. */
+void upstream_head_write_path(struct buffer *out, const struct routing *routing);
+bool upstream_head_forwards(const struct request *request, const struct http_header *header);
+
+/* Whether the reply will be read, for redaction or for usage. */
+bool reply_is_filtered(const struct request *request);

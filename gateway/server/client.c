@@ -1,0 +1,199 @@
+#include "gateway/server/client.h"
+
+#include "common/memory.h"
+#include "gateway/paths/refuse.h"
+#include "gateway/paths/request.h"
+#include "gateway/paths/tunnel.h"
+
+#define DRAIN_TIMEOUT (30 * SECOND)
+#define TURNED_AWAY_DRAIN_TIMEOUT (2 * SECOND)
+
+static __thread LIST_HEAD(, client) clients;
+
+static const struct gateway_config *settings(void)
+{
+    return &snapshot_current()->config->gateway;
+}
+
+static enum step enter(struct client *client, enum client_state state, uint64_t timeout)
+{
+    client->state = state;
+    timer_start(&client->timer, timeout);
+    return STEP_AGAIN;
+}
+
+static enum step serve(struct client *client, struct request *request)
+{
+    client->request = request;
+    client->head_seen = 0;
+    return enter(client, CLIENT_SERVING, settings()->silence_timeout);
+}
+
+static enum step await_head(struct client *client)
+{
+    size_t len = buffer_len(&client->stream.in);
+
+    if (len && client->between) {
+        client->between = false;
+        timer_start(&client->timer, settings()->head_timeout);
+    }
+    if (len > client->head_seen) {
+        struct request *request = request_parse(client);
+
+        if (request)
+            return serve(client, request);
+        client->head_seen = len;
+    }
+    if (timer_expired(&client->timer))
+        return len ? serve(client, request_too_slow(client)) : STEP_DROP;
+
+    ssize_t count = stream_fill(&client->stream);
+
+    if (count == -EAGAIN)
+        return STEP_WAIT;
+    return count > 0 ? STEP_AGAIN : STEP_DROP;
+}
+
+/* Takes the last word of a request or a tunnel. */
+static enum step conclude(struct client *client, enum step step)
+{
+    if (step == STEP_DROP)
+        return step;
+    client->closing = step == STEP_CLOSE;
+    return enter(client, CLIENT_FLUSHING, settings()->silence_timeout);
+}
+
+static enum step run_request(struct client *client)
+{
+    enum step step = request_advance(client->request);
+
+    if (step == STEP_WAIT)
+        return step;
+    request_free(TAKE_PTR(client->request));
+    if (client->tunnel)
+        return enter(client, CLIENT_TUNNELLING, settings()->silence_timeout);
+    return conclude(client, step);
+}
+
+static enum step run_tunnel(struct client *client)
+{
+    enum step step = tunnel_advance(client->tunnel);
+
+    if (step == STEP_WAIT)
+        return step;
+    tunnel_free(TAKE_PTR(client->tunnel));
+    return conclude(client, step);
+}
+
+static enum step flush(struct client *client)
+{
+    int status = stream_flush(&client->stream);
+
+    if (status < 0)
+        return status == -EAGAIN && !timer_expired(&client->timer) ? STEP_WAIT : STEP_DROP;
+    if (client->closing) {
+        stream_half_close(&client->stream);
+        return enter(client, CLIENT_DRAINING,
+                     client->admission == ADMITTED ? DRAIN_TIMEOUT : TURNED_AWAY_DRAIN_TIMEOUT);
+    }
+    client->between = true;
+    enter(client, CLIENT_AWAITING, settings()->idle_timeout);
+
+    /* Some requests are answered without ever waiting. A stream of those must not hold the loop. */
+    if (buffer_len(&client->stream.in) || client->stream.watch.readable)
+        task_yield(&client->task);
+    return STEP_WAIT;
+}
+
+static enum step drain(struct client *client)
+{
+    for (int round = 0; round < ROUNDS_PER_TURN; round++) {
+        struct buffer *in = &client->stream.in;
+
+        buffer_consume(in, buffer_len(in));
+
+        ssize_t count = stream_fill(&client->stream);
+
+        if (timer_expired(&client->timer) || (count <= 0 && count != -EAGAIN))
+            return STEP_DROP;
+        if (count == -EAGAIN)
+            return STEP_WAIT;
+    }
+    return client_yield(client);
+}
+
+static void client_free(struct client *client)
+{
+    request_free(client->request);
+    tunnel_free(client->tunnel);
+    origin_leave(client->origin, client->admission);
+    --*client->load;
+    stream_close(&client->stream);
+    timer_release(&client->timer);
+    task_cancel(&client->task);
+    LIST_REMOVE(client, entry);
+    free(client);
+}
+
+static void run(struct task *task)
+{
+    static enum step (*const states[])(struct client *) = {
+        [CLIENT_AWAITING] = await_head,   [CLIENT_SERVING] = run_request,
+        [CLIENT_TUNNELLING] = run_tunnel, [CLIENT_FLUSHING] = flush,
+        [CLIENT_DRAINING] = drain,
+    };
+    struct client *client = CONTAINER_OF(task, struct client, task);
+    enum step step;
+
+    do
+        step = states[client->state](client);
+    while (step == STEP_AGAIN);
+
+    if (step == STEP_WAIT)
+        stream_rest(&client->stream);
+    else
+        client_free(client);
+}
+
+static void turn_away(struct client *client)
+{
+    struct slice message = client->admission == FULL_FOR_SANDBOX
+                               ? SLICE("this sandbox has too many connections open; close some, or "
+                                       "raise gateway.max_connections_per_sandbox")
+                               : SLICE("the gateway has too many connections open; raise "
+                                       "gateway.max_connections and its descriptor limit");
+
+    refusal_write(stream_output(&client->stream),
+                  &(struct refusal_reply){REFUSAL_RATE_LIMITED, message, .closes = true});
+    governor_record(&(struct frame_request){.sandbox = client->origin->sandbox},
+                    REFUSAL_RATE_LIMITED);
+    conclude(client, STEP_CLOSE);
+}
+
+void client_start(const struct arrival *arrival, atomic_size_t *load)
+{
+    struct client *client = NEW(struct client);
+
+    client->task.run = run;
+    client->timer.task = &client->task;
+    client->origin = arrival->origin;
+    client->admission = arrival->admission;
+    client->load = load;
+    LIST_INSERT_HEAD(&clients, client, entry);
+
+    /* A new socket is writable, so its first event comes at once. */
+    if (watch_edges(&client->stream.watch, arrival->fd, &client->task) < 0)
+        client_free(client);
+    else if (client->admission == ADMITTED)
+        enter(client, CLIENT_AWAITING, settings()->head_timeout);
+    else
+        turn_away(client);
+}
+
+void clients_close_all(void)
+{
+    for (struct client *client = LIST_FIRST(&clients), *next; client; client = next) {
+        next = LIST_NEXT(client, entry);
+        client_free(client);
+    }
+}

@@ -1,0 +1,18 @@
+/* The gateway's JSON socket. docs/gateway.md lists its methods. */
+#pragma once
+
+#include "common/layout.h"
+#include "common/rpc_server.h"
+#include "gateway/links/link.h"
+
+struct control {
+    sd_event *loop;
+    struct layout layout;
+    union socket_address listen_override; /* --listen, or AF_UNSPEC. */
+    struct link_address governor, vault;
+};
+
+/* Loads the configuration in force, and publishes it unless it needs a restart. */
+int control_load(struct control *control, struct error *error);
+
+struct rpc_server *control_server_new(struct control *control);

@@ -1,0 +1,205 @@
+#include "gateway/server/listener.h"
+
+#include <fcntl.h>
+
+#include "common/log.h"
+#include "common/memory.h"
+#include "gateway/io/tcp.h"
+#include "gateway/paths/refuse.h"
+#include "gateway/server/snapshot.h"
+#include "gateway/server/worker.h"
+
+/* Then the other listeners get their turn. */
+#define ACCEPTS_PER_TURN 16
+#define PAUSE_WITHOUT_DESCRIPTORS (50 * MSEC)
+#define PEERS_BEFORE_SWEEP 1024
+
+struct listener {
+    sd_event_source *source, *pause;
+    struct origin *origin;
+    struct hashmap peers; /* On the shared listener: address -> struct origin *. */
+    size_t sweep_at;
+    bool starved; /* The log has been told. */
+};
+
+static struct hashmap listeners;
+
+static void release_origin(void *origin)
+{
+    origin_unref(origin);
+}
+
+static void sweep_peers(struct listener *listener)
+{
+    struct hashmap_walk walk = {0};
+
+    for (struct hashmap_entry *entry; (entry = hashmap_next(&listener->peers, &walk));)
+        if (((struct origin *)entry->value)->references == 1)
+            origin_unref(
+                hashmap_remove(&listener->peers, (struct slice){entry->key, entry->key_len}));
+    listener->sweep_at = listener->peers.count * 2;
+}
+
+static bool is_loopback(const struct in6_addr *ip)
+{
+    return IN6_IS_ADDR_LOOPBACK(ip) || (IN6_IS_ADDR_V4MAPPED(ip) && ip->s6_addr[12] == 127);
+}
+
+/* Containers share one listener, but each has its own address. */
+static struct origin *origin_of(struct listener *listener, const union socket_address *peer)
+{
+    struct in6_addr ip = socket_address_ip(peer);
+    struct slice key = {(const char *)&ip, sizeof(ip)};
+
+    if (!listener->origin->is_host || is_loopback(&ip))
+        return listener->origin;
+
+    struct origin *origin = hashmap_get(&listener->peers, key);
+
+    if (!origin) {
+        if (listener->peers.count >= PEERS_BEFORE_SWEEP + listener->sweep_at)
+            sweep_peers(listener);
+        hashmap_put(&listener->peers, key, origin = origin_new(""));
+    }
+    return origin;
+}
+
+static void refuse_at_once(int fd)
+{
+    AUTO(buffer_release) struct buffer reply = {0};
+    char request[4096];
+
+    refusal_write(&reply, &(struct refusal_reply){.refusal = REFUSAL_RATE_LIMITED,
+                                                  .message = SLICE("too many connections"),
+                                                  .closes = true});
+    /* Bytes left unread would turn the close into a reset. */
+    recv(fd, request, sizeof(request), 0);
+    send(fd, reply.data, buffer_len(&reply), MSG_NOSIGNAL);
+    close(fd);
+}
+
+static int on_pause_over(sd_event_source *source, uint64_t now, void *context)
+{
+    struct listener *listener = context;
+
+    (void)source;
+    (void)now;
+    return sd_event_source_set_enabled(listener->source, SD_EVENT_ON);
+}
+
+/* The connection stays in the backlog, so without a pause the loop would spin on it. */
+static void pause_accepting(struct listener *listener, int number)
+{
+    if (!listener->starved)
+        log_warning("cannot accept connections for now: %s", strerror(number));
+    listener->starved = true;
+    sd_event_source_set_time_relative(listener->pause, PAUSE_WITHOUT_DESCRIPTORS);
+    sd_event_source_set_enabled(listener->pause, SD_EVENT_ONESHOT);
+    sd_event_source_set_enabled(listener->source, SD_EVENT_OFF);
+}
+
+static int on_connection(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+    struct connection_limits limits = connection_limits_of(&snapshot_current()->config->gateway);
+    struct listener *listener = context;
+
+    (void)source;
+    (void)events;
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        union socket_address peer = {0};
+        socklen_t len = sizeof(peer);
+        struct arrival arrival = {accept4(fd, &peer.any, &len, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+
+        if (arrival.fd < 0) {
+            if (errno != EAGAIN && errno != ECONNABORTED)
+                pause_accepting(listener, errno);
+            break;
+        }
+        listener->starved = false;
+        arrival.origin = origin_of(listener, &peer);
+        arrival.admission = origin_admit(arrival.origin, limits);
+        if (arrival.admission == OVERRUN)
+            refuse_at_once(arrival.fd);
+        else
+            workers_assign(&arrival);
+    }
+    return 0;
+}
+
+static void listener_free(void *pointer)
+{
+    struct listener *listener = pointer;
+
+    if (!listener)
+        return;
+    sd_event_source_disable_unref(listener->source);
+    sd_event_source_disable_unref(listener->pause);
+    hashmap_clear(&listener->peers, release_origin);
+    origin_unref(listener->origin);
+    free(listener);
+}
+
+static bool listens_on_tcp(int fd)
+{
+    int listening = 0, protocol = 0;
+    socklen_t len = sizeof(int);
+
+    getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &len);
+    getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &len);
+    return listening && protocol == IPPROTO_TCP;
+}
+
+int listener_add(sd_event *loop, const char *sandbox, int fd, struct error *error)
+{
+    AUTO(close) int owned = fd;
+    struct listener *old = hashmap_get(&listeners, slice_of(sandbox));
+
+    if (!listens_on_tcp(fd) || fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
+        return error_set_code(error, EINVAL, "bad_params", "send a listening TCP socket along");
+    tcp_tune(fd);
+
+    struct listener *listener = NEW(struct listener);
+
+    /* The origin carries over, so that open connections go on counting. */
+    listener->origin = old ? old->origin : origin_new(sandbox);
+    listener->origin->references += old != NULL;
+    listener->origin->is_host = !*sandbox;
+
+    int status = sd_event_add_io(loop, &listener->source, fd, EPOLLIN, on_connection, listener);
+
+    if (status >= 0)
+        status = sd_event_add_time(loop, &listener->pause, CLOCK_MONOTONIC, UINT64_MAX, MSEC,
+                                   on_pause_over, listener);
+    if (status < 0) {
+        listener_free(listener);
+        return error_set(error, -status, "cannot watch the listener: %m");
+    }
+    sd_event_source_set_io_fd_own(listener->source, TAKE_FD(owned) >= 0);
+    listener_free(hashmap_put(&listeners, slice_of(sandbox), listener));
+    return 0;
+}
+
+void listener_remove(const char *sandbox)
+{
+    listener_free(hashmap_remove(&listeners, slice_of(sandbox)));
+}
+
+void listeners_close(void)
+{
+    hashmap_clear(&listeners, listener_free);
+}
+
+json_t *listeners_describe(void)
+{
+    struct hashmap_walk walk = {0};
+    json_t *list = json_array();
+
+    for (struct hashmap_entry *entry; (entry = hashmap_next(&listeners, &walk));) {
+        const struct origin *origin = ((struct listener *)entry->value)->origin;
+
+        if (!origin->is_host)
+            json_array_append_new(list, json_pack("{s:s, s:I}", "sandbox", origin->name,
+                                                  "connections", (json_int_t)origin->connections));
+    }
+    return list;
+}

@@ -1,0 +1,9 @@
+/* The check that every address passes before it is dialled. */
+#pragma once
+
+#include "common/address.h"
+#include "common/address_class.h"
+
+/* Its class, or ADDRESS_FORBIDDEN if it would reach one of the listeners in `own`. */
+enum address_class guard_classify(const union socket_address *address,
+                                  const union socket_address *own, size_t own_count);

@@ -1,0 +1,201 @@
+#include "gateway/upstream/resolver.h"
+
+#include <ares.h>
+#include <sys/epoll.h>
+
+#include "common/memory.h"
+#include "gateway/io/timer.h"
+
+/* c-ares reads resolv.conf once for a channel. So a channel takes new lookups for this long only,
+ * and ends with the last of them. */
+#define CHANNEL_LIFE SECOND
+#define TIMEOUT_CHECK (100 * MSEC)
+
+struct resolver {
+    ares_channel channel;
+    struct task task;
+    struct timer timer;
+    struct watch sockets[ARES_GETSOCK_MAXNUM];
+    uint64_t born;
+    size_t lookups;
+    LIST_ENTRY(resolver) entry;
+};
+
+/* The newest first. */
+static __thread LIST_HEAD(, resolver) resolvers;
+
+static struct watch *find_socket(struct resolver *resolver, int fd)
+{
+    for (size_t i = 0; i < ARRAY_LEN(resolver->sockets); i++)
+        if (resolver->sockets[i].fd == fd)
+            return &resolver->sockets[i];
+    return NULL;
+}
+
+/* A socket that cannot be watched makes its lookups time out. */
+static void on_socket_state(void *context, int fd, int readable, int writable)
+{
+    struct resolver *resolver = context;
+    struct watch *watch = find_socket(resolver, fd) ?: find_socket(resolver, -1);
+    uint32_t events = (readable ? EPOLLIN : 0) | (writable ? EPOLLOUT : 0);
+
+    if (watch && events)
+        watch_levels(watch, fd, &resolver->task, events);
+    else if (watch)
+        *watch = WATCH_CLOSED; /* c-ares is about to close it. */
+}
+
+static void resolver_free(struct resolver *resolver)
+{
+    ares_destroy(resolver->channel);
+    timer_release(&resolver->timer);
+    task_cancel(&resolver->task);
+    LIST_REMOVE(resolver, entry);
+    free(resolver);
+}
+
+static bool is_retired(const struct resolver *resolver)
+{
+    return resolver->born + CHANNEL_LIFE <= timer_now();
+}
+
+static void run(struct task *task)
+{
+    struct resolver *resolver = CONTAINER_OF(task, struct resolver, task);
+
+    for (size_t i = 0; i < ARRAY_LEN(resolver->sockets); i++) {
+        struct watch *watch = &resolver->sockets[i];
+        int read_fd = watch->readable ? watch->fd : ARES_SOCKET_BAD;
+        int write_fd = watch->writable ? watch->fd : ARES_SOCKET_BAD;
+
+        watch->readable = watch->writable = watch->peer_closed = false;
+        if (read_fd != ARES_SOCKET_BAD || write_fd != ARES_SOCKET_BAD)
+            ares_process_fd(resolver->channel, read_fd, write_fd);
+    }
+    ares_process_fd(resolver->channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
+
+    if (!resolver->lookups && is_retired(resolver))
+        resolver_free(resolver);
+    else
+        timer_start(&resolver->timer, TIMEOUT_CHECK);
+}
+
+static struct resolver *resolver_new(void)
+{
+    AUTO(free) struct resolver *resolver = NEW(struct resolver);
+    struct ares_options options = {.flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES,
+                                   .timeout = 2000,
+                                   .tries = 3,
+                                   .lookups = "fb",
+                                   .sock_state_cb = on_socket_state,
+                                   .sock_state_cb_data = resolver};
+
+    /* ares_getaddrinfo() in 1.18 ignores NOSEARCH, so it also gets an empty list of domains. */
+    if (ares_init_options(&resolver->channel, &options,
+                          ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS |
+                              ARES_OPT_DOMAINS | ARES_OPT_SOCK_STATE_CB) != ARES_SUCCESS)
+        return NULL;
+    for (size_t i = 0; i < ARRAY_LEN(resolver->sockets); i++)
+        resolver->sockets[i] = WATCH_CLOSED;
+    resolver->task.run = run;
+    resolver->timer.task = &resolver->task;
+    resolver->born = timer_now();
+    timer_start(&resolver->timer, TIMEOUT_CHECK);
+    LIST_INSERT_HEAD(&resolvers, resolver, entry);
+    return TAKE_PTR(resolver);
+}
+
+/* Adds the next address of this family, and gives the node behind it. */
+static struct ares_addrinfo_node *take_next(struct lookup *lookup, struct ares_addrinfo_node *node,
+                                            int family)
+{
+    while (node && node->ai_family != family)
+        node = node->ai_next;
+    if (!node || lookup->found.count == ARRAY_LEN(lookup->found.at))
+        return NULL;
+
+    union socket_address *address = &lookup->found.at[lookup->found.count++];
+
+    if (family == AF_INET)
+        address->v4 = (struct sockaddr_in){AF_INET, htons(lookup->port),
+                                           ((struct sockaddr_in *)node->ai_addr)->sin_addr};
+    else
+        address->v6 =
+            (struct sockaddr_in6){AF_INET6, htons(lookup->port),
+                                  .sin6_addr = ((struct sockaddr_in6 *)node->ai_addr)->sin6_addr};
+    return node->ai_next;
+}
+
+static void on_answer(void *context, int status, int timeouts, struct ares_addrinfo *answer)
+{
+    struct lookup *lookup = context;
+    struct ares_addrinfo_node *v6 = answer ? answer->nodes : NULL, *v4 = v6;
+
+    (void)timeouts;
+    while (v6 || v4) {
+        v6 = take_next(lookup, v6, AF_INET6);
+        v4 = take_next(lookup, v4, AF_INET);
+    }
+    if (answer)
+        ares_freeaddrinfo(answer);
+    if (!lookup->found.count)
+        lookup->failure = ares_strerror(status ?: ARES_ENODATA);
+    lookup->done = true;
+    lookup->resolver->lookups--;
+    if (lookup->owner)
+        task_wake(lookup->owner);
+    else
+        free(lookup);
+}
+
+static void ask(struct lookup *lookup, const char *name)
+{
+    struct ares_addrinfo_hints hints = {ARES_AI_NOSORT, AF_UNSPEC, SOCK_STREAM};
+    struct resolver *newest = LIST_FIRST(&resolvers);
+
+    lookup->resolver = newest && !is_retired(newest) ? newest : resolver_new();
+    if (!lookup->resolver) {
+        lookup->done = true;
+        lookup->failure = "the resolver could not start";
+        return;
+    }
+    lookup->resolver->lookups++;
+    ares_getaddrinfo(lookup->resolver->channel, name, NULL, &hints, on_answer, lookup);
+}
+
+struct lookup *lookup_start(const struct host *host, uint16_t port, struct task *owner)
+{
+    struct lookup *lookup = NEW(struct lookup);
+    union socket_address *first = &lookup->found.at[0];
+
+    lookup->owner = owner;
+    lookup->port = port;
+    if (host->family == AF_UNSPEC) {
+        ask(lookup, host->name);
+        return lookup;
+    }
+    if (host->family == AF_INET)
+        *first = socket_address_of(&host->address, port);
+    else
+        first->v6 = (struct sockaddr_in6){AF_INET6, htons(port), .sin6_addr = host->address};
+    lookup->found.count = 1;
+    lookup->done = true;
+    return lookup;
+}
+
+void lookup_free(struct lookup *lookup)
+{
+    /* c-ares cannot cancel one query, so an unfinished lookup is freed by its answer. */
+    if (lookup && !lookup->done)
+        lookup->owner = NULL;
+    else
+        free(lookup);
+}
+
+void resolver_stop(void)
+{
+    for (struct resolver *each = LIST_FIRST(&resolvers), *next; each; each = next) {
+        next = LIST_NEXT(each, entry);
+        resolver_free(each);
+    }
+}
