@@ -53,7 +53,8 @@ static int read_hello(struct slice body, struct client_hello *hello)
         uint64_t type = cursor_uint(&extensions, 2);
         struct slice data = cursor_sized(&extensions, 2);
 
-        if (type == EXTENSION_SERVER_NAME && read_server_name(data, hello) < 0)
+        if (!extensions.failed && type == EXTENSION_SERVER_NAME &&
+            read_server_name(data, hello) < 0)
             return -EBADMSG;
     }
     if (!cursor_finished(&in) || extensions.failed) /* §4.1.2 */

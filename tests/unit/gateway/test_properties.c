@@ -1,14 +1,8 @@
 /* The properties of tests/fuzz on their seeds, cut at every point, and on mutations of them. The
  * generator is seeded, so a failure repeats. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "common/memory.h"
 #include "tests/fuzz/property.h"
+#include "tests/unit/unit.h"
 
 #define ROUNDS 6000
 #define ROUNDS_PER_FULL_CUTTING 50
