@@ -1,0 +1,141 @@
+#include "cli/run/plan.h"
+
+#include <grp.h>
+#include <libgen.h>
+
+#include "cli/run/confine.h"
+#include "cli/run/mounts.h"
+#include "common/memory.h"
+
+static int choose_operator(struct plan *plan, struct invocation *call)
+{
+    const char *name = flag_value(call, "operator");
+
+    if (!name)
+        name = plan->config->operator_count == 1 ? plan->config->operators[0].name : "default";
+    return config_require_operator(plan->config, name, &plan->who, &call->error);
+}
+
+static int share_each(struct plan *plan, struct invocation *call, const char *flag,
+                      enum share_mode mode)
+{
+    const char *path;
+    int status = 0;
+
+    for (size_t i = 0; status == 0 && (path = flag_value_at(call, flag, i)); i++)
+        status = view_share(&plan->view, path, mode, &call->error);
+    return status;
+}
+
+static int plan_files(struct plan *plan, struct invocation *call)
+{
+    struct view *view = &plan->view;
+    int status = view_start(view, flag_value(call, "workdir"), &plan->account, &call->error);
+
+    if (status == 0)
+        status = share_each(plan, call, "rw", SHARE_WRITE);
+    if (status == 0)
+        status = share_each(plan, call, "ro", SHARE_READ);
+    if (status == 0)
+        status = guard_tower(view, &call->layout, plan->config, &call->error);
+    if (status == 0)
+        status = guard_git(view, &plan->git, &call->error);
+    if (status == 0 && !confine_closes_sockets())
+        guard_sockets(view);
+    return status;
+}
+
+static int plan_variables(struct plan *plan, struct invocation *call)
+{
+    AUTO(environment_release) struct environment reserved = {0};
+    const char *asked;
+    int status = 0;
+
+    environment_add_access(&reserved, plan->config, plan->who,
+                           &(struct runtime_access){"127.0.0.1:1", "placeholder"});
+    for (size_t i = 0; status == 0 && (asked = flag_value_at(call, "env", i)); i++)
+        status = variables_add_asked(&plan->asked, asked, &reserved, &call->error);
+    return status;
+}
+
+static void plan_hosts(struct plan *plan)
+{
+    buffer_printf(&plan->hosts, "127.0.0.1 localhost\n::1 localhost\n"
+                                "127.0.0.1 " SANDBOX_HOSTNAME "\n127.0.0.1 gateway\n");
+    /* All of them, so that a call to a forbidden one gets a refusal that says why. */
+    for (size_t i = 0; i < plan->config->provider_count; i++)
+        buffer_printf(&plan->hosts, "127.0.0.1 %s.gateway\n", plan->config->providers[i].name);
+    buffer_string(&plan->hosts);
+}
+
+static char *find_on_host(const char *command)
+{
+    const char *path = getenv("PATH");
+    AUTO(free) char *folders = xstrdup(path ? path : "");
+    char *rest = folders;
+
+    if (strchr(command, '/'))
+        return realpath(command, NULL);
+    for (const char *folder; (folder = strsep(&rest, ":"));) {
+        AUTO(free) char *candidate = xasprintf("%s/%s", folder, command);
+
+        if (access(candidate, X_OK) == 0)
+            return realpath(candidate, NULL);
+    }
+    return NULL;
+}
+
+static void plan_hint(struct plan *plan, const char *command)
+{
+    AUTO(free) char *found = find_on_host(command);
+
+    if (found && !view_find(&plan->view, found))
+        plan->not_found_hint =
+            xasprintf(". It lies outside what is shared: add --ro %s", dirname(found));
+}
+
+int plan_make(struct plan *plan, struct invocation *call)
+{
+    int status = config_load_applied(&call->layout, &plan->config, &call->error);
+
+    if (status == 0)
+        status = choose_operator(plan, call);
+    if (status == 0)
+        status = account_choose(flag_value(call, "user"), &plan->account, &call->error);
+    if (status == 0 && setgroups(0, NULL) < 0)
+        status = error_set(&call->error, errno, "cannot leave the caller's groups: %m");
+    if (status == 0)
+        status = plan_variables(plan, call);
+    if (status == 0)
+        status = plan_files(plan, call);
+    if (status < 0)
+        return status;
+    plan_hosts(plan);
+    plan_hint(plan, call->args[0]);
+    return 0;
+}
+
+void plan_environment(const struct plan *plan, const struct runtime_access *access,
+                      struct environment *environment)
+{
+    variables_add_basics(environment, &plan->view, &plan->account);
+    environment_add_access(environment, plan->config, plan->who, access);
+    for (size_t i = 0; i < plan->asked.count; i++) {
+        const char *entry = plan->asked.entries[i];
+        AUTO(free) char *name = xstrndup(entry, strcspn(entry, "="));
+
+        environment_set(environment, name, entry + strlen(name) + 1);
+    }
+}
+
+void plan_release(struct plan *plan)
+{
+    git_watch_finish(&plan->git);
+    free(plan->not_found_hint);
+    buffer_release(&plan->hosts);
+    environment_release(&plan->asked);
+    view_release(&plan->view);
+    account_release(&plan->account);
+    if (plan->config)
+        config_free(plan->config);
+}

@@ -1,0 +1,30 @@
+/* Everything about a run that can be decided, or found wrong, before a sandbox is opened. */
+#pragma once
+
+#include "cli/command.h"
+#include "cli/run/guards.h"
+#include "cli/run/variables.h"
+
+struct plan {
+    struct config *config;
+    const struct operator_config *who;
+    struct account account;
+    struct view view;
+    struct git_watch git;
+    struct environment asked; /* From --env. */
+    struct buffer hosts;      /* The text of /etc/hosts. */
+    char *not_found_hint;     /* Set if the command is on the host, but out of the view. */
+};
+
+int plan_make(struct plan *plan, struct invocation *call);
+
+/* The command's whole environment. */
+void plan_environment(const struct plan *plan, const struct runtime_access *access,
+                      struct environment *environment);
+
+void plan_release(struct plan *plan);
+
+static inline void auto_plan_release(struct plan *plan)
+{
+    plan_release(plan);
+}

@@ -1,0 +1,22 @@
+/* Standard input, output and error are the only descriptors that enter the sandbox, and each
+ * enters in a form that gives no more than its bytes. */
+#pragma once
+
+#include "cli/run/pump.h"
+#include "common/error.h"
+
+#define STREAM_COUNT 3
+#define STREAM_TERMINAL (-2)
+
+struct streams {
+    int inside[STREAM_COUNT];        /* What the command gets: a descriptor or STREAM_TERMINAL. */
+    struct pump pumps[STREAM_COUNT]; /* Open for those that are relayed. */
+    int input_file;                  /* Shares its position with `inside[0]`; or -1. */
+};
+
+int streams_open(struct streams *streams, struct error *error);
+
+/* Closes this process's copies of `inside`, once the sandbox has its own. */
+void streams_hand_over(struct streams *streams);
+
+void streams_close(struct streams *streams);

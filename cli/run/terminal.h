@@ -1,0 +1,30 @@
+/* The command never holds the caller's terminal. It gets a private one, and bytes are relayed. */
+#pragma once
+
+#include <termios.h>
+
+#include "cli/run/pump.h"
+#include "common/error.h"
+
+/* The first terminal of a new devpts. */
+#define TERMINAL_INSIDE "/dev/pts/0"
+
+struct terminal {
+    struct pump keys, screen; /* Closed if no standard descriptor is a terminal. */
+    struct termios callers_modes;
+    bool is_input;    /* Standard input is the terminal. */
+    bool interactive; /* So is standard output. */
+    bool raw;
+    int typed_signal; /* What the last key stood for, such as SIGINT for Ctrl-C; else 0. */
+};
+
+int terminal_open(struct terminal *terminal, int devpts, struct error *error);
+
+/* Makes the caller's terminal raw if the command wants keys and this job is in the foreground.
+ * Gives true while it waits for the foreground, which no signal announces. */
+bool terminal_take(struct terminal *terminal);
+void terminal_give_back(struct terminal *terminal);
+
+void terminal_copy_size(const struct terminal *terminal);
+void terminal_relay_keys(struct terminal *terminal);
+void terminal_close(struct terminal *terminal);

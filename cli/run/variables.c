@@ -1,0 +1,78 @@
+#include "cli/run/variables.h"
+
+#include "cli/run/mounts.h"
+#include "common/memory.h"
+
+#define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
+
+static const char *const inherited[] = {
+    "TERM",     "COLORTERM",  "NO_COLOR",    "TZ",          "LANG",       "LANGUAGE", "LC_ALL",
+    "LC_CTYPE", "LC_COLLATE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",
+};
+
+static bool lists(const char *path, const char *folder)
+{
+    AUTO(free) char *whole = xasprintf("%s:", path);
+    AUTO(free) char *entry = xasprintf(":%s:", folder);
+
+    return strstr(whole, entry) != NULL;
+}
+
+static void set_path(struct environment *environment, const struct view *view)
+{
+    const char *callers = getenv("PATH");
+    AUTO(free) char *candidates = xasprintf("%s:" SYSTEM_PATH, callers ? callers : "");
+    AUTO(buffer_release) struct buffer path = {0};
+    char *rest = candidates;
+
+    for (const char *folder; (folder = strsep(&rest, ":"));) {
+        AUTO(free) char *real = folder[0] == '/' ? realpath(folder, NULL) : NULL;
+
+        if (real && view_find(view, real) && !lists(buffer_string(&path), folder))
+            buffer_printf(&path, ":%s", folder);
+    }
+    buffer_consume(&path, buffer_len(&path) > 0);
+    environment_set(environment, "PATH", buffer_string(&path));
+}
+
+void variables_add_basics(struct environment *environment, const struct view *view,
+                          const struct account *account)
+{
+    for (size_t i = 0; i < ARRAY_LEN(inherited); i++) {
+        const char *value = getenv(inherited[i]);
+
+        if (value)
+            environment_set(environment, inherited[i], value);
+    }
+    set_path(environment, view);
+    environment_set(environment, "HOME", account->home);
+    environment_set(environment, "USER", account->name);
+    environment_set(environment, "LOGNAME", account->name);
+    environment_set(environment, "SHELL", access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh");
+    environment_set(environment, "PWD", view->workdir);
+    environment_set(environment, "NAIVE_RUNTIME_TOKEN_FILE", SANDBOX_TOKEN_FILE);
+}
+
+int variables_add_asked(struct environment *environment, const char *asked,
+                        const struct environment *reserved, struct error *error)
+{
+    const char *equals = strchrnul(asked, '=');
+    AUTO(free) char *name = xstrndup(asked, equals - asked);
+    const char *value = *equals ? equals + 1 : getenv(name);
+
+    if (!*name || strpbrk(name, " \t"))
+        return error_set_code(error, EINVAL, "usage", "--env takes NAME or NAME=VALUE, not '%s'",
+                              name);
+    if (!*equals && environment_get(reserved, name))
+        return error_set(error, EPERM,
+                         "Tower sets %s itself, and your value could be a real key. Leave out "
+                         "--env %s; keys belong in `tower secret set`",
+                         name, name);
+    if (!value)
+        return error_set(error, ENOENT,
+                         "%s is not set here; sudo removes most variables. Use --env %s=VALUE, or "
+                         "sudo --preserve-env=%s",
+                         name, name, name);
+    environment_set(environment, name, value);
+    return 0;
+}

@@ -1,0 +1,13 @@
+/* The sandbox's environment: nothing of the caller's but what is named here or by --env. */
+#pragma once
+
+#include "cli/environment.h"
+#include "cli/run/view.h"
+
+/* Who and where the command is, the terminal, the language, and the part of PATH that it sees. */
+void variables_add_basics(struct environment *environment, const struct view *view,
+                          const struct account *account);
+
+/* Takes "NAME=VALUE", or "NAME" for the caller's value. `reserved` holds Tower's own variables. */
+int variables_add_asked(struct environment *environment, const char *asked,
+                        const struct environment *reserved, struct error *error);

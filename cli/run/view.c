@@ -1,0 +1,189 @@
+#include "cli/run/view.h"
+
+#include <glob.h>
+#include <pwd.h>
+#include <sys/stat.h>
+
+#include "common/buffer.h"
+#include "common/memory.h"
+
+static const char *const system_folders[] = {
+    "/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
+};
+
+/* The host's own would show its processes, cgroups and devices. */
+static const char *const kernel_folders[] = {"/proc", "/sys", "/dev"};
+
+bool path_within(const char *path, const char *folder)
+{
+    size_t len = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+
+    return strncmp(path, folder, len) == 0 && (path[len] == '\0' || path[len] == '/');
+}
+
+/* Absolute and tidy, with links left as they are. NULL if it has "..", which a link would bend. */
+static char *path_as_spelled(const char *path)
+{
+    AUTO(free) char *current = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    AUTO(free) char *whole = xasprintf("%s/%s", current ? current : "", path);
+    AUTO(buffer_release) struct buffer tidy = {0};
+    char *rest = whole;
+
+    for (const char *name; (name = strsep(&rest, "/"));) {
+        if (strcmp(name, "..") == 0)
+            return NULL;
+        if (*name && strcmp(name, ".") != 0)
+            buffer_printf(&tidy, "/%s", name);
+    }
+    return xstrdup(buffer_len(&tidy) ? buffer_string(&tidy) : "/");
+}
+
+/* Of two shares with one path, the later lies on top. */
+static void insert_share(struct view *view, const char *path, const char *alias,
+                         enum share_mode mode, bool system)
+{
+    struct share *slot = ARRAY_PUSH(view->shares, view->share_count);
+
+    for (; slot > view->shares && strlen(slot[-1].path) > strlen(path); slot--)
+        *slot = slot[-1];
+    *slot = (struct share){
+        .path = xstrdup(path),
+        .alias = alias && strcmp(alias, path) != 0 ? xstrdup(alias) : NULL,
+        .mode = mode,
+        .system = system,
+    };
+}
+
+static bool is_never_shared(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_LEN(kernel_folders); i++)
+        if (path_within(path, kernel_folders[i]))
+            return !path_within(path, "/dev/shm");
+    return strcmp(path, "/run") == 0;
+}
+
+/* The root is shared entry by entry, around the folders that stay the sandbox's own. */
+static void share_root(struct view *view, enum share_mode mode)
+{
+    glob_t found = {0};
+
+    glob("/*", 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        AUTO(free) char *real = realpath(found.gl_pathv[i], NULL);
+
+        if (real && !is_never_shared(real) && !path_within("/tmp", real))
+            insert_share(view, real, found.gl_pathv[i], mode, false);
+    }
+    globfree(&found);
+}
+
+int view_share(struct view *view, const char *path, enum share_mode mode, struct error *error)
+{
+    AUTO(free) char *spelled = path_as_spelled(path);
+    AUTO(free) char *real = realpath(path, NULL);
+    struct stat status;
+
+    if (!real || stat(real, &status) < 0)
+        return error_set(error, errno, "cannot share %s with the sandbox: %m", path);
+    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+        return error_set(error, EINVAL, "cannot share %s: only folders and plain files can be",
+                         path);
+    if (is_never_shared(real))
+        return error_set(error, EINVAL,
+                         "cannot share %s: the sandbox has a /proc, /sys, /dev and /run of its own",
+                         real);
+    /* An earlier run may have planted that link. */
+    if (spelled && path_within(spelled, view->workdir) && !path_within(real, view->workdir))
+        return error_set(error, EINVAL,
+                         "%s is a link out of the working folder. To share %s, name it directly",
+                         path, real);
+
+    if (strcmp(real, "/") == 0)
+        share_root(view, mode);
+    else
+        insert_share(view, real, spelled, mode, false);
+    view_guard(view, real, GUARD_IN_PLACE);
+    return 0;
+}
+
+static bool holds(const char *folder, const char *other)
+{
+    AUTO(free) char *real = other ? realpath(other, NULL) : NULL;
+
+    return real && path_within(real, folder);
+}
+
+static bool holds_a_home(const char *folder, const struct account *account)
+{
+    AUTO(free) char *sibling = xasprintf("/home/%s", strrchr(folder, '/') + 1);
+    const struct passwd *entry = getpwuid(account->uid);
+
+    return holds(folder, "/root") || holds(folder, "/home") || holds(folder, sibling) ||
+           (entry && holds(folder, entry->pw_dir));
+}
+
+int view_start(struct view *view, const char *named, const struct account *account,
+               struct error *error)
+{
+    struct stat status;
+
+    for (size_t i = 0; i < ARRAY_LEN(system_folders); i++) {
+        AUTO(free) char *real = realpath(system_folders[i], NULL);
+
+        if (real)
+            insert_share(view, real, system_folders[i], SHARE_READ, true);
+    }
+
+    view->workdir = realpath(named ? named : ".", NULL);
+    if (!view->workdir || stat(view->workdir, &status) < 0)
+        return error_set(error, errno, "cannot work in %s: %m", named ? named : "this folder");
+    if (!S_ISDIR(status.st_mode))
+        return error_set(error, ENOTDIR, "cannot work in %s: %m", view->workdir);
+    if (!named && holds_a_home(view->workdir, account))
+        return error_set(error, EPERM,
+                         "the working folder is %s, which would give the sandbox a home folder "
+                         "with its keys and start-up files. Change to a project's folder, or ask "
+                         "for this one with --workdir %s",
+                         view->workdir, view->workdir);
+
+    bool enterable = account_may(account, view->workdir, X_OK);
+    return view_share(view, view->workdir, enterable ? SHARE_WRITE : SHARE_EMPTY, error);
+}
+
+static void push_guard(struct view *view, char *path, enum guard_kind kind)
+{
+    *ARRAY_PUSH(view->guards, view->guard_count) = (struct guard){path, kind};
+}
+
+void view_guard(struct view *view, const char *path, enum guard_kind kind)
+{
+    AUTO(free) char *spelled = path_as_spelled(path);
+    char *real = realpath(path, NULL);
+
+    if (spelled && (!real || strcmp(spelled, real) != 0))
+        push_guard(view, TAKE_PTR(spelled), GUARD_IN_PLACE);
+    if (real)
+        push_guard(view, real, kind);
+}
+
+const struct share *view_find(const struct view *view, const char *path)
+{
+    for (size_t i = view->share_count; i-- > 0;)
+        if (path_within(path, view->shares[i].path))
+            return &view->shares[i];
+    return NULL;
+}
+
+void view_release(struct view *view)
+{
+    for (size_t i = 0; i < view->share_count; i++) {
+        free(view->shares[i].path);
+        free(view->shares[i].alias);
+    }
+    for (size_t i = 0; i < view->guard_count; i++)
+        free(view->guards[i].path);
+    free(view->shares);
+    free(view->guards);
+    free(view->workdir);
+    *view = (struct view){0};
+}
