@@ -10,6 +10,7 @@
 #include "cli/services/apply.h"
 #include "cli/services/supervisor.h"
 #include "cli/services/units.h"
+#include "cli/vault/stage.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -202,6 +203,8 @@ static int bring_up(struct invocation *call, unsigned services)
         r = apply_if_changed(config, layout, &call->error);
     if (r < 0)
         return r;
+
+    key_sweep();
 
     bool spawn = !manager.systemd && !has_supervisor(&manager);
     r = spawn ? supervisor_spawn(&manager.supervisor, layout, detach, &call->error) : 0;
