@@ -1,0 +1,90 @@
+#include "cli/stack/walls.h"
+
+#include "cli/stack/links.h"
+#include "cli/stack/network.h"
+#include "cli/stack/spec.h"
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/memory.h"
+#include "common/rpc.h"
+
+/* Six containers may be asking at once, and each wall is probed. */
+#define PIN_TIMEOUT (60 * SECOND)
+
+static int set_pin(const struct layout *layout, json_t *pin, struct error *error)
+{
+    AUTO(rpc_close) struct rpc_client agent = RPC_CLIENT_CLOSED;
+    int r = rpc_connect(&agent, layout, SERVICE_AGENT, error);
+
+    if (r < 0) {
+        json_decref(pin);
+        return r;
+    }
+    agent.timeout = PIN_TIMEOUT;
+    return rpc_call(&agent, "pin.set", pin, NULL, error);
+}
+
+int walls_close_bridges(const struct layout *layout, const struct stack_config *stack,
+                        struct error *error)
+{
+    for (enum network network = 0; network < NETWORK_COUNT; network++) {
+        int r = set_pin(layout, network_bridge_pin(stack, network), error);
+
+        if (r < 0) {
+            error_prefix(error, "cannot close the bridge %s", network_bridge(network));
+            return r;
+        }
+    }
+    return 0;
+}
+
+/* A runtime may ignore the cgroup that it was given, as `runsc --ignore-cgroups` does. */
+static int check_cgroup(pid_t pid, struct error *error)
+{
+    AUTO(free) char *path = xasprintf("/proc/%d/cgroup", pid);
+    AUTO(buffer_release) struct buffer lines = {0};
+
+    buffer_append(&lines, SLICE("\n"));
+
+    int r = file_read(path, 64 * 1024, &lines);
+    if (r < 0)
+        return error_set(error, -r, "cannot read %s: %m", path);
+    if (!strstr(buffer_string(&lines), "\n0::" RUNTIME_CGROUP "/"))
+        return error_set(error, EPERM,
+                         "the runtime did not put the container below the cgroup " RUNTIME_CGROUP
+                         ". It needs cgroup v2, and must not be told to ignore cgroups.");
+    return 0;
+}
+
+static const char *parent_cgroup(void)
+{
+    bool hybrid = access("/sys/fs/cgroup/cgroup.controllers", F_OK) < 0;
+
+    return hybrid ? "/sys/fs/cgroup/unified" RUNTIME_CGROUP : "/sys/fs/cgroup" RUNTIME_CGROUP;
+}
+
+int walls_pin_container(const struct layout *layout, const struct stack_config *stack, pid_t pid,
+                        struct error *error)
+{
+    struct address_text gateway = network_gateway(stack);
+    AUTO(json_decref) json_t *veths = json_array();
+    int r = check_cgroup(pid, error);
+
+    if (r == 0)
+        r = links_find_host_ends(pid, veths, error);
+
+    /* The container's mount and network namespaces already hide the host's UNIX sockets. */
+    if (r == 0)
+        r = set_pin(layout,
+                    json_pack("{s:s,s:[s],s:b,s:[s]}", "cgroup", parent_cgroup(), "allow",
+                              gateway.text, "allow_loopback", true, "allow_unix", "any"),
+                    error);
+    for (size_t i = 0; r == 0 && i < json_array_size(veths); i++)
+        r = set_pin(layout,
+                    json_pack("{s:O,s:[s],s:b}", "interface", json_array_get(veths, i), "allow",
+                              gateway.text, "transient", true),
+                    error);
+    if (r < 0)
+        error_prefix(error, "cannot pin the container");
+    return r;
+}
