@@ -70,7 +70,7 @@ int runtime_call_parse(char *const *argv, struct runtime_call *call, struct erro
 
     call->log = find_value(argv, verb, "--log");
     for (char *const *word = argv; word < verb; word++)
-        call->systemd_cgroup |= strcmp(*word, "--systemd-cgroup") == 0;
+        call->systemd_cgroup |= slice_equal(slice_of(*word), SLICE("--systemd-cgroup"));
     if (!found || call->verb == VERB_OTHER)
         return 0;
 
