@@ -16,6 +16,7 @@ void home_release(struct home *home)
 {
     free(home->file);
     free(home->tcti);
+    free(home->storage_key);
 }
 
 /* The file itself need not exist yet. */
@@ -52,7 +53,8 @@ int home_choose(struct home *home, const json_t *seal, const char *tcti, const c
 
     if (!tcti) {
         tcti = sealed_at ? sealed_at : TPM_DEFAULT_TCTI;
-        home->storage_key = string_at(seal, "storage_key");
+        if (string_at(seal, "storage_key"))
+            home->storage_key = xstrdup(string_at(seal, "storage_key"));
     }
     home->tcti = *tcti == '/' ? xasprintf("device:%s", tcti) : xstrdup(tcti);
     home->pcrs = tpm_seal_pcrs(seal);

@@ -8,7 +8,7 @@ struct home {
     char *file; /* Absolute; NULL for a TPM. */
     char *tcti;
     uint32_t pcrs;
-    const char *storage_key; /* The TPM that it must be, or NULL for whichever is at `tcti`. */
+    char *storage_key; /* The TPM that it must be, or NULL for whichever is at `tcti`. */
 };
 
 void home_release(struct home *home);
