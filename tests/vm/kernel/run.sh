@@ -12,10 +12,11 @@ trap 'rm -rf "$job"' EXIT
     echo "cd ${PWD@Q} && ${*@Q}"
 } >"$job/command"
 
+# Newer processors have fast string instructions, which the kernel prefers and QEMU emulates slowly.
 accelerator=tcg
 [[ ! -w /dev/kvm ]] || accelerator=kvm
 share=local,security_model=none,multidevs=remap
-qemu-system-x86_64 -machine q35 -accel "$accelerator" -cpu max -smp "${VM_CPUS:-2}" -m 3G \
+qemu-system-x86_64 -machine q35 -accel "$accelerator" -cpu Westmere -smp "${VM_CPUS:-2}" -m 3G \
     -nodefaults -nic none -display none -no-reboot -serial stdio \
     -virtfs "$share,mount_tag=host,readonly=on,path=/" \
     -virtfs "$share,mount_tag=modules,readonly=on,path=$kernel/package/lib/modules" \
