@@ -122,6 +122,13 @@ static int create_token(struct invocation *call, const char *who, char **token)
     return r;
 }
 
+static const char *operator_name(const struct invocation *call, const struct config *config)
+{
+    return flag_value(call, "operator")
+               ?: config->operator_count == 1 ? config->operators->name
+                                              : "default";
+}
+
 static int run_env(struct invocation *call)
 {
     AUTO(environment_release) struct environment environment = {0};
@@ -138,8 +145,7 @@ static int run_env(struct invocation *call)
 
     int r = config_load_applied(&call->layout, &config, &call->error);
     if (r == 0)
-        r = config_require_operator(config, flag_value(call, "operator") ?: "default", &who,
-                                    &call->error);
+        r = config_require_operator(config, operator_name(call, config), &who, &call->error);
     if (r == 0)
         r = choose_gateway(call, config, &gateway);
     if (r == 0)
@@ -163,12 +169,12 @@ COMMAND(env) = {
     .name = "env",
     .group = GROUP_RUN,
     .summary = "Print the variables for a runtime that Tower does not start",
-    .details = "They are the ones that `tower run` sets, with a new token. They only lead clients "
+    .details = "They are the ones that `tower run` sets, with a new token. They only lead clients\n"
                "to the gateway: use `tower pin` to close every other way out.",
     .example = "eval \"$(sudo tower env --operator ci --ttl 1h)\"",
     .flags =
         (const struct flag[]){
-            {"operator", "NAME", "Whose token and providers (default: default)"},
+            {"operator", "NAME", "Whose token and providers (default: `default`, or the only one)"},
             {"ttl", "TIME", "How long the new token lasts, such as 8h"},
             {"token-file", "FILE", "Use this token instead of making one"},
             {"gateway", "HOST[:PORT]",

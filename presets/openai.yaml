@@ -107,3 +107,9 @@ synthetic:
   - method: GET
     path_ends: [/files, /batches]
     body: '{"object":"list","data":[],"has_more":false}'
+
+  - method: POST
+    path_ends: /files
+    body: >
+      {"id":"file-synthetic","object":"file","bytes":0,"created_at":0,"filename":"synthetic",
+      "purpose":"user_data","status":"processed"}

@@ -1,6 +1,5 @@
 #include "gateway/reply/filter.h"
 
-#include "common/memory.h"
 #include "common/text.h"
 #include "gateway/reply/gunzip.h"
 #include "gateway/reply/websocket.h"
@@ -54,8 +53,7 @@ static int begin_websocket(struct reply_filter *filter, const struct http_head *
         return cannot_read(mask, http_head_value(response, HEADER_SEC_WEBSOCKET_EXTENSIONS), error);
 
     filter->meter.format = metered ? METER_MESSAGES : METER_OFF;
-    filter->websocket = NEW(struct websocket_filter);
-    filter->websocket->data.mask = filter->websocket->control.mask = mask;
+    filter->websocket = websocket_filter_new(mask);
     return 0;
 }
 
@@ -73,6 +71,8 @@ static int begin_body(struct reply_filter *filter, const struct http_head *respo
     filter->decodes = gzipped && (mask || filter->meter.format != METER_OFF);
     if (filter->decodes)
         filter->gunzip = gunzip_new();
+    else
+        filter->body_len = response->content_length;
     return 0;
 }
 
@@ -96,7 +96,10 @@ int reply_filter_begin(struct reply_filter *filter, const struct http_head *resp
 
 static void pass(struct reply_filter *filter, struct slice plain, struct buffer *out)
 {
-    meter_feed(&filter->meter, plain);
+    if (plain.len == filter->body_len)
+        meter_feed_whole(&filter->meter, plain);
+    else
+        meter_feed(&filter->meter, plain);
     redactor_feed(&filter->redactor, plain, out);
 }
 
@@ -136,7 +139,8 @@ int reply_filter_end(struct reply_filter *filter, struct buffer *out)
 void reply_filter_release(struct reply_filter *filter)
 {
     gunzip_free(filter->gunzip);
-    free(filter->websocket);
+    websocket_filter_free(filter->websocket);
+    redactor_release(&filter->redactor);
     mask_unref(filter->mask);
     *filter = (struct reply_filter){.meter = filter->meter};
 }

@@ -27,6 +27,7 @@
 struct reply_filter {
     bool decodes;
     struct meter meter; /* For meter_usage(), at any time. */
+    uint64_t body_len;  /* 0 if it is not known. */
     struct mask *mask;
     struct redactor redactor;
     struct gunzip *gunzip;

@@ -132,6 +132,13 @@ void meter_feed(struct meter *meter, struct slice input)
         json_scan(&meter->scanner, input, &listener, meter);
 }
 
+void meter_feed_whole(struct meter *meter, struct slice body)
+{
+    /* Most replies of most providers never mention it. */
+    if (meter->format != METER_OFF && memmem(body.ptr, body.len, keys[USAGE].ptr, keys[USAGE].len))
+        meter_feed(meter, body);
+}
+
 void meter_end_message(struct meter *meter)
 {
     struct usage total = meter_usage(meter);

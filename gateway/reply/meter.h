@@ -31,7 +31,8 @@ struct usage {
 enum meter_format meter_format_of(struct slice content_type);
 
 void meter_feed(struct meter *meter, struct slice input);
-void meter_end_message(struct meter *meter); /* For METER_MESSAGES. */
+void meter_feed_whole(struct meter *meter, struct slice body); /* The same, only faster. */
+void meter_end_message(struct meter *meter);                   /* For METER_MESSAGES. */
 
 /* The figures so far, so an aborted stream gives what it had reported. */
 struct usage meter_usage(const struct meter *meter);

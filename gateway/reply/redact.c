@@ -1,11 +1,61 @@
 /* Each step looks at the held bytes and the input as one text. It masks every match, overlapping
- * ones too, and holds back the longest end that could grow into one. That end is the start of a
- * form, so the redactor points at it in the mask and needs no memory of its own. */
+ * ones too, and holds back the longest end that might grow into one.
+ *
+ * The runtime can often choose what a provider sends back, and it sees where each piece ends. If
+ * only true prefixes were held, it could guess the credential a byte at a time. So what is held
+ * depends on the anchor alone, which is "sk-" or its like, and comparisons take constant time. */
 #include "gateway/reply/redact.h"
 
-static const char *find(struct slice text, size_t from, struct slice form)
+typedef char lanes __attribute__((vector_size(16)));
+
+static lanes load(const char *bytes)
 {
-    return memmem(text.ptr + from, text.len - from, form.ptr, form.len);
+    lanes loaded;
+
+    memcpy(&loaded, bytes, sizeof(loaded));
+    return loaded;
+}
+
+static bool any(lanes flags)
+{
+    uint64_t halves[2];
+
+    memcpy(halves, &flags, sizeof(halves));
+    return halves[0] | halves[1];
+}
+
+/* CRYPTO_memcmp() goes byte by byte, which a reply full of anchors would make slow. */
+static bool equal_in_constant_time(const char *text, struct slice form)
+{
+    lanes difference = {0};
+    size_t i = 0;
+
+    for (; i + sizeof(lanes) <= form.len; i += sizeof(lanes))
+        difference |= load(text + i) ^ load(form.ptr + i);
+    for (; i < form.len; i++)
+        difference[0] |= text[i] ^ form.ptr[i];
+    return !any(difference);
+}
+
+/* The first offset from `at` with the form's anchor, or with as much of it as the text has room
+ * for; else the text's length. */
+static size_t next_anchor(struct slice text, size_t at, struct slice form)
+{
+    struct slice anchor = slice_head(form, REDACT_ANCHOR_LEN);
+    size_t middle = anchor.len / 2, last = anchor.len - 1;
+    char first_byte = anchor.ptr[0], middle_byte = anchor.ptr[middle], last_byte = anchor.ptr[last];
+
+    while (at + last + sizeof(lanes) <= text.len &&
+           !any((load(text.ptr + at) == first_byte) &
+                (load(text.ptr + at + middle) == middle_byte) &
+                (load(text.ptr + at + last) == last_byte)))
+        at += sizeof(lanes);
+
+    for (; at < text.len; at++)
+        if (text.ptr[at] == first_byte &&
+            slice_starts_with(anchor, slice_head(slice_skip(text, at), anchor.len)))
+            break;
+    return at;
 }
 
 /* Masks the matches that start before `limit`, and gives the offset at which the last one ends. */
@@ -16,41 +66,42 @@ static size_t cover_matches(const struct mask *mask, char *text, size_t len, siz
     size_t furthest = 0;
 
     for (const struct slice *form = mask->forms; form < mask->forms + mask->count; form++) {
-        size_t from = 0;
-
-        for (const char *match; (match = find(original, from, *form));) {
-            size_t start = match - original.ptr;
-
-            if (start >= limit)
-                break;
+        for (size_t at = 0; (at = next_anchor(original, at, *form)) < limit; at++) {
+            if (at + form->len > len || !equal_in_constant_time(original.ptr + at, *form))
+                continue;
             /* Masking would hide a match that overlaps this one. Matches are rare. */
             if (original.ptr == text) {
                 buffer_append(&copy, original);
                 original = buffer_slice(&copy);
             }
-            memset(text + start, REDACT_BYTE, form->len);
-            if (start + form->len > furthest)
-                furthest = start + form->len;
-            from = start + 1;
+            memset(text + at, REDACT_BYTE, form->len);
+            if (at + form->len > furthest)
+                furthest = at + form->len;
         }
     }
     return furthest;
 }
 
-/* The longest start of a form, short of the whole, with which `text` ends. */
-static struct slice possible_start(const struct mask *mask, struct slice text)
+static bool ends_word(uint8_t byte, struct slice form)
 {
-    struct slice longest = SLICE("");
-    const char *end = text.ptr + text.len;
+    return (byte <= ' ' || byte == '"') && !memchr(form.ptr, byte, form.len);
+}
+
+/* Where the text's last word starts to look like a form that is not yet whole; else its length. */
+static size_t undecided_from(const struct mask *mask, struct slice text)
+{
+    size_t earliest = text.len;
 
     for (const struct slice *form = mask->forms; form < mask->forms + mask->count; form++) {
-        const char *at = end - (text.len < form->len ? text.len : form->len - 1);
+        size_t at = text.len;
 
-        for (; (at = memchr(at, form->ptr[0], end - at)) && (size_t)(end - at) > longest.len; at++)
-            if (memcmp(at, form->ptr, end - at) == 0)
-                longest = slice_head(*form, end - at);
+        while (at > 0 && text.len - at + 1 < form->len && !ends_word(text.ptr[at - 1], *form))
+            at--;
+        at = next_anchor(text, at, *form);
+        if (at < earliest)
+            earliest = at;
     }
-    return longest;
+    return earliest;
 }
 
 void mask_apply(const struct mask *mask, char *text, size_t len)
@@ -61,24 +112,27 @@ void mask_apply(const struct mask *mask, char *text, size_t len)
 
 static void step(struct redactor *redactor, struct slice input, bool last, struct buffer *out)
 {
-    struct slice held = redactor->held;
-    size_t len = held.len + input.len;
+    struct slice held = buffer_slice(&redactor->held);
+    size_t len = held.len + input.len, covered = redactor->covered;
 
     if (len == 0)
         return;
 
     char *text = buffer_reserve(out, len);
-    if (held.len)
-        memcpy(text, held.ptr, held.len);
+    memcpy(text, held.ptr, held.len);
     memcpy(text + held.len, input.ptr, input.len);
+    redactor_release(redactor);
 
-    redactor->held = last ? SLICE("") : possible_start(redactor->mask, (struct slice){text, len});
-    size_t decided = len - redactor->held.len;
+    size_t decided = last ? len : undecided_from(redactor->mask, (struct slice){text, len});
+    if (decided < len) {
+        redactor->held.sensitive = true;
+        buffer_append(&redactor->held, (struct slice){text + decided, len - decided});
+    }
+
     size_t furthest = cover_matches(redactor->mask, text, len, decided);
-
-    memset(text, REDACT_BYTE, redactor->covered);
-    if (redactor->covered > furthest)
-        furthest = redactor->covered;
+    memset(text, REDACT_BYTE, covered);
+    if (covered > furthest)
+        furthest = covered;
     redactor->covered = furthest > decided ? furthest - decided : 0;
     memset(text + decided, 0, len - decided);
     buffer_commit(out, decided);
@@ -95,4 +149,10 @@ void redactor_feed(struct redactor *redactor, struct slice input, struct buffer 
 void redactor_finish(struct redactor *redactor, struct buffer *out)
 {
     step(redactor, SLICE(""), true, out);
+}
+
+void redactor_release(struct redactor *redactor)
+{
+    buffer_release(&redactor->held);
+    redactor->covered = 0;
 }

@@ -6,18 +6,25 @@
 
 #define REDACT_BYTE '*'
 
+/* Short of a whole match, only so many of a credential's first bytes affect what can be observed.
+ */
+#define REDACT_ANCHOR_LEN 3
+
 /* Masks text that is whole, such as a head that was just written, in place. NULL masks nothing. */
 void mask_apply(const struct mask *mask, char *text, size_t len);
 
-/* Set `mask`, or leave it NULL to copy, and zero the rest. It owns nothing. */
+/* Set `mask`, or leave it NULL to copy, and zero the rest. */
 struct redactor {
     const struct mask *mask;
-    struct slice held; /* The input's end, while it could start a credential. Into the mask. */
-    size_t covered;    /* How many of the held bytes end an earlier match. */
+    struct buffer held; /* The input's end, while it looks like the start of a credential. */
+    size_t covered;     /* How many of the held bytes end an earlier match. */
 };
 
-/* Appends all that can be decided: everything but a possible start of a credential. */
+/* Appends everything but an unfinished word that starts as a credential does. */
 void redactor_feed(struct redactor *redactor, struct slice input, struct buffer *out);
 
 /* At the true end of the stream, appends what was held. It may then be used again. */
 void redactor_finish(struct redactor *redactor, struct buffer *out);
+
+/* For a stream that was cut: forgets what was held. */
+void redactor_release(struct redactor *redactor);

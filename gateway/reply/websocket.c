@@ -4,6 +4,7 @@
 #include "gateway/reply/websocket.h"
 
 #include "common/cursor.h"
+#include "common/memory.h"
 
 #define FINAL 0x80
 #define RESERVED 0x70
@@ -12,6 +13,33 @@
 #define MASKED 0x80
 #define LENGTH_IN_2_BYTES 126
 #define LENGTH_IN_8_BYTES 127
+#define HEADER_MAX 10 /* A server's frames have no masking key. */
+
+struct websocket_filter {
+    struct redactor data, control;
+    uint64_t remaining; /* Of the current frame's payload. */
+    char header[HEADER_MAX];
+    uint8_t header_len;
+    bool in_payload;
+    bool in_message; /* A fragment has come, and the final one has not. */
+};
+
+struct websocket_filter *websocket_filter_new(const struct mask *mask)
+{
+    struct websocket_filter *filter = NEW(struct websocket_filter);
+
+    filter->data.mask = filter->control.mask = mask;
+    return filter;
+}
+
+void websocket_filter_free(struct websocket_filter *filter)
+{
+    if (!filter)
+        return;
+    redactor_release(&filter->data);
+    redactor_release(&filter->control);
+    free(filter);
+}
 
 static void write_header(struct buffer *out, uint8_t first_byte, uint64_t len)
 {
@@ -46,7 +74,7 @@ static int read_header(struct websocket_filter *filter, struct buffer *out)
         return -EBADMSG;
 
     if (first_byte & FINAL)
-        write_header(out, first_byte, len + redactor_of(filter)->held.len);
+        write_header(out, first_byte, len + buffer_len(&redactor_of(filter)->held));
     filter->remaining = len;
     filter->in_payload = true;
     return 0;
@@ -94,7 +122,7 @@ int websocket_filter_feed(struct websocket_filter *filter, struct meter *meter, 
 {
     while (input.len) {
         if (!filter->in_payload) {
-            if (filter->header_len == WEBSOCKET_HEADER_MAX) /* It was refused before. */
+            if (filter->header_len == HEADER_MAX) /* It was refused before. */
                 return -EBADMSG;
             filter->header[filter->header_len++] = input.ptr[0];
             input = slice_skip(input, 1);

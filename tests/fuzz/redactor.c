@@ -17,7 +17,8 @@ static void mask_plainly(const struct mask *mask, struct slice text, struct buff
 static bool could_grow_into_a_form(const struct mask *mask, struct slice end)
 {
     for (size_t i = 0; i < mask->count; i++)
-        if (end.len < mask->forms[i].len && slice_starts_with(mask->forms[i], end))
+        if (end.len < mask->forms[i].len &&
+            slice_starts_with(mask->forms[i], slice_head(end, REDACT_ANCHOR_LEN)))
             return true;
     return end.len == 0;
 }
@@ -33,6 +34,7 @@ static void check_streamed(const struct mask *mask, struct slice text,
 
         struct slice fed = slice_head(text, text.len - rest.len);
         REQUIRE(could_grow_into_a_form(mask, slice_skip(fed, buffer_len(&out))));
+        REQUIRE(buffer_len(&out) == fed.len || fed.ptr[fed.len - 1] != '\n');
     }
     redactor_finish(&redactor, &out);
     REQUIRE(slice_equal(buffer_slice(&out), expected));

@@ -61,12 +61,28 @@ TEST(only_a_possible_start_is_held_back)
     assert_slice_equal(buffer_slice(&out), "a ****** sk");
 }
 
+TEST(what_is_held_back_does_not_tell_a_right_guess_from_a_wrong_one)
+{
+    static const char *const guesses[] = {"a sk-k", "a sk-x", "a sk-\xff"};
+    AUTO(mask_unref) struct mask *mask = mask_new(&SLICE("sk-key"), 1);
+
+    for (size_t i = 0; i < ARRAY_LEN(guesses); i++) {
+        AUTO(buffer_release) struct buffer out = {0};
+        struct redactor redactor = {mask};
+
+        redactor_feed(&redactor, slice_of(guesses[i]), &out);
+        assert_slice_equal(buffer_slice(&out), "a ");
+        redactor_release(&redactor);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_escaped_form_is_masked),
         cmocka_unit_test(basic_is_masked_whatever_the_users_name),
         cmocka_unit_test(only_a_possible_start_is_held_back),
+        cmocka_unit_test(what_is_held_back_does_not_tell_a_right_guess_from_a_wrong_one),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
