@@ -1,0 +1,256 @@
+/* The BPF wall of a cgroup, in three lines of defence:
+ *
+ *   sock_create       only TCP and UDP sockets exist, since other protocols skip the next line
+ *   connect, sendmsg  refuse at once with EPERM, and know the process
+ *   egress, ingress   judge every packet: sockets older than the pin, and inbound traffic */
+
+#include "bpf/packet.h"
+#include "bpf/policy.h"
+
+#define LOOPBACK_IFINDEX 1
+#define DOCKER_RESOLVER 0x7f00000b
+
+/* The network namespace of a socket, which packet hooks cannot ask for before Linux 6.15. */
+struct {
+    __uint(type, BPF_MAP_TYPE_SK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC | BPF_F_CLONE);
+    __type(key, int);
+    __type(value, __u64);
+} tower_sockets SEC(".maps");
+
+HELPER bool owns_loopback(const struct tower_cgroup_policy *policy, __u64 netns_cookie)
+{
+    if (netns_cookie == policy->netns_cookie)
+        return policy->loopback == TOWER_LOOPBACK_ONLY_NETNS;
+    return policy->loopback == TOWER_LOOPBACK_EXCEPT_NETNS;
+}
+
+/* Dialling the unspecified address reaches loopback too. Docker's resolver sits on a container's
+ * loopback, but belongs to the host and forwards queries. */
+HELPER bool is_loopback(const struct tower_ip *ip)
+{
+    const __be32 *words = (const __be32 *)ip;
+    __u32 last = bpf_ntohl(words[3]);
+
+    if (ip_is_v4(ip))
+        return last == 0 || (last >> 24 == IN_LOOPBACKNET && last != DOCKER_RESOLVER);
+    return (words[0] | words[1] | words[2]) == 0 && last <= 1;
+}
+
+enum peer { PEER_UNKNOWN, PEER_ALLOWED, PEER_GATEWAY };
+
+HELPER enum peer find_peer(const struct tower_cgroup_policy *policy, const struct tower_ip *address,
+                           __u16 port)
+{
+    for (__u32 i = 0; i < TOWER_MAX_FLOWS && i < policy->peer_count; i++) {
+        const struct tower_peer *peer = &policy->peers[i];
+
+        if (peer->port == port && ip_equal(&peer->address, address))
+            return peer->is_gateway ? PEER_GATEWAY : PEER_ALLOWED;
+    }
+    return PEER_UNKNOWN;
+}
+
+SEC("cgroup/sock_create")
+int tower_socket(struct bpf_sock *sk)
+{
+    const struct tower_cgroup_policy *policy = cgroup_policy();
+    __u32 type = sk->type, protocol = sk->protocol;
+
+    if ((type == SOCK_STREAM && protocol == IPPROTO_TCP) ||
+        (type == SOCK_DGRAM && protocol == IPPROTO_UDP)) {
+        if (policy->loopback != TOWER_LOOPBACK_NONE) {
+            __u64 cookie = bpf_get_netns_cookie(sk);
+
+            bpf_sk_storage_get(&tower_sockets, sk, &cookie, BPF_SK_STORAGE_GET_F_CREATE);
+        }
+        return ALLOW;
+    }
+
+    struct tower_drop drop = {.kind = type == SOCK_RAW ? TOWER_DROP_RAW : TOWER_DROP_SOCKET,
+                              .protocol = protocol};
+
+    /* Go tries MPTCP for every listener and falls back to TCP: that is no attempt to leave. */
+    if (protocol != IPPROTO_MPTCP)
+        record_with_process(&policy->pin, &drop);
+    return REFUSE;
+}
+
+HELPER bool impostor_listens(struct bpf_sock_addr *ctx, const struct tower_ip *address, __u16 port)
+{
+    struct bpf_sock_tuple tuple = {};
+    struct bpf_sock *listener;
+    bool impostor;
+
+    if (ip_is_v4(address)) {
+        tuple.ipv4.daddr = ((const __be32 *)address)[3];
+        tuple.ipv4.dport = bpf_htons(port);
+        listener = bpf_sk_lookup_tcp(ctx, &tuple, sizeof(tuple.ipv4), BPF_F_CURRENT_NETNS, 0);
+    } else {
+        IP_SET_V6(tuple.ipv6.daddr, address);
+        tuple.ipv6.dport = bpf_htons(port);
+        listener = bpf_sk_lookup_tcp(ctx, &tuple, sizeof(tuple.ipv6), BPF_F_CURRENT_NETNS, 0);
+    }
+    if (!listener)
+        return false;
+    impostor = listener->mark != TOWER_GATEWAY_MARK;
+    bpf_sk_release(listener);
+    return impostor;
+}
+
+HELPER int judge_address(struct bpf_sock_addr *ctx, const struct tower_ip *address)
+{
+    const struct tower_cgroup_policy *policy = cgroup_policy();
+    __u16 port = bpf_ntohs(ctx->user_port), protocol = ctx->protocol;
+    enum peer peer = protocol == IPPROTO_TCP ? find_peer(policy, address, port) : PEER_UNKNOWN;
+    struct tower_probe *probe;
+
+    if (peer == PEER_ALLOWED || (peer == PEER_GATEWAY && !impostor_listens(ctx, address, port)))
+        return ALLOW;
+    if (is_loopback(address) && owns_loopback(policy, bpf_get_netns_cookie(ctx)))
+        return ALLOW;
+
+    probe = only_value(&tower_probe);
+    if (probe && probe->socket_cookie == bpf_get_socket_cookie(ctx))
+        return probe_meet(probe, &policy->pin) ? ALLOW : REFUSE;
+
+    struct tower_drop drop = {
+        .kind = TOWER_DROP_IP, .protocol = protocol, .port = port, .address = *address};
+
+    record_with_process(&policy->pin, &drop);
+    return REFUSE;
+}
+
+HELPER int judge_address4(struct bpf_sock_addr *ctx)
+{
+    struct tower_ip address;
+
+    ip_set_v4(&address, ctx->user_ip4);
+    return judge_address(ctx, &address);
+}
+
+HELPER int judge_address6(struct bpf_sock_addr *ctx)
+{
+    struct tower_ip address;
+
+    IP_SET_V6(&address, ctx->user_ip6);
+    return judge_address(ctx, &address);
+}
+
+SEC("cgroup/connect4")
+int tower_connect4(struct bpf_sock_addr *ctx)
+{
+    return judge_address4(ctx);
+}
+
+SEC("cgroup/connect6")
+int tower_connect6(struct bpf_sock_addr *ctx)
+{
+    return judge_address6(ctx);
+}
+
+SEC("cgroup/sendmsg4")
+int tower_sendmsg4(struct bpf_sock_addr *ctx)
+{
+    return judge_address4(ctx);
+}
+
+SEC("cgroup/sendmsg6")
+int tower_sendmsg6(struct bpf_sock_addr *ctx)
+{
+    return judge_address6(ctx);
+}
+
+/* A source route or a routing header would send the packet elsewhere than its socket says. */
+HELPER bool is_plain_tcp(struct __sk_buff *skb)
+{
+    const __u8 *data = (const __u8 *)(long)skb->data;
+
+    if (data + sizeof(struct iphdr) > (const __u8 *)(long)skb->data_end)
+        return false;
+    if (skb->protocol == bpf_htons(ETH_P_IP))
+        return data[0] == 0x45 && ((const struct iphdr *)data)->protocol == IPPROTO_TCP;
+    return ((const struct ipv6hdr *)data)->nexthdr == IPPROTO_TCP;
+}
+
+/* The socket names the peer as it was dialled. By now NAT may have rewritten the packet. */
+HELPER enum peer socket_peer(const struct tower_cgroup_policy *policy, struct __sk_buff *skb,
+                             const struct bpf_sock *sk)
+{
+    struct tower_ip address;
+
+    if (sk->type != SOCK_STREAM || !is_plain_tcp(skb))
+        return PEER_UNKNOWN;
+    if (skb->protocol == bpf_htons(ETH_P_IP))
+        ip_set_v4(&address, *(const volatile __be32 *)&sk->dst_ip4);
+    else
+        IP_SET_V6(&address, sk->dst_ip6);
+    return find_peer(policy, &address, bpf_ntohs(sk->dst_port));
+}
+
+/* The listener may have changed hands since connect(). On loopback its answer keeps its mark. */
+HELPER bool impostor_answers(struct __sk_buff *skb, const struct bpf_sock *sk)
+{
+    if (sk->state != BPF_TCP_SYN_SENT || skb->ingress_ifindex != LOOPBACK_IFINDEX ||
+        skb->mark == TOWER_GATEWAY_MARK)
+        return false;
+
+    struct packet packet = {};
+
+    return !packet_parse(skb, 0, &packet) || (packet.tcp_flags & TCP_SYN);
+}
+
+HELPER bool packet_allowed(const struct tower_cgroup_policy *policy, struct __sk_buff *skb,
+                           bool inbound)
+{
+    struct bpf_sock *sk = skb->sk;
+    enum peer peer;
+
+    if (sk)
+        sk = bpf_sk_fullsock(sk);
+    if (!sk)
+        return false;
+
+    if (policy->loopback != TOWER_LOOPBACK_NONE &&
+        (inbound ? skb->ingress_ifindex : skb->ifindex) == LOOPBACK_IFINDEX) {
+        const __u64 *cookie = bpf_sk_storage_get(&tower_sockets, sk, NULL, 0);
+
+        if (cookie && owns_loopback(policy, *cookie))
+            return true;
+    }
+    peer = socket_peer(policy, skb, sk);
+    if (peer == PEER_GATEWAY && inbound)
+        return !impostor_answers(skb, sk);
+    return peer != PEER_UNKNOWN;
+}
+
+HELPER int judge_packet(struct __sk_buff *skb, bool inbound)
+{
+    const struct tower_cgroup_policy *policy = cgroup_policy();
+
+    if (packet_allowed(policy, skb, inbound))
+        return ALLOW;
+
+    const struct tower_probe *probe = only_value(&tower_probe);
+    struct tower_drop drop = {};
+    struct packet packet = {};
+
+    if (probe && probe->socket_cookie && probe->socket_cookie == bpf_get_socket_cookie(skb))
+        return REFUSE;
+    packet_parse(skb, 0, &packet);
+    packet_describe(&packet, inbound, &drop);
+    record(&policy->pin, &drop);
+    return REFUSE;
+}
+
+SEC("cgroup_skb/egress")
+int tower_egress(struct __sk_buff *skb)
+{
+    return judge_packet(skb, false);
+}
+
+SEC("cgroup_skb/ingress")
+int tower_ingress(struct __sk_buff *skb)
+{
+    return judge_packet(skb, true);
+}
