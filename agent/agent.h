@@ -1,0 +1,48 @@
+/* The agent's state. All of it belongs to one event loop. */
+#pragma once
+
+#include "agent/drops/journal.h"
+#include "agent/drops/outbox.h"
+#include "agent/nft/netfilter.h"
+#include "agent/peer.h"
+#include "agent/pin.h"
+#include "common/config/config.h"
+
+struct agent {
+    struct layout layout;
+    struct config *config;
+    sd_event *loop;
+
+    struct programs programs;
+    struct netfilter netfilter;
+    uint64_t netns_cookie;
+    struct mnl_socket *interface_news;
+    char *sandbox_parent; /* The cgroup above all sandboxes. */
+
+    struct pin **pins; /* Sandboxes too, oldest first. */
+    size_t pin_count;
+    bool unsaved; /* The ledger is behind. */
+
+    struct journal journal;
+    struct outbox outbox;
+    struct peer gateway, governor, vaultd;
+    bool gateway_has_listeners;
+
+    struct courier {
+        bool sending_rows, sending_end, sending_report;
+        uint64_t next_report;
+        struct rpc_call **waiting; /* To be answered when the rows are stored. */
+        size_t waiting_count;
+    } courier;
+};
+
+struct pin *agent_find(const struct agent *agent, const char *id);
+
+int agent_add(struct agent *agent, struct pin *pin, struct error *error);
+void agent_remove(struct agent *agent, const struct pin *pin);
+
+/* `pins` and `sandboxes`. */
+json_t *agent_status(const struct agent *agent);
+
+/* A pin came, went or changed its state: the ledger and the governor should hear. */
+void agent_note_change(struct agent *agent);

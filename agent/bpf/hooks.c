@@ -1,0 +1,146 @@
+#include "agent/bpf/hooks.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <stdio.h>
+
+#include "common/file.h"
+#include "common/memory.h"
+
+/* Ahead of any filter that could end the search with a verdict of its own. */
+#define FILTER_PRIORITY 1
+
+static char *link_path(const struct programs *programs, const struct pin *pin, const char *name)
+{
+    return xasprintf("%s/%s/%s", programs->folder, pin->id.text, name);
+}
+
+/* A link that was detached by force names no cgroup. */
+static uint32_t link_program(const struct pin *pin, int link)
+{
+    struct bpf_link_info info = {0};
+
+    if (link < 0 || bpf_obj_get_info_by_fd(link, &info, &(uint32_t){sizeof(info)}) < 0)
+        return 0;
+    return info.type == BPF_LINK_TYPE_CGROUP && info.cgroup.cgroup_id == pin->raised.target
+               ? info.prog_id
+               : 0;
+}
+
+/* The rename takes the old link's pin away only once the new link has one. */
+static int pin_link(const struct programs *programs, const struct pin *pin, enum hook hook,
+                    int link)
+{
+    AUTO(free) char *folder = link_path(programs, pin, "");
+    AUTO(free) char *path = link_path(programs, pin, hook_name(hook));
+    int r = hook == HOOK_SOCKET ? folder_make(folder, 0700) : 0;
+
+    if (r == 0)
+        r = bpf_obj_pin(link, path);
+    if (r != -EEXIST)
+        return r;
+
+    AUTO(free) char *successor = link_path(programs, pin, "successor");
+    unlink(successor);
+    return bpf_obj_pin(link, successor) < 0 || rename(successor, path) < 0 ? -errno : 0;
+}
+
+static bool link_is_current(const struct programs *programs, const struct pin *pin, enum hook hook,
+                            int link)
+{
+    uint32_t program = link_program(pin, link);
+
+    return program && programs_recognise(programs, hook, program);
+}
+
+static int link_attach(const struct programs *programs, struct pin *pin, enum hook hook)
+{
+    AUTO(free) char *path = link_path(programs, pin, hook_name(hook));
+    AUTO(close) int link = bpf_obj_get(path);
+
+    if (!link_is_current(programs, pin, hook, link)) {
+        auto_close(&link);
+        if (link_is_current(programs, pin, hook, pin->links[hook]))
+            link = dup(pin->links[hook]);
+        else
+            link = bpf_link_create(programs->of[hook].fd, pin->cgroup_fd,
+                                   programs->of[hook].attach_type, NULL);
+
+        int r = link < 0 ? -errno : pin_link(programs, pin, hook, link);
+        if (r < 0)
+            return r;
+    }
+    auto_close(&pin->links[hook]);
+    pin->links[hook] = TAKE_FD(link);
+    pin->raised.programs[hook] = link_program(pin, pin->links[hook]);
+    return 0;
+}
+
+struct filter {
+    struct bpf_tc_hook place;
+    struct bpf_tc_opts options;
+};
+
+static void filter_init(struct filter *filter, const struct programs *programs,
+                        const struct pin *pin, enum hook hook)
+{
+    memset(filter, 0, sizeof(*filter)); /* libbpf wants the padding zeroed too. */
+    filter->place.sz = sizeof(filter->place);
+    filter->place.ifindex = (int)pin->raised.target;
+    filter->place.attach_point = hook == HOOK_TC_LEAVING ? BPF_TC_INGRESS : BPF_TC_EGRESS;
+    filter->options.sz = sizeof(filter->options);
+    filter->options.handle = programs->filter_handle;
+    filter->options.priority = FILTER_PRIORITY;
+}
+
+/* Replacing a filter is one step in the kernel. */
+static int filter_attach(const struct programs *programs, struct pin *pin, enum hook hook)
+{
+    struct filter filter;
+
+    filter_init(&filter, programs, pin, hook);
+    filter.options.prog_fd = programs->of[hook].fd;
+    filter.options.flags = BPF_TC_F_REPLACE;
+
+    int r = bpf_tc_hook_create(&filter.place);
+    if (r == 0 || r == -EEXIST)
+        r = bpf_tc_attach(&filter.place, &filter.options);
+    if (r == 0)
+        pin->raised.programs[hook] = programs->of[hook].id;
+    return r;
+}
+
+uint32_t hook_attached(const struct programs *programs, const struct pin *pin, enum hook hook)
+{
+    struct filter filter;
+
+    if (spec_is_on_cgroup(&pin->spec)) {
+        AUTO(free) char *path = link_path(programs, pin, hook_name(hook));
+        AUTO(close) int link = bpf_obj_get(path);
+
+        return link_program(pin, link);
+    }
+    filter_init(&filter, programs, pin, hook);
+    return bpf_tc_query(&filter.place, &filter.options) == 0 ? filter.options.prog_id : 0;
+}
+
+int hook_attach(const struct programs *programs, struct pin *pin, enum hook hook)
+{
+    return (spec_is_on_cgroup(&pin->spec) ? link_attach : filter_attach)(programs, pin, hook);
+}
+
+void hook_detach(const struct programs *programs, struct pin *pin, enum hook hook)
+{
+    struct filter filter;
+
+    pin->raised.programs[hook] = 0;
+    if (spec_is_on_cgroup(&pin->spec)) {
+        AUTO(free) char *path = link_path(programs, pin, hook_name(hook));
+
+        unlink(path);
+        auto_close(&pin->links[hook]);
+        return;
+    }
+    filter_init(&filter, programs, pin, hook);
+    bpf_tc_detach(&filter.place, &filter.options);
+}

@@ -1,0 +1,245 @@
+#include "agent/bpf/programs.h"
+
+#include <bpf/bpf.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/vfs.h>
+
+#include "agent/digest.h"
+#include "bpf/types.h"
+#include "common/file.h"
+#include "common/memory.h"
+#include "common/socket.h"
+
+#include <cgroup.skel.h>
+#include <interface.skel.h>
+#include <lsm.skel.h>
+#include <unix.skel.h>
+
+#define BPFFS "/sys/fs/bpf"
+
+/* Linux 6.7 added these, after the headers that Tower builds with. */
+#define ATTACH_UNIX_CONNECT 49
+#define ATTACH_UNIX_SENDMSG 50
+
+_Static_assert(TOWER_GATEWAY_MARK == GATEWAY_SOCKET_MARK, "the walls must know the gateway");
+
+DEFINE_AUTO(struct bpf_object *, bpf_object__close)
+
+static const struct {
+    const char *name, *program;
+    int attach_type; /* Where the section's name cannot say it. */
+} hooks[HOOK_COUNT] = {
+    [HOOK_SOCKET] = {"sock_create", "tower_socket"},
+    [HOOK_CONNECT4] = {"connect4", "tower_connect4"},
+    [HOOK_CONNECT6] = {"connect6", "tower_connect6"},
+    [HOOK_SENDMSG4] = {"sendmsg4", "tower_sendmsg4"},
+    [HOOK_SENDMSG6] = {"sendmsg6", "tower_sendmsg6"},
+    [HOOK_EGRESS] = {"egress", "tower_egress"},
+    [HOOK_INGRESS] = {"ingress", "tower_ingress"},
+    [HOOK_CONNECT_UNIX] = {"connect_unix", "tower_connect_u", ATTACH_UNIX_CONNECT},
+    [HOOK_SENDMSG_UNIX] = {"sendmsg_unix", "tower_sendmsg_u", ATTACH_UNIX_SENDMSG},
+    [HOOK_LSM_FAMILY] = {"lsm_socket_create", "tower_family"},
+    [HOOK_LSM_CONNECT] = {"lsm_socket_connect", "tower_connect_l"},
+    [HOOK_LSM_SENDMSG] = {"lsm_socket_sendmsg", "tower_sendmsg_l"},
+    [HOOK_TC_LEAVING] = {"tc ingress", "tower_leaving"},
+    [HOOK_TC_ENTERING] = {"tc egress", "tower_entering"},
+    [HOOK_INJECT] = {"inject", "tower_inject"},
+};
+
+static const char *const map_names[MAP_COUNT] = {
+    [MAP_CGROUPS] = "tower_cgroups", [MAP_INTERFACES] = "tower_ifaces",
+    [MAP_SOCKETS] = "tower_sockets", [MAP_DROPS] = "tower_drops",
+    [MAP_METERS] = "tower_meters",   [MAP_EPOCH] = "tower_epoch",
+    [MAP_PROBE] = "tower_probe",
+};
+
+static const struct {
+    const void *(*bytes)(size_t *size);
+    bool required;
+} objects[] = {
+    {cgroup_bpf__elf_bytes, true},
+    {interface_bpf__elf_bytes, true},
+    {unix_bpf__elf_bytes, false},
+    {lsm_bpf__elf_bytes, false},
+};
+
+const char *hook_name(enum hook hook)
+{
+    return hooks[hook].name;
+}
+
+__attribute__((format(printf, 2, 0))) static int print_warning(enum libbpf_print_level level,
+                                                               const char *format, va_list args)
+{
+    return level == LIBBPF_WARN ? vfprintf(stderr, format, args) : 0;
+}
+
+static char *map_path(const struct programs *programs, const char *name)
+{
+    return xasprintf("%s/maps-v%d/%s", programs->folder, TOWER_MAPS_VERSION, name);
+}
+
+static int make_folders(const struct programs *programs)
+{
+    AUTO(free) char *maps = map_path(programs, "");
+    struct statfs found;
+
+    if (statfs(BPFFS, &found) < 0 ||
+        (found.f_type != BPF_FS_MAGIC &&
+         mount("bpf", BPFFS, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=700") < 0))
+        return -errno;
+    return folder_make(maps, 0700);
+}
+
+static int program_info(int fd, struct bpf_prog_info *info)
+{
+    return bpf_obj_get_info_by_fd(fd, info, &(uint32_t){sizeof(*info)});
+}
+
+/* libbpf takes over a map that is pinned at its path, and otherwise makes and pins it. */
+static void prepare_object(const struct programs *programs, struct bpf_object *object)
+{
+    for (enum map each = 0; each < MAP_COUNT; each++) {
+        struct bpf_map *map = bpf_object__find_map_by_name(object, map_names[each]);
+        AUTO(free) char *path = map_path(programs, map_names[each]);
+
+        if (map)
+            bpf_map__set_pin_path(map, path);
+    }
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
+        struct bpf_program *program = bpf_object__find_program_by_name(object, hooks[hook].program);
+
+        if (program && hooks[hook].attach_type)
+            bpf_program__set_expected_attach_type(program, hooks[hook].attach_type);
+    }
+}
+
+static void adopt_object(struct programs *programs, const struct bpf_object *object)
+{
+    for (enum map each = 0; each < MAP_COUNT; each++) {
+        const struct bpf_map *map = bpf_object__find_map_by_name(object, map_names[each]);
+
+        if (map)
+            programs->maps[each] = bpf_map__fd(map);
+    }
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
+        struct bpf_program *program = bpf_object__find_program_by_name(object, hooks[hook].program);
+        struct bpf_prog_info info = {0};
+
+        if (program && program_info(bpf_program__fd(program), &info) == 0)
+            programs->of[hook] = (struct program){bpf_program__fd(program), info.id,
+                                                  bpf_program__expected_attach_type(program)};
+    }
+}
+
+static int load_object(struct programs *programs, size_t index)
+{
+    size_t size;
+    const void *bytes = objects[index].bytes(&size);
+    AUTO(bpf_object__close) struct bpf_object *object = bpf_object__open_mem(bytes, size, NULL);
+
+    if (!object)
+        return -errno;
+    prepare_object(programs, object);
+
+    int r = bpf_object__load(object);
+    if (r < 0)
+        return r;
+    adopt_object(programs, object);
+    programs->objects[index] = TAKE_PTR(object);
+    return 0;
+}
+
+/* Its programs also load and attach where the module is built but not started, and never run. */
+static bool lsm_is_active(void)
+{
+    AUTO(buffer_release) struct buffer modules = {0};
+
+    return file_read("/sys/kernel/security/lsm", 4096, &modules) < 0 ||
+           strstr(buffer_string(&modules), "bpf");
+}
+
+int programs_load(struct programs *programs, const char *instance, struct error *error)
+{
+    *programs = (struct programs){
+        .folder = xasprintf(BPFFS "/tower/%s", instance),
+        .filter_handle = (uint32_t)digest_add(DIGEST_START, instance, strlen(instance)) | 1};
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+        programs->of[hook].fd = -1;
+
+    int r = make_folders(programs);
+    if (r < 0)
+        return error_set(error, -r,
+                         "BPF is unavailable: cannot use bpffs at " BPFFS ": %m. Mount it with "
+                         "`mount -t bpf bpf " BPFFS "`, and see `tower doctor`.");
+
+    for (size_t i = 0; r == 0 && i < ARRAY_LEN(objects); i++) {
+        libbpf_set_print(objects[i].required ? print_warning : NULL);
+        if (objects[i].required)
+            r = load_object(programs, i);
+        else if (objects[i].bytes != lsm_bpf__elf_bytes || lsm_is_active())
+            load_object(programs, i);
+    }
+    libbpf_set_print(NULL);
+    if (r < 0)
+        return error_set(error, -r,
+                         "BPF is unavailable: the kernel refused Tower's programs: %m. It takes "
+                         "root and Linux 6.1 or later with CONFIG_CGROUP_BPF; see `tower doctor`.");
+    return 0;
+}
+
+void programs_release(struct programs *programs)
+{
+    for (size_t i = 0; i < ARRAY_LEN(programs->objects); i++)
+        bpf_object__close(programs->objects[i]);
+    free(programs->folder);
+    *programs = (struct programs){0};
+}
+
+int programs_keep_pinned(const struct programs *programs)
+{
+    int repaired = 0;
+
+    for (enum map each = 0; each < MAP_COUNT; each++) {
+        AUTO(free) char *path = map_path(programs, map_names[each]);
+
+        if (access(path, F_OK) == 0)
+            continue;
+
+        int r = make_folders(programs);
+        if (r == 0)
+            r = bpf_obj_pin(programs->maps[each], path);
+        if (r < 0)
+            return r;
+        repaired = 1;
+    }
+    return repaired;
+}
+
+struct identity {
+    uint8_t tag[BPF_TAG_SIZE];
+    uint32_t maps[MAP_COUNT];
+};
+
+static int identify(int program_fd, struct identity *identity)
+{
+    struct bpf_prog_info info = {.nr_map_ids = MAP_COUNT, .map_ids = (uintptr_t)identity->maps};
+    int r = program_info(program_fd, &info);
+
+    memcpy(identity->tag, info.tag, sizeof(identity->tag));
+    return r;
+}
+
+bool programs_recognise(const struct programs *programs, enum hook hook, uint32_t program_id)
+{
+    if (program_id == programs->of[hook].id)
+        return true;
+
+    AUTO(close) int fd = bpf_prog_get_fd_by_id(program_id);
+    struct identity own = {0}, other = {0};
+
+    return fd >= 0 && identify(fd, &other) == 0 && identify(programs->of[hook].fd, &own) == 0 &&
+           memcmp(&own, &other, sizeof(own)) == 0;
+}

@@ -1,0 +1,68 @@
+/* The BPF programs and maps of one instance, loaded once for all its pins.
+ *
+ *   /sys/fs/bpf/tower/INSTANCE/maps-v1/MAP   taken over by the next agent
+ *   /sys/fs/bpf/tower/INSTANCE/PIN/HOOK      a link; while it is there, the hook enforces */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/error.h"
+
+/* The order is stored, in the ledger. Add at the end. */
+enum hook {
+    HOOK_SOCKET, /* First: it needs no policy, and attaching it makes room for one. */
+    HOOK_CONNECT4,
+    HOOK_CONNECT6,
+    HOOK_SENDMSG4,
+    HOOK_SENDMSG6,
+    HOOK_EGRESS,
+    HOOK_INGRESS,
+    HOOK_CONNECT_UNIX,
+    HOOK_SENDMSG_UNIX,
+    HOOK_LSM_FAMILY,
+    HOOK_LSM_CONNECT,
+    HOOK_LSM_SENDMSG,
+    HOOK_TC_LEAVING,
+    HOOK_TC_ENTERING,
+    HOOK_INJECT,
+    HOOK_COUNT,
+};
+
+enum map {
+    MAP_CGROUPS,
+    MAP_INTERFACES,
+    MAP_SOCKETS,
+    MAP_DROPS,
+    MAP_METERS,
+    MAP_EPOCH,
+    MAP_PROBE,
+    MAP_COUNT,
+};
+
+struct program {
+    int fd; /* -1 where this kernel lacks the hook. */
+    uint32_t id;
+    enum bpf_attach_type attach_type;
+};
+
+struct programs {
+    char *folder;
+    uint32_t filter_handle; /* Tells this instance's tc filters from another's. */
+    struct program of[HOOK_COUNT];
+    int maps[MAP_COUNT];
+    struct bpf_object *objects[4];
+};
+
+const char *hook_name(enum hook hook);
+
+/* Mounts bpffs where nobody has. */
+int programs_load(struct programs *programs, const char *instance, struct error *error);
+void programs_release(struct programs *programs);
+
+/* Pins the maps again if they were removed. Gives 1 if it had to, or a negative errno. */
+int programs_keep_pinned(const struct programs *programs);
+
+/* Whether a program that an earlier agent loaded is this one's, on the same maps. */
+bool programs_recognise(const struct programs *programs, enum hook hook, uint32_t program_id);

@@ -1,0 +1,126 @@
+#include "agent/courier.h"
+
+#include "agent/ledger.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/memory.h"
+
+#define REPORT_INTERVAL (5 * SECOND)
+
+static void send_rows(struct agent *agent);
+static void send_end(struct agent *agent);
+
+/* Asking again would only hold up all that is behind it. */
+static bool is_hopeless(const struct answer *answer)
+{
+    return strcmp(answer->error.code, "bad_params") == 0 ||
+           strcmp(answer->error.code, "too_large") == 0;
+}
+
+static void finish_waiting(struct courier *courier)
+{
+    AUTO(free) struct rpc_call **calls = TAKE_PTR(courier->waiting);
+    size_t count = courier->waiting_count;
+
+    courier->waiting_count = 0;
+    for (size_t i = 0; i < count; i++)
+        rpc_finish(calls[i], 0);
+}
+
+static void on_rows_answered(const struct answer *answer, void *context)
+{
+    struct agent *agent = context;
+
+    agent->courier.sending_rows = false;
+    if (answer->status < 0 && !is_hopeless(answer)) {
+        finish_waiting(&agent->courier);
+        return;
+    }
+    if (answer->status < 0) {
+        AUTO(free) char *rows = json_dumps(agent->outbox.batch, JSON_COMPACT);
+
+        log_error("the governor refused these rows (%s): %s", answer->error.message, rows);
+    }
+    outbox_drop_batch(&agent->outbox);
+    agent->unsaved = true;
+    send_rows(agent);
+}
+
+/* A batch is saved before it is sent, so that the next agent would send it under the same id. */
+static void send_rows(struct agent *agent)
+{
+    if (agent->courier.sending_rows)
+        return;
+    if (outbox_make_batch(&agent->outbox))
+        ledger_save(agent);
+    agent->courier.sending_rows =
+        agent->outbox.batch &&
+        peer_call(&agent->governor, "audit.append", json_incref(agent->outbox.batch), -1,
+                  on_rows_answered, agent) == 0;
+    if (!agent->courier.sending_rows)
+        finish_waiting(&agent->courier);
+}
+
+static void on_end_answered(const struct answer *answer, void *context)
+{
+    struct agent *agent = context;
+
+    agent->courier.sending_end = false;
+    if (answer->status < 0 && !is_hopeless(answer))
+        return;
+    json_array_remove(agent->outbox.ended, 0);
+    agent->unsaved = true;
+    send_end(agent);
+}
+
+static void send_end(struct agent *agent)
+{
+    json_t *sandbox = json_array_get(agent->outbox.ended, 0);
+
+    if (sandbox && !agent->courier.sending_end)
+        agent->courier.sending_end =
+            peer_call(&agent->governor, "sandbox.end", json_pack("{s:O}", "sandbox", sandbox), -1,
+                      on_end_answered, agent) == 0;
+}
+
+static void on_health_answered(const struct answer *answer, void *context)
+{
+    struct agent *agent = context;
+
+    agent->courier.sending_report = false;
+    if (answer->status == -ECANCELED)
+        return;
+
+    json_t *report = agent_status(agent);
+    json_object_set_new(report, "vault",
+                        answer->status == 0 ? json_incref(answer->result)
+                                            : json_pack("{s:s}", "status", "down"));
+    peer_call(&agent->governor, "host.report", report, -1, NULL, NULL);
+}
+
+static void send_report(struct agent *agent)
+{
+    uint64_t now = clock_monotonic();
+
+    if (agent->courier.sending_report || now < agent->courier.next_report)
+        return;
+    agent->courier.next_report = now + REPORT_INTERVAL;
+    agent->courier.sending_report = true;
+
+    int r = peer_call(&agent->vaultd, "health", json_object(), -1, on_health_answered, agent);
+    if (r < 0)
+        on_health_answered(&(struct answer){r}, agent);
+}
+
+void courier_run(struct agent *agent)
+{
+    send_end(agent);
+    send_rows(agent);
+    send_report(agent);
+}
+
+void courier_finish_when_stored(struct agent *agent, struct rpc_call *call)
+{
+    *ARRAY_PUSH(agent->courier.waiting, agent->courier.waiting_count) = call;
+    send_rows(agent);
+}

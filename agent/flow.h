@@ -1,0 +1,21 @@
+/* Flows, between text and the form that the kernel matches. */
+#pragma once
+
+#include "bpf/types.h"
+#include "common/address.h"
+#include "common/buffer.h"
+
+/* "ADDR:PORT": TCP from anywhere to there. */
+int flow_parse_peer(const char *text, struct tower_flow *flow, struct error *error);
+union socket_address flow_peer(const struct tower_flow *flow);
+
+/* "FROM,TO,PORT[/udp]". */
+int flow_parse(const char *text, struct tower_flow *flow, struct error *error);
+void flow_format(struct buffer *out, const struct tower_flow *flow);
+
+/* AF_INET, AF_INET6, or AF_UNSPEC for one that takes in both. */
+int network_family(const struct tower_network *network);
+int flow_family(const struct tower_flow *flow);
+
+/* IPv4 is printed as IPv4. */
+struct address_text ip_format(const struct tower_ip *ip);

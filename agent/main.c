@@ -1,0 +1,145 @@
+#include <getopt.h>
+#include <stdio.h>
+
+#include "agent/calls.h"
+#include "agent/drops/report.h"
+#include "agent/host/netns.h"
+#include "agent/ledger.h"
+#include "agent/pins.h"
+#include "agent/privileges.h"
+#include "agent/sandbox.h"
+#include "agent/watch.h"
+#include "common/cgroup.h"
+#include "common/file.h"
+#include "common/memory.h"
+#include "common/service.h"
+#include "common/socket.h"
+
+#define MAX_CALL (64 * 1024)
+#define EXIT_USAGE 2
+
+static const char usage[] =
+    "Usage: tower-agent [--dir DIR]\n"
+    "\n"
+    "Raises, proves, watches and repairs Tower's BPF and nftables walls, and reports their drops.\n"
+    "The walls stay when it stops. `tower up` starts it.\n";
+
+static int reach_kernel(struct agent *agent, struct error *error)
+{
+    const char *hierarchy;
+    int r = cgroup_hierarchy(&hierarchy, error);
+
+    if (r < 0)
+        return r;
+    agent->sandbox_parent = xasprintf("%s/tower-%s", hierarchy, agent->layout.instance);
+
+    r = netns_cookie(&agent->netns_cookie);
+    if (r < 0)
+        return error_set(error, -r,
+                         "cannot identify the network namespace: %m. Use Linux 6.1 or later.");
+    r = netfilter_open(&agent->netfilter, agent->layout.instance, error);
+    return r < 0 ? r : programs_load(&agent->programs, agent->layout.instance, error);
+}
+
+/* Drops from while no agent ran are collected first, before any counter can be made anew. */
+static int adopt(struct agent *agent, struct error *error)
+{
+    int r = pins_load(agent, error);
+
+    if (r == 0)
+        r = ledger_load(agent, error);
+    if (r < 0)
+        return r;
+    sandboxes_sweep(agent);
+    report_all_drops(agent);
+    watch_inspect(agent, true);
+    ledger_save(agent);
+    return 0;
+}
+
+static void let_go(struct agent *agent)
+{
+    report_all_drops(agent);
+    peer_close(&agent->vaultd, -ECANCELED);
+    peer_close(&agent->gateway, -ECANCELED);
+    peer_close(&agent->governor, -ECANCELED);
+    ledger_save(agent);
+
+    if (agent->pin_count == 0)
+        folder_remove(agent->programs.folder);
+    rmdir(agent->sandbox_parent);
+    journal_stop(&agent->journal);
+}
+
+static int serve(struct agent *agent, int listener, struct error *error)
+{
+    char *const *sockets = agent->layout.socket_of;
+    struct rpc_options options = {agent_methods, agent, MAX_CALL};
+    AUTO(rpc_server_free) struct rpc_server *server = rpc_server_new(agent->loop, &options);
+    int r = rpc_server_listen(server, listener);
+
+    peer_init(&agent->gateway, agent->loop, sockets[SERVICE_GATEWAY]);
+    peer_init(&agent->governor, agent->loop, sockets[SERVICE_GOVERNOR]);
+    peer_init(&agent->vaultd, agent->loop, sockets[SERVICE_VAULTD]);
+    if (r >= 0)
+        r = journal_start(&agent->journal);
+    if (r >= 0)
+        r = watch_start(agent);
+    if (r < 0)
+        return error_set(error, -r, "cannot set up the event loop: %m");
+
+    r = adopt(agent, error);
+    if (r < 0)
+        return r;
+    r = service_run(agent->loop, error);
+    let_go(agent);
+    return r;
+}
+
+static int run(struct agent *agent, struct error *error)
+{
+    int r = service_prepare(SERVICE_AGENT, &agent->layout, error);
+
+    if (r == 0)
+        r = config_load_applied(&agent->layout, &agent->config, error);
+    if (r < 0)
+        return r;
+
+    /* First, since it also shows that no other agent serves this instance. */
+    AUTO(close)
+    int listener = socket_listen_unix(agent->layout.socket_of[SERVICE_AGENT], 0666, -1, error);
+    r = listener < 0 ? listener : privileges_reduce(error);
+    if (r == 0)
+        r = reach_kernel(agent, error);
+    if (r < 0)
+        return r;
+
+    r = sd_event_default(&agent->loop);
+    if (r < 0)
+        return error_set(error, -r, "cannot set up the event loop: %m");
+    return serve(agent, TAKE_FD(listener), error);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {{"dir", required_argument, NULL, 'd'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {"version", no_argument, NULL, 'v'},
+                                            {0}};
+    static struct agent agent;
+    const char *dir = NULL;
+    struct error error;
+
+    for (int option;
+         (option = getopt_long(argc, argv, "", options, NULL)) != -1 || optind < argc;) {
+        if (option == 'h' || option == 'v')
+            return fputs(option == 'h' ? usage : "tower-agent " TOWER_VERSION "\n", stdout) < 0;
+        if (option != 'd') {
+            fputs(usage, stderr);
+            return EXIT_USAGE;
+        }
+        dir = optarg;
+    }
+    layout_init(&agent.layout, dir);
+    return run(&agent, &error) < 0 ? service_fail(&error) : EXIT_SUCCESS;
+}

@@ -1,0 +1,67 @@
+/* One nftables transaction on one table, and the words that its rules are made of. */
+#pragma once
+
+#include <libnftnl/rule.h>
+
+#include "agent/host/netlink.h"
+#include "bpf/types.h"
+#include "common/buffer.h"
+
+struct table_name {
+    int family;
+    char text[48];
+};
+
+struct batch {
+    struct table_name table;
+    struct buffer messages;
+    struct nftnl_rule *rule; /* The one being written. */
+    const char *comment;
+};
+
+struct base_chain {
+    unsigned hook;
+    int priority;
+    bool drops; /* Its policy, which holds even if its rules are flushed. */
+    const char *device;
+};
+
+/* libnftnl gives NULL when memory runs out, which ends the agent as it would in memory.h. */
+#define allocated(pointer) ((pointer) ?: (abort(), NULL))
+
+void batch_begin(struct batch *batch, struct table_name table);
+
+/* All of it takes effect, or none. Either way the batch is released. */
+int batch_commit(struct batch *batch, struct mnl_socket *socket);
+
+void batch_add_table(struct batch *batch, const char *comment);
+void batch_delete_table(struct batch *batch);
+void batch_flush_rules(struct batch *batch);
+void batch_add_chain(struct batch *batch, const char *name, const struct base_chain *base);
+void batch_add_counter(struct batch *batch, const char *name);
+
+/* A rule is rule_begin(), matches, statements, and rule_end() or a verdict. */
+void rule_begin(struct batch *batch, const char *chain, const char *comment);
+void rule_end(struct batch *batch);
+
+enum end { END_SOURCE, END_DESTINATION };
+
+void match_meta(struct batch *batch, int key, bool equal, const void *value, size_t len);
+void match_mark(struct batch *batch, bool equal, uint32_t mark);
+void match_family(struct batch *batch, int family);
+void match_protocol(struct batch *batch, uint8_t protocol);
+void match_network(struct batch *batch, enum end end, const struct tower_network *network);
+void match_port(struct batch *batch, enum end end, uint16_t port);
+void match_tcp_flags(struct batch *batch, uint8_t mask, bool equal, uint8_t flags);
+void match_transport_byte(struct batch *batch, unsigned offset, uint8_t value);
+void match_cgroup(struct batch *batch, unsigned level, uint64_t id);
+void match_foreign_socket(struct batch *batch, uint32_t own_mark);
+void match_rate(struct batch *batch, unsigned per_second);
+
+void rule_count(struct batch *batch, const char *counter);
+void rule_log(struct batch *batch, uint16_t group, const char *prefix);
+
+void rule_accept(struct batch *batch);
+void rule_drop(struct batch *batch);
+void rule_reset(struct batch *batch);
+void rule_jump(struct batch *batch, const char *chain);

@@ -1,0 +1,292 @@
+#include "agent/nft/ruleset.h"
+
+#include <net/ethernet.h>
+#include <net/if.h>
+#include <netinet/icmp6.h>
+#include <netinet/ip_icmp.h>
+#include <netinet/tcp.h>
+
+#include <linux/netfilter.h>
+#include <linux/netfilter/nf_tables.h>
+
+#include "agent/flow.h"
+#include "agent/host/cgroup.h"
+#include "common/memory.h"
+
+#define LOOPBACK_IFINDEX 1
+#define LOGGED_PER_SECOND 200
+
+/* Before conntrack, NAT and whatever rewrites marks: a rule sees what the process dialled. */
+#define PRIORITY_RAW (-300)
+
+static void add_record_chain(struct batch *batch, uint16_t log_group)
+{
+    rule_begin(batch, "record", "the agent's proof that this table matches");
+    match_mark(batch, true, TOWER_PROBE_MARK);
+    rule_count(batch, COUNTER_PROBES);
+    rule_drop(batch);
+
+    /* In this order, whatever the agent finds counted is already in its log socket. */
+    rule_begin(batch, "record", NULL);
+    match_rate(batch, LOGGED_PER_SECOND);
+    rule_log(batch, log_group, batch->table.text);
+    rule_end(batch);
+
+    rule_begin(batch, "record", NULL);
+    rule_count(batch, COUNTER_DROPS);
+    rule_end(batch);
+}
+
+/* A reset ends connect() at once. It is sent only where it need not cross the wall itself. */
+static void refuse_the_rest(struct batch *batch, const char *chain, bool reset)
+{
+    rule_begin(batch, chain, NULL);
+    rule_jump(batch, "record");
+    if (reset) {
+        rule_begin(batch, chain, NULL);
+        match_protocol(batch, IPPROTO_TCP);
+        rule_reset(batch);
+    }
+    rule_begin(batch, chain, NULL);
+    rule_drop(batch);
+}
+
+/* `server` is the end of the packet at which the flow's destination stands. */
+static void match_flow(struct batch *batch, const struct tower_flow *flow, enum end server)
+{
+    match_family(batch, flow_family(flow));
+    match_network(batch, END_SOURCE, server == END_SOURCE ? &flow->to : &flow->from);
+    match_network(batch, END_DESTINATION, server == END_SOURCE ? &flow->from : &flow->to);
+    match_protocol(batch, flow->protocol);
+    match_port(batch, server, flow->port);
+}
+
+static void accept_requests(struct batch *batch, const char *chain, const struct spec *spec)
+{
+    for (size_t i = 0; i < spec->flow_count; i++) {
+        rule_begin(batch, chain, NULL);
+        match_flow(batch, &spec->flows[i], END_DESTINATION);
+        rule_accept(batch);
+    }
+}
+
+static void accept_replies(struct batch *batch, const char *chain, const struct spec *spec)
+{
+    for (size_t i = 0; i < spec->flow_count; i++) {
+        rule_begin(batch, chain, NULL);
+        match_flow(batch, &spec->flows[i], END_SOURCE);
+        if (spec->flows[i].protocol == IPPROTO_TCP)
+            match_tcp_flags(batch, TH_SYN | TH_ACK, false, TH_SYN);
+        rule_accept(batch);
+    }
+}
+
+/* A SYN-ACK carries the mark of the listener that sends it. */
+static void silence_impostors(struct batch *batch, const char *chain, const struct spec *spec)
+{
+    for (size_t i = 0; i < spec->flow_count; i++) {
+        if (!spec->flows[i].is_gateway)
+            continue;
+        rule_begin(batch, chain, "only the gateway may answer at its address");
+        match_flow(batch, &spec->flows[i], END_SOURCE);
+        match_tcp_flags(batch, TH_SYN, true, TH_SYN);
+        match_mark(batch, false, TOWER_GATEWAY_MARK);
+        rule_drop(batch);
+    }
+}
+
+/* Spares the caller a timeout. It is not enough alone: a socket in TIME_WAIT hides the listener. */
+static void reset_calls_to_impostors(struct batch *batch, const char *chain,
+                                     const struct spec *spec)
+{
+    for (size_t i = 0; i < spec->flow_count; i++) {
+        if (!spec->flows[i].is_gateway)
+            continue;
+        rule_begin(batch, chain, "only the gateway may listen at its address");
+        match_flow(batch, &spec->flows[i], END_DESTINATION);
+        match_foreign_socket(batch, TOWER_GATEWAY_MARK);
+        rule_reset(batch);
+    }
+}
+
+static void jump_if_pinned(struct batch *batch, const char *chain, const struct pin *pin,
+                           const char *target)
+{
+    rule_begin(batch, chain, NULL);
+    match_cgroup(batch, pin->raised.cgroup_level, pin->raised.target);
+    rule_jump(batch, target);
+}
+
+/* All the host's traffic meets these chains. On input, finding a packet's socket costs a lookup,
+ * so only packets that could start something are asked. */
+static void add_cgroup_rules(struct batch *batch, const struct pin *pin)
+{
+    silence_impostors(batch, "output", &pin->spec);
+    jump_if_pinned(batch, "output", pin, "leaving");
+    accept_requests(batch, "leaving", &pin->spec);
+    refuse_the_rest(batch, "leaving", true);
+
+    rule_begin(batch, "input", NULL);
+    match_protocol(batch, IPPROTO_TCP);
+    match_tcp_flags(batch, TH_SYN | TH_ACK, false, TH_SYN);
+    rule_accept(batch);
+    reset_calls_to_impostors(batch, "input", &pin->spec);
+    for (const uint8_t *each = (const uint8_t[]){IPPROTO_TCP, IPPROTO_UDP, 0}; *each; each++) {
+        rule_begin(batch, "input", NULL);
+        match_protocol(batch, *each);
+        match_cgroup(batch, pin->raised.cgroup_level, pin->raised.target);
+        rule_jump(batch, "entering");
+    }
+    refuse_the_rest(batch, "entering", true);
+}
+
+static void add_sandbox_rules(struct batch *batch)
+{
+    uint32_t loopback = LOOPBACK_IFINDEX;
+
+    rule_begin(batch, "output", NULL);
+    match_meta(batch, NFT_META_OIF, true, &loopback, sizeof(loopback));
+    match_mark(batch, false, TOWER_PROBE_MARK);
+    rule_accept(batch);
+    refuse_the_rest(batch, "output", true);
+
+    rule_begin(batch, "input", NULL);
+    match_meta(batch, NFT_META_IIF, true, &loopback, sizeof(loopback));
+    rule_accept(batch);
+    refuse_the_rest(batch, "input", false);
+}
+
+static void accept_icmp(struct batch *batch, const char *chain, int family, uint8_t type, int code)
+{
+    rule_begin(batch, chain, NULL);
+    match_family(batch, family);
+    match_protocol(batch, family == AF_INET ? IPPROTO_ICMP : IPPROTO_ICMPV6);
+    match_transport_byte(batch, 0, type);
+    if (code >= 0)
+        match_transport_byte(batch, 1, code);
+    rule_accept(batch);
+}
+
+/* The same as is_upkeep() in bpf/interface.bpf.c. */
+static void accept_upkeep(struct batch *batch, const char *chain, const struct spec *spec,
+                          bool entering)
+{
+    uint16_t arp = htons(ETHERTYPE_ARP);
+
+    if (spec->kind == PIN_INTERFACE) {
+        rule_begin(batch, chain, NULL);
+        match_meta(batch, NFT_META_PROTOCOL, true, &arp, sizeof(arp));
+        rule_accept(batch);
+    }
+    if (entering)
+        accept_icmp(batch, chain, AF_INET, ICMP_DEST_UNREACH, ICMP_FRAG_NEEDED);
+    if (!spec_has_ipv6(spec))
+        return;
+    accept_icmp(batch, chain, AF_INET6, ND_NEIGHBOR_SOLICIT, -1);
+    accept_icmp(batch, chain, AF_INET6, ND_NEIGHBOR_ADVERT, -1);
+    if (entering)
+        accept_icmp(batch, chain, AF_INET6, ICMP6_PACKET_TOO_BIG, -1);
+}
+
+static void drop_chatter(struct batch *batch, const char *chain)
+{
+    static const struct tower_network link_multicast = {{{0xff, 0x02}}, {{0xff, 0xff}}};
+    static const char comment[] = "every kernel says this on a new link";
+
+    rule_begin(batch, chain, comment);
+    match_protocol(batch, IPPROTO_IGMP);
+    rule_drop(batch);
+
+    rule_begin(batch, chain, comment);
+    match_family(batch, AF_INET6);
+    match_network(batch, END_DESTINATION, &link_multicast);
+    match_protocol(batch, IPPROTO_ICMPV6);
+    rule_drop(batch);
+}
+
+static void add_link_rules(struct batch *batch, const struct spec *spec, bool entering)
+{
+    const char *chain = entering ? "entering" : "leaving";
+
+    if (entering)
+        silence_impostors(batch, chain, spec);
+    if (!entering || spec->kind == PIN_BRIDGE)
+        accept_requests(batch, chain, spec);
+    if (entering || spec->kind == PIN_BRIDGE)
+        accept_replies(batch, chain, spec);
+    accept_upkeep(batch, chain, spec, entering);
+    drop_chatter(batch, chain);
+    refuse_the_rest(batch, chain, false);
+}
+
+/* By name, so that the rules can stand before the bridge does. With br_netfilter these two hooks
+ * see what passes between its ports too. */
+static void jump_if_on_bridge(struct batch *batch, const struct spec *spec)
+{
+    char name[IF_NAMESIZE] = {0};
+
+    memcpy(name, spec->target, strnlen(spec->target, sizeof(name) - 1));
+    rule_begin(batch, "prerouting", NULL);
+    match_meta(batch, NFT_META_IIFNAME, true, name, sizeof(name));
+    rule_jump(batch, "leaving");
+
+    rule_begin(batch, "postrouting", NULL);
+    match_meta(batch, NFT_META_OIFNAME, true, name, sizeof(name));
+    rule_jump(batch, "entering");
+}
+
+void ruleset_add_rules(struct batch *batch, const struct pin *pin, uint16_t log_group)
+{
+    add_record_chain(batch, log_group);
+    if (pin->spec.kind == PIN_CGROUP) {
+        add_cgroup_rules(batch, pin);
+    } else if (pin->spec.kind == PIN_SANDBOX) {
+        add_sandbox_rules(batch);
+    } else {
+        add_link_rules(batch, &pin->spec, false);
+        add_link_rules(batch, &pin->spec, true);
+    }
+    if (pin->spec.kind == PIN_BRIDGE)
+        jump_if_on_bridge(batch, &pin->spec);
+}
+
+static void add_base_chains(struct batch *batch, const struct pin *pin)
+{
+    const char *device = pin->spec.target;
+    struct base_chain output = {NF_INET_LOCAL_OUT}, input = {NF_INET_LOCAL_IN};
+
+    switch (pin->spec.kind) {
+    case PIN_CGROUP:
+    case PIN_SANDBOX:
+        /* Of nested pins the inner one comes first, or the outer would take its probe. */
+        output.priority = input.priority = PRIORITY_RAW - (int)cgroup_depth(pin->cgroup_fd);
+        output.drops = input.drops = pin->spec.kind == PIN_SANDBOX;
+        batch_add_chain(batch, "output", &output);
+        batch_add_chain(batch, "input", &input);
+        break;
+    case PIN_INTERFACE:
+        batch_add_chain(batch, "leaving", &(struct base_chain){NF_NETDEV_INGRESS, 0, true, device});
+        batch_add_chain(batch, "entering", &(struct base_chain){NF_NETDEV_EGRESS, 0, true, device});
+        break;
+    case PIN_BRIDGE:
+        /* Between destination and source NAT, where both ends have their real addresses. */
+        batch_add_chain(batch, "prerouting", &(struct base_chain){NF_INET_PRE_ROUTING});
+        batch_add_chain(batch, "postrouting", &(struct base_chain){NF_INET_POST_ROUTING});
+        break;
+    }
+}
+
+void ruleset_add_frame(struct batch *batch, const struct pin *pin)
+{
+    AUTO(free) char *comment = xasprintf("%s %s", spec_target_field(&pin->spec), pin->spec.target);
+
+    batch_add_table(batch, comment);
+    batch_add_counter(batch, COUNTER_DROPS);
+    batch_add_counter(batch, COUNTER_PROBES);
+    add_base_chains(batch, pin);
+    if (pin->spec.kind == PIN_CGROUP || pin->spec.kind == PIN_BRIDGE) {
+        batch_add_chain(batch, "leaving", NULL);
+        batch_add_chain(batch, "entering", NULL);
+    }
+    batch_add_chain(batch, "record", NULL);
+}

@@ -1,0 +1,43 @@
+#include "agent/pin.h"
+
+#include "common/memory.h"
+
+struct pin *pin_new(struct tower_id id, const struct spec *spec)
+{
+    struct pin *pin = NEW(struct pin);
+
+    pin->id = id;
+    pin->spec = *spec;
+    pin->cgroup_fd = -1;
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+        pin->links[hook] = -1;
+    return pin;
+}
+
+void pin_free(struct pin *pin)
+{
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+        auto_close(&pin->links[hook]);
+    auto_close(&pin->cgroup_fd);
+    sd_event_source_disable_unref(pin->arrival);
+    account_release(&pin->account);
+    free(pin);
+}
+
+json_t *pin_to_json(const struct pin *pin)
+{
+    static const char *const states[] = {
+        [PIN_WAITING] = "waiting", [PIN_ENFORCED] = "enforced", [PIN_BROKEN] = "broken"};
+    json_t *object = json_pack("{s:s,s:s}", "id", pin->id.text, "state", states[pin->state]);
+    json_t *drops = json_object();
+
+    if (pin->spec.kind != PIN_SANDBOX)
+        json_object_update_new(object, spec_to_json(&pin->spec));
+    if (pin->state == PIN_BROKEN)
+        json_object_set_new(object, "problem", text_to_json(slice_of(pin->problem.message)));
+    for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
+        json_object_set_new(drops, layer_name(layer),
+                            json_integer((json_int_t)pin->account.tallies[layer].reported));
+    json_object_set_new(object, "drops", drops);
+    return object;
+}

@@ -1,0 +1,52 @@
+/* One pinned cgroup, interface, bridge or sandbox, and the state of its two kernel walls. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "agent/bpf/programs.h"
+#include "agent/drops/account.h"
+#include "agent/spec.h"
+
+enum pin_state {
+    PIN_WAITING,  /* For its target to exist, or to come up so that it can be probed. */
+    PIN_ENFORCED, /* Both walls stand, and each has stopped a probe. */
+    PIN_BROKEN,   /* One does not, for the reason in `problem`. The other is kept up. */
+};
+
+/* What was raised, kept across restarts so that tampering shows. Zeroed: nothing was. */
+struct raised {
+    uint64_t target; /* The cgroup's id, or the interface's index. */
+    uint32_t programs[HOOK_COUNT];
+    uint64_t policy_digest;
+    uint64_t table_digest;
+    unsigned cgroup_level; /* As nftables counts it. */
+};
+
+struct pin {
+    struct tower_id id;
+    struct spec spec;
+    enum pin_state state;
+    struct error problem;
+    uint64_t retry_at;
+    char unrepaired[LAYER_COUNT][128]; /* Tampering whose repair is still owed a row. */
+
+    struct raised raised;
+    int cgroup_fd;
+    int links[HOOK_COUNT];       /* Held as well as pinned, so that removing a pin opens no gap. */
+    struct netfilter *netfilter; /* Of the namespace that holds its table. */
+    uint32_t
+        checked_generation; /* Of that namespace's rules, when the table was last found whole. */
+    uint64_t netns_cookie;
+
+    struct account account;
+    sd_event_source *arrival; /* Watches for the cgroup to be made again. */
+    struct sandbox *sandbox;  /* NULL for other kinds. */
+};
+
+struct pin *pin_new(struct tower_id id, const struct spec *spec);
+
+/* Lets go of it. Its walls stay. */
+void pin_free(struct pin *pin);
+
+/* As in `status`. */
+json_t *pin_to_json(const struct pin *pin);

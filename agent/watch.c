@@ -1,0 +1,74 @@
+#include "agent/watch.h"
+
+#include <linux/rtnetlink.h>
+
+#include "agent/courier.h"
+#include "agent/drops/report.h"
+#include "agent/ledger.h"
+#include "agent/pins.h"
+#include "agent/sandbox.h"
+#include "common/clock.h"
+
+#define ROUND (200 * MSEC)
+#define ROUNDS_PER_COLLECTION 2
+
+void watch_inspect(struct agent *agent, bool renew)
+{
+    if (programs_keep_pinned(&agent->programs) > 0 && agent->pin_count > 0)
+        report_tamper(agent, NULL, LAYER_BPF, "the maps were removed from bpffs", true);
+
+    /* Backwards, since tending a pin may remove it. */
+    for (size_t i = agent->pin_count; i-- > 0;) {
+        if (agent->pins[i]->sandbox)
+            sandbox_tend(agent->pins[i], renew);
+        else
+            pins_tend(agent, agent->pins[i], renew);
+    }
+}
+
+static int on_round(sd_event_source *timer, uint64_t due, void *context)
+{
+    static unsigned rounds;
+    struct agent *agent = context;
+
+    (void)due;
+    watch_inspect(agent, false);
+    if (rounds++ % ROUNDS_PER_COLLECTION == 0)
+        report_all_drops(agent);
+    sandboxes_offer_listeners(agent);
+    courier_run(agent);
+    if (agent->unsaved)
+        ledger_save(agent);
+
+    sd_event_source_set_time(timer, clock_monotonic() + ROUND);
+    return sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
+
+static int on_interface_news(sd_event_source *source, int fd, uint32_t events, void *context)
+{
+    struct agent *agent = context;
+
+    (void)source, (void)fd, (void)events;
+    netlink_drain(agent->interface_news, NULL, NULL);
+    for (size_t i = agent->pin_count; i-- > 0;) {
+        struct pin *pin = agent->pins[i];
+
+        if (spec_is_on_cgroup(&pin->spec) || pin->state != PIN_WAITING)
+            continue;
+        pin->retry_at = 0;
+        pins_tend(agent, pin, false);
+    }
+    return 0;
+}
+
+int watch_start(struct agent *agent)
+{
+    int r = netlink_open(NETLINK_ROUTE, RTMGRP_LINK, &agent->interface_news);
+
+    if (r >= 0)
+        r = sd_event_add_io(agent->loop, NULL, mnl_socket_get_fd(agent->interface_news), EPOLLIN,
+                            on_interface_news, agent);
+    if (r >= 0)
+        r = sd_event_add_time(agent->loop, NULL, CLOCK_MONOTONIC, 0, 10 * MSEC, on_round, agent);
+    return r < 0 ? r : 0;
+}

@@ -1,0 +1,102 @@
+#include "cli/pins.h"
+
+#include "cli/output.h"
+#include "common/pin_file.h"
+
+json_t *pins_stored(const struct layout *layout)
+{
+    struct error ignored; /* The agent reports it when it starts. */
+    json_t *pins, *pin;
+    size_t index;
+
+    if (pin_file_read(layout, &pins, &ignored) < 0)
+        return json_array();
+    json_array_foreach(pins, index, pin) {
+        json_object_set_new(pin, "state", json_string("unwatched"));
+    }
+    return pins;
+}
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+const char *pin_target(const json_t *pin)
+{
+    return text_of(pin, "cgroup") ?: text_of(pin, "interface") ?: text_of(pin, "bridge") ?: "";
+}
+
+static void list_each(struct buffer *out, const json_t *list, const char *prefix)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        buffer_printf(out, "%s%s%s", buffer_len(out) ? ", " : "", prefix,
+                      json_string_value(json_array_get(list, i)));
+}
+
+void pin_describe_allowed(struct buffer *out, const json_t *pin)
+{
+    list_each(out, json_object_get(pin, "allow"), "");
+    list_each(out, json_object_get(pin, "flows"), "");
+    list_each(out, json_object_get(pin, "allow_unix"), "unix:");
+    if (json_is_true(json_object_get(pin, "allow_loopback")))
+        buffer_printf(out, "%sits own loopback", buffer_len(out) ? ", " : "");
+    if (buffer_len(out) == 0)
+        buffer_append(out, SLICE("nothing"));
+}
+
+static void add_state_and_drops(struct table *table, const json_t *pin)
+{
+    const char *state = text_of(pin, "state") ?: "";
+    enum style style = strcmp(state, "enforced") == 0 ? STYLE_GOOD : STYLE_WARN;
+    json_int_t bpf, nft;
+
+    table_cell(table, text_of(pin, "problem") ? STYLE_BAD : style, "%s", state);
+    if (json_unpack((json_t *)pin, "{s:{s:I,s:I}}", "drops", "bpf", &bpf, "nft", &nft) == 0)
+        table_cell(table, STYLE_PLAIN, "%lld", bpf + nft);
+    else
+        table_cell(table, STYLE_DIM, "-");
+}
+
+static void print_table(struct table *table, const json_t *pins)
+{
+    if (json_array_size(pins) == 0)
+        return;
+    putchar('\n');
+    table_print(table, stdout);
+    for (size_t i = 0; i < json_array_size(pins); i++) {
+        AUTO(buffer_release) struct buffer name = {0};
+        const json_t *pin = json_array_get(pins, i);
+
+        text_escape(&name, slice_of(pin_target(pin)));
+        if (text_of(pin, "problem"))
+            printf("%s: %s\n", buffer_string(&name), text_of(pin, "problem"));
+    }
+}
+
+void pins_print(json_t *pins, json_t *sandboxes)
+{
+    AUTO(table_free) struct table *pin_table = table_new("PIN", "STATE", "DROPS", "ALLOWS", NULL);
+    AUTO(table_free)
+    struct table *sandbox_table = table_new("SANDBOX", "STATE", "DROPS", "OPERATOR", "PID", NULL);
+    json_t *each;
+    size_t index;
+
+    json_array_foreach(pins, index, each) {
+        AUTO(buffer_release) struct buffer allowed = {0};
+
+        pin_describe_allowed(&allowed, each);
+        table_cell(pin_table, STYLE_PLAIN, "%s", pin_target(each));
+        add_state_and_drops(pin_table, each);
+        table_cell(pin_table, STYLE_PLAIN, "%s", buffer_string(&allowed));
+    }
+    json_array_foreach(sandboxes, index, each) {
+        table_cell(sandbox_table, STYLE_PLAIN, "%s", text_of(each, "sandbox"));
+        add_state_and_drops(sandbox_table, each);
+        table_cell(sandbox_table, STYLE_PLAIN, "%s", text_of(each, "operator"));
+        table_cell(sandbox_table, STYLE_PLAIN, "%lld",
+                   json_integer_value(json_object_get(each, "pid")));
+    }
+    print_table(pin_table, pins);
+    print_table(sandbox_table, sandboxes);
+}
