@@ -76,7 +76,7 @@ void store_counters_each(const struct store *store, struct slice prefix,
                          void (*visit)(void *context, struct slice key, int64_t sum),
                          void *context);
 
-/* Replaces what this host's heartbeat says: {pins, sandboxes, vault}. Takes a reference. */
+/* Replaces what this host's heartbeat says: {pins, sandboxes, vault}. Copies it. */
 void store_report(struct store *store, json_t *report);
 
 /* {backend, node, available, error?} */

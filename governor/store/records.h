@@ -1,0 +1,26 @@
+/* The table `record`. Every write takes its revisions from one row, which it keeps locked until it
+ * commits. So revisions appear in order, and "all above the last one seen" misses nothing. */
+#pragma once
+
+#include "common/clock.h"
+#include "governor/store/db.h"
+#include "governor/store/store.h"
+
+/* A removal is kept this long, for hosts that were cut off when it happened. */
+#define REMOVAL_LIFETIME (30 * DAY)
+
+/* Lists of records pass between threads as bytes. */
+void records_pack(struct buffer *packed, const struct record *record);
+void records_report(struct slice packed, const struct store_watcher *watcher);
+
+/* Each works within the open transaction. records_write() gives false, and writes nothing, if a
+ * record's revision is stale. */
+bool records_write(struct db *db, struct slice packed);
+void records_read(struct db *db, uint64_t after_revision, struct buffer *packed);
+void records_purge(struct db *db);
+
+/* Until the transaction ends, no other host writes records or joins. */
+void records_lock(struct db *db);
+
+/* Adds those of another database's records whose keys are free here. Gives how many it offered. */
+size_t records_import(struct db *db, struct slice packed);
