@@ -39,6 +39,7 @@ struct audit_request {
     struct slice provider, method, target; /* Left out on PATH_CONNECT. */
     enum verdict verdict;                  /* Not VERDICT_PENDING: the row follows the decision. */
     enum refusal refusal;
+    struct slice rule;     /* The rule behind the verdict, as `tower explain` names it. */
     struct slice approver; /* Who approved or denied it, if anyone did. */
 };
 

@@ -1,0 +1,139 @@
+/* `audit.append`: rows from the agent and from the command line. */
+
+#include <stdio.h>
+
+#include "common/memory.h"
+#include "governor/audit/methods.h"
+#include "governor/audit/row.h"
+#include "governor/audit/state.h"
+
+#define EVENTS_MAX 1024
+#define DETAIL_MAX 8192
+
+struct append {
+    struct audit *audit;
+    struct rpc_call *call;
+    const char *repeats; /* The id, if its rows were queued or stored before. */
+};
+
+/* The fields that have a column, so that filters see them. The rest goes into `detail`. */
+static const struct {
+    const char *name;
+    enum row_field field;
+    json_type type;
+} columns[] = {
+    {"event", ROW_EVENT, JSON_STRING},     {"time", ROW_TIME, JSON_INTEGER},
+    {"count", ROW_COUNT, JSON_INTEGER},    {"operator", ROW_OPERATOR, JSON_STRING},
+    {"sandbox", ROW_SANDBOX, JSON_STRING}, {"address", ROW_HOST, JSON_STRING},
+    {"port", ROW_PORT, JSON_INTEGER},      {"layer", ROW_LAYER, JSON_STRING},
+    {"cgroup", ROW_CGROUP, JSON_STRING},
+};
+
+static bool may_write(enum role role, const char *event)
+{
+    if (!strcmp(event, EVENT_DROP) || !strcmp(event, EVENT_TAMPER))
+        return role == ROLE_AGENT || role == ROLE_ADMIN;
+    return !strcmp(event, EVENT_ADMIN) && role == ROLE_ADMIN;
+}
+
+static int check_event(struct rpc_call *call, json_t *event)
+{
+    const char *name = json_string_value(json_object_get(event, "event"));
+
+    if (!name || !may_write(call->role, name))
+        return error_set_code(&call->error, EPERM, "bad_params",
+                              "The %s role cannot append the event `%s`.", role_name(call->role),
+                              name ?: "");
+    for (size_t i = 0; i < ARRAY_LEN(columns); i++) {
+        const json_t *field = json_object_get(event, columns[i].name);
+
+        if (field && (json_typeof(field) != columns[i].type || json_integer_value(field) < 0))
+            return error_set_code(&call->error, EINVAL, "bad_params", "`%s` must be %s.",
+                                  columns[i].name,
+                                  columns[i].type == JSON_STRING ? "text" : "a number from 0");
+    }
+    if (json_dumpb(event, NULL, 0, JSON_COMPACT) > DETAIL_MAX)
+        return error_set_code(&call->error, EMSGSIZE, "too_large",
+                              "An event may take at most %d bytes.", DETAIL_MAX);
+    return 0;
+}
+
+static int check_events(struct rpc_call *call, json_t *events, const char *id)
+{
+    if (!json_is_array(events) || json_array_size(events) > EVENTS_MAX ||
+        (id && (!*id || strlen(id) > APPEND_ID_MAX)))
+        return error_set_code(
+            &call->error, EINVAL, "bad_params",
+            "`events` is a list of at most %d, and `batch` at most %d characters.", EVENTS_MAX,
+            APPEND_ID_MAX);
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        int status = check_event(call, json_array_get(events, i));
+
+        if (status < 0)
+            return status;
+    }
+    return 0;
+}
+
+static void queue_event(struct audit *audit, json_t *event)
+{
+    AUTO(json_decref) json_t *rest = json_copy(event);
+    AUTO(buffer_release) struct buffer cleaned = {0};
+    struct value row[ROW_FIELDS] = {[ROW_TIME] = int_value(clock_realtime())};
+
+    for (size_t i = 0; i < ARRAY_LEN(columns); i++) {
+        const json_t *field = json_object_get(event, columns[i].name);
+
+        if (field)
+            row[columns[i].field] = json_is_string(field) ? string_value(json_string_value(field))
+                                                          : int_value(json_integer_value(field));
+        json_object_del(rest, columns[i].name);
+    }
+
+    AUTO(free) char *detail = json_object_size(rest) ? json_dumps(rest, JSON_COMPACT) : NULL;
+
+    row[ROW_DETAIL] = string_value(detail);
+    row_clean(row, &cleaned);
+    if (value_is(row[ROW_EVENT], EVENT_DROP))
+        queue_foldable(audit, row, (struct entry){0});
+    else
+        queue_row(audit, row, (struct entry){0});
+}
+
+static void on_stored(void *context, int status, uint64_t seq)
+{
+    AUTO(free) struct append *append = context;
+
+    (void)seq;
+    if (append->repeats && strcmp(append->repeats, append->audit->last_append) != 0)
+        status = -EAGAIN; /* The first attempt has failed meanwhile. */
+    if (status < 0)
+        error_format(&append->call->error, -status, "store_unavailable",
+                     "The audit log cannot be written. %s", append->audit->problem.message);
+    rpc_finish(append->call, status);
+}
+
+int audit_method_append(struct audit *audit, struct rpc_call *call)
+{
+    const char *id = NULL;
+    json_t *events = NULL;
+    int status = rpc_unpack(call, "{s:o, s?s}", "events", &events, "batch", &id);
+
+    if (status == 0)
+        status = check_events(call, events, id);
+    if (status < 0)
+        return status;
+
+    struct append *append = NEW(struct append);
+
+    *append = (struct append){audit, call, id && !strcmp(id, audit->last_append) ? id : NULL};
+    for (size_t i = 0; !append->repeats && i < json_array_size(events); i++)
+        queue_event(audit, json_array_get(events, i));
+    if (id && !append->repeats) {
+        snprintf(audit->last_append, sizeof(audit->last_append), "%s", id);
+        snprintf(audit->filling->append_id, sizeof(audit->filling->append_id), "%s", id);
+    }
+    queue_row(audit, NULL, (struct entry){.stored = on_stored, .context = append});
+    alarm_set(&audit->next_commit, 0);
+    return RPC_LATER;
+}

@@ -1,0 +1,205 @@
+/* Making and unmaking the audit log, and turning decisions into rows. queue.c stores them. */
+
+#include "common/keyfile.h"
+#include "common/memory.h"
+#include "governor/audit/row.h"
+#include "governor/audit/state.h"
+#include "governor/audit/upkeep.h"
+
+int audit_new(struct store *store, const struct audit_config *config, const struct layout *layout,
+              struct audit **out, struct error *error)
+{
+    AUTO(audit_free) struct audit *audit = NEW(struct audit);
+    AUTO(free) char *key_file = keyfile_locate(config->key_file, "audit-key");
+    int status = key_file ? keyfile_read_hex(key_file, &audit->key, error) : 0;
+
+    if (status < 0)
+        return status;
+    audit->store = store;
+    audit->checkpoint_path = checkpoint_path_in(layout->state_of[SERVICE_GOVERNOR], &store->target);
+    audit_configure(audit, config);
+    *out = TAKE_PTR(audit);
+    return 0;
+}
+
+static int load_own_key(struct audit *audit, struct error *error)
+{
+    AUTO(free) char *path = xasprintf("%s/audit.key", audit->store->folder);
+    int status = access(path, F_OK) == 0 ? 0 : keyfile_create_hex(path, error);
+
+    return status < 0 && status != -EEXIST ? status : keyfile_read_hex(path, &audit->key, error);
+}
+
+int audit_attach(struct audit *audit, struct error *error)
+{
+    int status = audit->key ? 0 : load_own_key(audit, error);
+
+    if (status == 0)
+        status = signer_new(audit->key, audit->store->self.uid, &audit->signer, error);
+    if (status < 0)
+        return status;
+    status = checkpoint_load(&audit->chain, audit->checkpoint_path, audit->signer, error);
+    audit->has_checkpoint = status == 0;
+    return status == -ENOENT ? 0 : status;
+}
+
+int audit_start(struct audit *audit, sd_event *loop, struct error *error)
+{
+    int status = audit_attach(audit, error);
+
+    if (status == 0)
+        status = queue_start(audit, loop, error);
+    return status < 0 ? status : upkeep_start(audit, loop, error);
+}
+
+void audit_configure(struct audit *audit, const struct audit_config *config)
+{
+    audit->config = *config;
+    audit->config.key_file = NULL;
+    audit->store->flush_every_write = config->sync == AUDIT_SYNC_ALWAYS;
+    quota_configure(&audit->quota, config);
+}
+
+void audit_free(struct audit *audit)
+{
+    if (!audit)
+        return;
+    if (audit->store) {
+        queue_stop(audit);
+        lane_drain(audit->store->reader);
+    }
+    upkeep_stop(audit->upkeep);
+    batch_release(&audit->batches[0]);
+    batch_release(&audit->batches[1]);
+    folds_release(&audit->folds);
+    quota_release(&audit->quota);
+    auto_checkpoint_release(&audit->chain);
+    signer_free(audit->signer);
+    secret_free(audit->key);
+    free(audit->checkpoint_path);
+    free(audit);
+}
+
+uint32_t audit_admit(struct audit *audit, struct slice sandbox, struct slice operator_name)
+{
+    return quota_admit(&audit->quota, sandbox, operator_name, clock_monotonic());
+}
+
+void audit_sandbox_ended(struct audit *audit, struct slice sandbox)
+{
+    quota_forget(&audit->quota, sandbox);
+    queue_folds(audit);
+}
+
+static char *approver_detail(struct slice approver)
+{
+    AUTO(json_decref) json_t *detail = json_pack("{s:o}", "approver", text_to_json(approver));
+
+    return json_dumps(detail, JSON_COMPACT);
+}
+
+void audit_request(struct audit *audit, const struct audit_request *request, audit_stored_fn stored,
+                   void *context)
+{
+    static const char *const paths[] = {
+        [PATH_REGION] = "region", [PATH_PROVIDER] = "provider", [PATH_CONNECT] = "connect"};
+    static const char *const verdicts[] = {[VERDICT_DENY] = "deny",
+                                           [VERDICT_ALLOW] = "allow",
+                                           [VERDICT_SYNTHETIC] = "synthetic",
+                                           [VERDICT_PENDING] = "pending"};
+    AUTO(buffer_release) struct buffer cleaned = {0};
+    AUTO(free) char *detail = request->approver.len ? approver_detail(request->approver) : NULL;
+    struct entry entry = {.ours = true, .stored = stored, .context = context};
+    struct value row[ROW_FIELDS] = {
+        [ROW_TIME] = int_value(request->time ?: clock_realtime()),
+        [ROW_COUNT] = request->count > 1 ? int_value(request->count) : NO_VALUE,
+        [ROW_EVENT] = string_value(EVENT_ACTIVITY),
+        [ROW_OPERATOR] = text_value(request->operator_name),
+        [ROW_COMPANY] = text_value(request->company),
+        [ROW_TENANT_USER] = text_value(request->tenant_user),
+        [ROW_AGENT_PROFILE] = text_value(request->agent_profile),
+        [ROW_ENVIRONMENT] = text_value(request->environment),
+        [ROW_SANDBOX] = text_value(request->sandbox),
+        [ROW_TOKEN_ID] = text_value(request->token_id),
+        [ROW_PATH] = string_value(paths[request->path]),
+        [ROW_HOST] = text_value(request->host),
+        [ROW_PORT] = request->port ? int_value(request->port) : NO_VALUE,
+        [ROW_VERDICT] = string_value(verdicts[request->verdict]),
+        [ROW_REASON] = string_value(refusal_code(request->refusal)),
+        [ROW_RULE] = text_value(request->rule),
+        [ROW_DETAIL] = string_value(detail),
+    };
+
+    if (request->path != PATH_CONNECT) {
+        row[ROW_PROVIDER] = text_value(request->provider);
+        row[ROW_METHOD] = text_value(request->method);
+        row[ROW_TARGET] = text_value(request->target);
+    }
+    row_clean(row, &cleaned);
+    if (request->verdict == VERDICT_DENY)
+        queue_foldable(audit, row, entry);
+    else
+        quota_charge_length(&audit->quota, request->sandbox, request->operator_name,
+                            queue_row(audit, row, entry));
+}
+
+void audit_admin(struct audit *audit, const char *actor, const char *action, const char *subject,
+                 audit_stored_fn stored, void *context)
+{
+    AUTO(json_decref)
+    json_t *fields =
+        json_pack("{s:o, s:o, s:o}", "actor", text_to_json(slice_of(actor)), "action",
+                  text_to_json(slice_of(action)), "subject", text_to_json(slice_of(subject)));
+    AUTO(free) char *detail = json_dumps(fields, JSON_COMPACT);
+    struct value row[ROW_FIELDS] = {
+        [ROW_TIME] = int_value(clock_realtime()),
+        [ROW_EVENT] = string_value(EVENT_ADMIN),
+        [ROW_DETAIL] = string_value(detail),
+    };
+
+    /* The change has been made, so its row must not be lost to a failure. */
+    queue_row(audit, row, (struct entry){.ours = true, .stored = stored, .context = context});
+}
+
+static bool overturns_verdict(const struct frame_outcome *outcome)
+{
+    return outcome->refusal != REFUSAL_NONE && !outcome->sent &&
+           outcome->refusal != REFUSAL_UPSTREAM_FAILED &&
+           outcome->refusal != REFUSAL_UPSTREAM_TIMEOUT;
+}
+
+void audit_outcome(struct audit *audit, uint64_t seq, enum request_path path,
+                   const struct frame_outcome *outcome)
+{
+    if (!seq || (path == PATH_CONNECT && outcome->refusal == REFUSAL_NONE))
+        return;
+
+    struct value fields[OUTCOME_FIELDS] = {
+        [OUTCOME_SEQ] = int_value(seq),
+        [OUTCOME_DENIED] = overturns_verdict(outcome) ? int_value(1) : NO_VALUE,
+        [OUTCOME_REASON] = string_value(refusal_code(outcome->refusal)),
+    };
+
+    if (path != PATH_CONNECT) {
+        fields[OUTCOME_STATUS] = outcome->status ? int_value(outcome->status) : NO_VALUE;
+        fields[OUTCOME_REQUEST_BYTES] = int_value(outcome->request_bytes);
+        fields[OUTCOME_RESPONSE_BYTES] = int_value(outcome->response_bytes);
+        fields[OUTCOME_DURATION] = int_value(outcome->duration);
+    }
+    if (path != PATH_CONNECT && outcome->usage_seen) {
+        fields[OUTCOME_INPUT_TOKENS] = int_value(outcome->input_tokens);
+        fields[OUTCOME_OUTPUT_TOKENS] = int_value(outcome->output_tokens);
+    }
+    queue_outcome(audit, fields);
+}
+
+json_t *audit_status(const struct audit *audit)
+{
+    struct slice problem = slice_of(audit->problem.message);
+
+    return json_pack("{s:b, s:I, s:I, s:o*}", "writable",
+                     !problem.len && store_available(audit->store), "seq",
+                     (json_int_t)audit->chain.head.seq, "checkpoint_seq",
+                     (json_int_t)upkeep_checkpoint_seq(audit->upkeep), "error",
+                     problem.len ? text_to_json(problem) : NULL);
+}

@@ -1,0 +1,139 @@
+#include "governor/audit/batch.h"
+
+#include "common/memory.h"
+#include "governor/audit/row.h"
+
+#define KEPT_BYTES ((size_t)64 * 1024)
+
+void batch_add_row(struct batch *batch, const struct value *row, struct entry entry)
+{
+    size_t before = buffer_len(&batch->rows);
+
+    if (row)
+        values_encode(&batch->rows, row, ROW_FIELDS);
+    entry.row_len = buffer_len(&batch->rows) - before;
+    if (batch->entry_count == batch->entry_capacity) {
+        batch->entry_capacity = batch->entry_capacity * 2 + 16;
+        batch->entries = xreallocarray(batch->entries, batch->entry_capacity, sizeof(entry));
+    }
+    batch->entries[batch->entry_count++] = entry;
+}
+
+void batch_add_outcome(struct batch *batch, const struct value *outcome)
+{
+    values_encode(&batch->outcomes, outcome, OUTCOME_FIELDS);
+    buffer_append_uint(&batch->outcome_seqs, outcome[OUTCOME_SEQ].number, OPEN_ENTRY_LEN);
+}
+
+static void move_bytes(struct buffer *to, struct buffer *from)
+{
+    buffer_append(to, buffer_slice(from));
+    buffer_release(from);
+}
+
+void batch_move_outcomes(struct batch *to, struct batch *from)
+{
+    move_bytes(&to->outcomes, &from->outcomes);
+    move_bytes(&to->outcome_seqs, &from->outcome_seqs);
+}
+
+bool batch_has_data(const struct batch *batch)
+{
+    return buffer_len(&batch->rows) || buffer_len(&batch->outcomes);
+}
+
+/* Decodes the next fields, and gives the bytes that they took: none at the end. */
+static struct slice take_fields(struct cursor *cursor, struct value *fields, size_t count)
+{
+    struct slice start = cursor->rest;
+
+    if (!start.len || !values_decode(cursor, fields, count))
+        return SLICE("");
+    return slice_head(start, start.len - cursor->rest.len);
+}
+
+static void write_outcomes(struct batch *batch, struct db *db)
+{
+    enum { NODE = OUTCOME_FIELDS, MAC, COLUMNS };
+    struct cursor cursor = cursor_of(buffer_slice(&batch->outcomes));
+    struct value columns[COLUMNS] = {[NODE] = int_value(batch->node)};
+
+    /* A batch that seemed to fail may have stored the outcome already. */
+    void *insert = db_prepare(db, "INSERT INTO outcome (" OUTCOME_COLUMNS ", node, mac)"
+                                  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
+                                  " ON CONFLICT DO NOTHING");
+
+    for (struct slice fields; (fields = take_fields(&cursor, columns, OUTCOME_FIELDS)).len;) {
+        struct mac mac = sign_outcome(batch->signer, fields);
+
+        columns[MAC] = mac_value(&mac);
+        db_run_prepared(db, insert, columns, COLUMNS);
+    }
+}
+
+static void write_rows(struct batch *batch, struct db *db)
+{
+    enum { NODE = ROW_FIELDS, SEQ, CLOSES, MAC, COLUMNS };
+    AUTO(buffer_release) struct buffer closes = {0};
+    struct cursor cursor = cursor_of(buffer_slice(&batch->rows));
+    struct value columns[COLUMNS] = {[NODE] = int_value(batch->node)};
+    void *insert =
+        db_prepare(db, "INSERT INTO audit (" ROW_COLUMNS ", node, seq, closes, mac)"
+                       " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13,"
+                       " $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26)");
+
+    closes_append(&closes, buffer_slice(&batch->before->open), batch->head.seq + 1);
+    closes_append(&closes, buffer_slice(&batch->outcome_seqs), batch->head.seq + 1);
+    columns[CLOSES] = blob_value(buffer_slice(&closes));
+    for (struct slice fields; (fields = take_fields(&cursor, columns, ROW_FIELDS)).len;) {
+        batch->head = sign_row(batch->signer, batch->head, fields, columns[CLOSES]);
+        columns[SEQ] = int_value(batch->head.seq);
+        columns[MAC] = mac_value(&batch->head.mac);
+        db_run_prepared(db, insert, columns, COLUMNS);
+        columns[CLOSES] = NO_VALUE;
+    }
+}
+
+int batch_write(struct job *job, struct db *db)
+{
+    struct batch *batch = (struct batch *)job;
+
+    batch->head = batch->before->head;
+    db_begin(db, DB_WRITE);
+    if (buffer_len(&batch->outcomes))
+        write_outcomes(batch, db);
+    if (buffer_len(&batch->rows))
+        write_rows(batch, db);
+    if (batch->append_id[0])
+        db_run(db, "UPDATE node SET last_append = $2 WHERE id = $1",
+               VALUES(int_value(batch->node), string_value(batch->append_id)));
+
+    int status = db_end(db, &job->error);
+
+    return status == 0 && batch->flush ? db_flush(db, &job->error) : status;
+}
+
+static void empty(struct buffer *buffer)
+{
+    if (buffer->capacity > KEPT_BYTES)
+        buffer_release(buffer);
+    else
+        buffer_consume(buffer, buffer_len(buffer));
+}
+
+void batch_reset(struct batch *batch)
+{
+    empty(&batch->rows);
+    empty(&batch->outcomes);
+    empty(&batch->outcome_seqs);
+    batch->entry_count = 0;
+    batch->append_id[0] = '\0';
+}
+
+void batch_release(struct batch *batch)
+{
+    buffer_release(&batch->rows);
+    buffer_release(&batch->outcomes);
+    buffer_release(&batch->outcome_seqs);
+    free(batch->entries);
+}

@@ -1,0 +1,35 @@
+/* Where the chain starts and ends, kept in a file outside the database. Rows alone could not show
+ * that some were cut off either end. The file is a line of JSON, and a line with its MAC. */
+#pragma once
+
+#include "common/text.h"
+#include "governor/audit/chain.h"
+#include "governor/store/db.h"
+
+struct checkpoint {
+    struct link anchor; /* The last row that retention removed. */
+    struct link head;
+    struct link restart; /* The head as it was found after the file was lost; else zeroed. */
+    struct buffer open;  /* Rows whose outcomes were stored after the head. */
+};
+
+/* Each kind of store has a chain of its own, and so a file of its own. */
+char *checkpoint_path_in(const char *folder, const struct db_target *target);
+
+void checkpoint_copy(struct checkpoint *to, const struct checkpoint *from);
+
+static inline void auto_checkpoint_release(struct checkpoint *checkpoint)
+{
+    buffer_release(&checkpoint->open);
+}
+
+int checkpoint_save(const struct checkpoint *checkpoint, const char *path, struct signer *signer,
+                    struct error *error);
+
+/* -ENOENT if the file is missing, damaged, or not made with this key. */
+int checkpoint_load(struct checkpoint *checkpoint, const char *path, struct signer *signer,
+                    struct error *error);
+
+/* "SEQ:MAC" */
+json_t *link_to_json(struct link link);
+int link_parse(const char *text, struct link *link);

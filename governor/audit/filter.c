@@ -1,0 +1,116 @@
+#include "governor/audit/filter.h"
+
+static bool is_verdict(const char *text)
+{
+    return !strcmp(text, "allow") || !strcmp(text, "deny") || !strcmp(text, "synthetic");
+}
+
+int filter_read(struct filter *filter, struct rpc_call *call)
+{
+    json_int_t since = 0, until = 0;
+    int status = rpc_unpack(call, "{s?I, s?I, s?s, s?s, s?s, s?s, s?s, s?s, s?s, s?s}", "since",
+                            &since, "until", &until, "event", &filter->event, "operator",
+                            &filter->operator_name, "sandbox", &filter->sandbox, "verdict",
+                            &filter->verdict, "reason", &filter->reason, "provider",
+                            &filter->provider, "node", &filter->node, "host", &filter->host);
+
+    if (status < 0)
+        return status;
+    if (since < 0 || until < 0)
+        return error_set_code(&call->error, EINVAL, "bad_params",
+                              "`since` and `until` are microseconds from 1970.");
+    if (filter->verdict && !is_verdict(filter->verdict))
+        return error_set_code(&call->error, EINVAL, "bad_params",
+                              "A verdict is allow, deny or synthetic.");
+    filter->since = since;
+    filter->until = until;
+    return 0;
+}
+
+bool filter_is_indexed(const struct filter *filter)
+{
+    return filter->since || filter->until || filter->event || filter->operator_name ||
+           filter->sandbox || filter->verdict || filter->host;
+}
+
+void auto_statement_release(struct statement *statement)
+{
+    buffer_release(&statement->sql);
+    buffer_release(&statement->pattern);
+}
+
+void statement_start(struct statement *statement, const char *sql, int64_t node, int64_t after,
+                     int64_t upto)
+{
+    *statement = (struct statement){
+        .params = {int_value(node), int_value(after), int_value(upto)},
+        .count = 3,
+    };
+    buffer_append(&statement->sql, slice_of(sql));
+}
+
+void statement_add(struct statement *statement, const char *sql, struct value value)
+{
+    struct slice before, after;
+
+    slice_cut(slice_of(sql), '?', &before, &after);
+    statement->params[statement->count++] = value;
+    buffer_printf(&statement->sql, "%.*s$%zu%.*s", SLICE_ARG(before), statement->count,
+                  SLICE_ARG(after));
+}
+
+void statement_select(struct statement *statement, struct db *db)
+{
+    db_select(db, buffer_string(&statement->sql), statement->params, statement->count);
+}
+
+static void add_text(struct statement *statement, const char *sql, const char *text)
+{
+    if (text)
+        statement_add(statement, sql, string_value(text));
+}
+
+static void add_time(struct statement *statement, const char *sql, int64_t time)
+{
+    if (time)
+        statement_add(statement, sql, int_value(time));
+}
+
+static void add_host(struct statement *statement, const char *host)
+{
+    if (!host || !strchr(host, '*')) {
+        add_text(statement, " AND host = ?", host);
+        return;
+    }
+    for (const char *at = host; *at; at++)
+        buffer_printf(&statement->pattern, "%s%c", strchr("%_!", *at) ? "!" : "",
+                      *at == '*' ? '%' : *at);
+    add_text(statement, " AND host LIKE ? ESCAPE '!'", buffer_string(&statement->pattern));
+}
+
+static void add_common(const struct filter *filter, struct statement *statement)
+{
+    add_text(statement, " AND event = ?", filter->event);
+    add_text(statement, " AND operator = ?", filter->operator_name);
+    add_text(statement, " AND sandbox = ?", filter->sandbox);
+    add_host(statement, filter->host);
+}
+
+void filter_rows(const struct filter *filter, struct statement *statement)
+{
+    add_time(statement, " AND time >= ?", filter->since);
+    add_time(statement, " AND time < ?", filter->until);
+    add_common(filter, statement);
+    add_text(statement, " AND provider = ?", filter->provider);
+    add_text(statement, " AND coalesce(o.reason, a.reason) = ?", filter->reason);
+    add_text(statement, " AND CASE WHEN denied = 1 THEN 'deny' ELSE verdict END = ?",
+             filter->verdict);
+}
+
+void filter_summaries(const struct filter *filter, struct statement *statement)
+{
+    add_time(statement, " AND last_time >= ?", filter->since);
+    add_time(statement, " AND first_time < ?", filter->until);
+    add_common(filter, statement);
+    add_text(statement, " AND verdict = ?", filter->verdict);
+}

@@ -1,0 +1,194 @@
+#include "governor/audit/fold.h"
+
+#include "common/memory.h"
+#include "governor/audit/quota.h"
+#include "governor/audit/row.h"
+
+#define FORGET_AFTER (5 * SECOND)
+
+static const struct allowance row_allowance = {.burst = 500, .per_second = 2};
+
+/* Rows that differ in nothing but their time and count. */
+struct kind {
+    unsigned rows_given;
+    int64_t count, first_time; /* Of those that wait. */
+    uint64_t last_seen;
+    bool coarse, prepaid;
+};
+
+static bool pay_for_row(struct folds *folds, const struct value *row, uint64_t now)
+{
+    AUTO(buffer_release) struct buffer name = {0};
+
+    values_encode(&name,
+                  VALUES(row[ROW_EVENT], row[ROW_OPERATOR], row[ROW_SANDBOX], row[ROW_CGROUP]));
+
+    struct bucket *bucket = hashmap_get(&folds->senders, buffer_slice(&name));
+
+    if (!bucket)
+        hashmap_put(&folds->senders, buffer_slice(&name), bucket = NEW(struct bucket));
+    return bucket_take(bucket, row_allowance, 1, now) == 0;
+}
+
+static struct kind *find_kind(struct folds *folds, const struct value *row, bool add)
+{
+    AUTO(buffer_release) struct buffer key = {0};
+
+    values_encode(&key, row + ROW_EVENT, ROW_FIELDS - ROW_EVENT);
+
+    struct kind *kind = hashmap_get(&folds->kinds, buffer_slice(&key));
+
+    if (!kind && add)
+        hashmap_put(&folds->kinds, buffer_slice(&key), kind = NEW(struct kind));
+    return kind;
+}
+
+static void count_in(struct kind *kind, const struct value *row, uint64_t now)
+{
+    if (!kind->count)
+        kind->first_time = row[ROW_TIME].number;
+    if (__builtin_add_overflow(kind->count, row_count(row), &kind->count))
+        kind->count = INT64_MAX;
+    kind->last_seen = now;
+}
+
+/* Leaves out all that the sender can vary. */
+static void count_coarsely(struct folds *folds, const struct value *row, uint64_t now)
+{
+    static const enum row_field varied[] = {ROW_TOKEN_ID, ROW_HOST,   ROW_PORT, ROW_PROVIDER,
+                                            ROW_METHOD,   ROW_TARGET, ROW_RULE};
+    struct value coarse[ROW_FIELDS];
+
+    memcpy(coarse, row, sizeof(coarse));
+    for (size_t i = 0; i < ARRAY_LEN(varied); i++)
+        coarse[varied[i]] = NO_VALUE;
+    coarse[ROW_DETAIL] = string_value("{\"folded\":true}");
+
+    struct kind *kind = find_kind(folds, coarse, true);
+
+    kind->coarse = true;
+    count_in(kind, coarse, now);
+}
+
+bool folds_offer(struct folds *folds, const struct value *row, uint64_t now)
+{
+    struct kind *kind = find_kind(folds, row, false);
+
+    if (kind && kind->rows_given >= FOLD_AFTER) {
+        count_in(kind, row, now);
+        return true;
+    }
+    if (!pay_for_row(folds, row, now)) {
+        count_coarsely(folds, row, now);
+        return true;
+    }
+
+    /* The agent has counted like drops already, and holds each until it is stored. */
+    if (!value_is(row[ROW_EVENT], EVENT_DROP)) {
+        kind = kind ?: find_kind(folds, row, true);
+        kind->rows_given++;
+        kind->last_seen = now;
+    }
+    return false;
+}
+
+void folds_keep(struct folds *folds, const struct value *row, uint64_t now)
+{
+    struct kind *kind = find_kind(folds, row, false);
+
+    if (!kind && !pay_for_row(folds, row, now)) {
+        count_coarsely(folds, row, now);
+        return;
+    }
+    kind = kind ?: find_kind(folds, row, true);
+    kind->prepaid = true;
+    count_in(kind, row, now);
+}
+
+static struct slice key_of(const struct hashmap_entry *entry)
+{
+    return (struct slice){entry->key, entry->key_len};
+}
+
+static void take_row(const struct hashmap_entry *entry, struct value *row)
+{
+    struct kind *kind = entry->value;
+    struct cursor key = cursor_of(key_of(entry));
+
+    row[ROW_TIME] = int_value(kind->first_time);
+    row[ROW_COUNT] = int_value(kind->count);
+    values_decode(&key, row + ROW_EVENT, ROW_FIELDS - ROW_EVENT);
+    kind->count = 0;
+}
+
+static void forget_idle(struct folds *folds, uint64_t now)
+{
+    struct hashmap_walk kinds = {0}, senders = {0};
+    struct hashmap_entry *entry;
+
+    while ((entry = hashmap_next(&folds->kinds, &kinds)))
+        if (now - ((struct kind *)entry->value)->last_seen > FORGET_AFTER)
+            free(hashmap_remove(&folds->kinds, key_of(entry)));
+    while ((entry = hashmap_next(&folds->senders, &senders)))
+        if (bucket_is_full(entry->value, row_allowance, now))
+            free(hashmap_remove(&folds->senders, key_of(entry)));
+}
+
+/* Rows that their senders cannot pay for go to `unpaid`. */
+static void emit_counts(struct folds *folds, bool coarse, uint64_t now, struct buffer *unpaid,
+                        fold_emit_fn emit, void *context)
+{
+    struct hashmap_walk walk = {0};
+    struct value row[ROW_FIELDS];
+
+    for (struct hashmap_entry *entry; (entry = hashmap_next(&folds->kinds, &walk));) {
+        struct kind *kind = entry->value;
+
+        if (!kind->count || kind->coarse != coarse)
+            continue;
+        take_row(entry, row);
+        if (coarse || kind->prepaid || pay_for_row(folds, row, now))
+            emit(context, row);
+        else
+            values_encode(unpaid, row, ROW_FIELDS);
+        kind->prepaid = false;
+    }
+}
+
+void folds_flush(struct folds *folds, uint64_t now, fold_emit_fn emit, void *context)
+{
+    AUTO(buffer_release) struct buffer unpaid = {0};
+    struct value row[ROW_FIELDS];
+
+    emit_counts(folds, false, now, &unpaid, emit, context);
+    for (struct cursor rows = cursor_of(buffer_slice(&unpaid));
+         values_decode(&rows, row, ROW_FIELDS);)
+        count_coarsely(folds, row, now);
+    emit_counts(folds, true, now, &unpaid, emit, context);
+    forget_idle(folds, now);
+}
+
+void folds_flush_one(struct folds *folds, fold_emit_fn emit, void *context)
+{
+    struct hashmap_walk walk = {0};
+    struct value row[ROW_FIELDS];
+
+    for (struct hashmap_entry *entry; (entry = hashmap_next(&folds->kinds, &walk));) {
+        if (((struct kind *)entry->value)->count) {
+            take_row(entry, row);
+            emit(context, row);
+            return;
+        }
+    }
+}
+
+bool folds_are_empty(const struct folds *folds)
+{
+    return folds->kinds.count == 0 && folds->senders.count == 0;
+}
+
+void folds_release(struct folds *folds)
+{
+    hashmap_clear(&folds->kinds, free);
+    hashmap_clear(&folds->senders, free);
+}

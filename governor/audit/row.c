@@ -1,0 +1,150 @@
+#include "governor/audit/row.h"
+
+#include <inttypes.h>
+
+#define TEXT_MAX 1024 /* What a request puts in a field is cut here. */
+
+static const char *const field_names[ROW_FIELDS] = {
+    [ROW_TIME] = "time",
+    [ROW_COUNT] = "count",
+    [ROW_EVENT] = "event",
+    [ROW_OPERATOR] = "operator",
+    [ROW_COMPANY] = "company",
+    [ROW_TENANT_USER] = "tenant_user",
+    [ROW_AGENT_PROFILE] = "agent_profile",
+    [ROW_ENVIRONMENT] = "environment",
+    [ROW_SANDBOX] = "sandbox",
+    [ROW_TOKEN_ID] = "token_id",
+    [ROW_PATH] = "path",
+    [ROW_HOST] = "host",
+    [ROW_PORT] = "port",
+    [ROW_PROVIDER] = "provider",
+    [ROW_METHOD] = "method",
+    [ROW_TARGET] = "target",
+    [ROW_VERDICT] = "verdict",
+    [ROW_REASON] = "reason",
+    [ROW_RULE] = "rule",
+    [ROW_LAYER] = "layer",
+    [ROW_CGROUP] = "cgroup",
+    [ROW_DETAIL] = "detail",
+};
+
+/* Every request's row has these, as null where they are not known. */
+static const bool in_every_request[ROW_FIELDS] = {
+    [ROW_OPERATOR] = true,      [ROW_COMPANY] = true,     [ROW_TENANT_USER] = true,
+    [ROW_AGENT_PROFILE] = true, [ROW_ENVIRONMENT] = true, [ROW_PATH] = true,
+    [ROW_HOST] = true,          [ROW_PORT] = true,        [ROW_VERDICT] = true,
+    [ROW_REASON] = true,
+};
+
+const char *row_field_name(enum row_field field)
+{
+    return field_names[field];
+}
+
+static bool is_plain(struct slice text)
+{
+    bool plain = text.len <= TEXT_MAX;
+
+    for (size_t i = 0; i < text.len; i++)
+        plain &= text.ptr[i] >= ' ' && text.ptr[i] <= '~';
+    return plain;
+}
+
+static void append_cleaned(struct buffer *out, struct value value)
+{
+    AUTO(buffer_release) struct buffer text = {0};
+
+    if (value.type == VALUE_TEXT) {
+        text_escape(&text, slice_head(value.bytes, TEXT_MAX));
+        if (value.bytes.len > TEXT_MAX)
+            buffer_append(&text, SLICE("..."));
+        value.bytes = buffer_slice(&text);
+    }
+    values_encode(out, &value, 1);
+}
+
+void row_clean(struct value *row, struct buffer *storage)
+{
+    bool plain = true;
+
+    for (enum row_field field = 0; field < ROW_DETAIL; field++)
+        plain &= is_plain(row[field].bytes);
+    if (plain)
+        return;
+    for (enum row_field field = 0; field < ROW_DETAIL; field++)
+        append_cleaned(storage, row[field]);
+
+    struct cursor cursor = cursor_of(buffer_slice(storage));
+
+    values_decode(&cursor, row, ROW_DETAIL);
+}
+
+struct value stored_verdict(const struct value *stored)
+{
+    return stored[STORED_OUTCOME + OUTCOME_DENIED].number == 1 ? string_value("deny")
+                                                               : stored[ROW_VERDICT];
+}
+
+struct value stored_reason(const struct value *stored)
+{
+    struct value later = stored[STORED_OUTCOME + OUTCOME_REASON];
+
+    return later.type == VALUE_NULL ? stored[ROW_REASON] : later;
+}
+
+json_t *value_to_json(struct value value)
+{
+    if (value.type == VALUE_INT)
+        return json_integer(value.number);
+    return value.type == VALUE_NULL ? json_null() : text_to_json(value.bytes);
+}
+
+static void set_if_known(json_t *object, const char *name, struct value value)
+{
+    if (value.type != VALUE_NULL)
+        json_object_set_new_nocheck(object, name, value_to_json(value));
+}
+
+static void add_fields(json_t *object, const struct value *stored, bool is_request)
+{
+    for (enum row_field field = ROW_OPERATOR; field < ROW_DETAIL; field++) {
+        const char *name = field == ROW_HOST && !is_request ? "address" : field_names[field];
+        struct value value = field == ROW_VERDICT  ? stored_verdict(stored)
+                             : field == ROW_REASON ? stored_reason(stored)
+                                                   : stored[field];
+
+        if (value.type != VALUE_NULL || (is_request && in_every_request[field]))
+            json_object_set_new_nocheck(object, name, value_to_json(value));
+    }
+    set_if_known(object, "count", stored[ROW_COUNT]);
+}
+
+static void add_outcome(json_t *object, const struct value *outcome)
+{
+    set_if_known(object, "status", outcome[OUTCOME_STATUS]);
+    set_if_known(object, "request_bytes", outcome[OUTCOME_REQUEST_BYTES]);
+    set_if_known(object, "response_bytes", outcome[OUTCOME_RESPONSE_BYTES]);
+    set_if_known(object, "duration_us", outcome[OUTCOME_DURATION]);
+    set_if_known(object, "input_tokens", outcome[OUTCOME_INPUT_TOKENS]);
+    set_if_known(object, "output_tokens", outcome[OUTCOME_OUTPUT_TOKENS]);
+}
+
+json_t *stored_to_json(const struct value *stored, const struct node *node)
+{
+    int64_t seq = stored[STORED_SEQ].number;
+    bool is_request = value_is(stored[ROW_EVENT], EVENT_ACTIVITY);
+    struct slice detail = stored[ROW_DETAIL].bytes;
+    json_t *object = json_pack("{s:I, s:s, s:o}", "seq", (json_int_t)seq, "time",
+                               clock_format(stored[ROW_TIME].number).text, "event",
+                               value_to_json(stored[ROW_EVENT]));
+
+    if (is_request)
+        json_object_set_new(object, "request_id", json_sprintf("%s-%" PRId64, node->uid, seq));
+    add_fields(object, stored, is_request);
+    add_outcome(object, stored + STORED_OUTCOME);
+    json_object_set_new(object, "node", text_to_json(slice_of(node->name)));
+    if (detail.len)
+        json_object_update_missing_new(object, json_loadb(detail.ptr, detail.len, 0, NULL));
+    return object;
+}

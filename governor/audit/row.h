@@ -1,0 +1,102 @@
+/* The columns of the log, and a row as people and programs see it. */
+#pragma once
+
+#include "common/text.h"
+#include "governor/store/node.h"
+
+#define EVENT_ACTIVITY "activity.logged"
+#define EVENT_DROP "kernel.drop"
+#define EVENT_TAMPER "kernel.tamper"
+#define EVENT_ADMIN "admin.action"
+
+/* What a row says. The order is part of the chain's format. */
+enum row_field {
+    ROW_TIME,
+    ROW_COUNT, /* NULL for one. */
+    ROW_EVENT,
+    ROW_OPERATOR,
+    ROW_COMPANY,
+    ROW_TENANT_USER,
+    ROW_AGENT_PROFILE,
+    ROW_ENVIRONMENT,
+    ROW_SANDBOX,
+    ROW_TOKEN_ID,
+    ROW_PATH,
+    ROW_HOST, /* For a drop, its address. */
+    ROW_PORT,
+    ROW_PROVIDER,
+    ROW_METHOD,
+    ROW_TARGET,
+    ROW_VERDICT,
+    ROW_REASON,
+    ROW_RULE,
+    ROW_LAYER,
+    ROW_CGROUP,
+    ROW_DETAIL, /* A JSON object of whatever has no column. */
+    ROW_FIELDS,
+};
+
+#define ROW_COLUMNS                                                                                \
+    "time, count, event, operator, company, tenant_user, agent_profile, environment, sandbox,"     \
+    " token_id, path, host, port, provider, method, target, verdict, reason, rule, layer, cgroup," \
+    " detail"
+
+/* What became of a request. Stored beside its row, so that no row is ever rewritten. */
+enum outcome_field {
+    OUTCOME_SEQ,
+    OUTCOME_DENIED, /* 1 if the gateway refused what the governor had allowed. */
+    OUTCOME_REASON,
+    OUTCOME_STATUS,
+    OUTCOME_REQUEST_BYTES,
+    OUTCOME_RESPONSE_BYTES,
+    OUTCOME_DURATION,
+    OUTCOME_INPUT_TOKENS,
+    OUTCOME_OUTPUT_TOKENS,
+    OUTCOME_FIELDS,
+};
+
+#define OUTCOME_COLUMNS                                                                            \
+    "seq, denied, reason, status, request_bytes, response_bytes, duration, input_tokens,"          \
+    " output_tokens"
+
+/* A row with its outcome, as SELECT_STORED gives it. */
+enum stored_column {
+    STORED_OUTCOME = ROW_FIELDS, /* The first of its fields. */
+    STORED_OUTCOME_MAC = STORED_OUTCOME + OUTCOME_FIELDS,
+    STORED_SEQ,
+    STORED_CLOSES,
+    STORED_MAC,
+};
+
+/* The rows of node $1 above seq $2, up to seq $3. */
+#define SELECT_STORED                                                                              \
+    "SELECT time, count, event, operator, company, tenant_user, agent_profile, environment,"       \
+    " sandbox, token_id, path, host, port, provider, method, target, verdict, a.reason, rule,"     \
+    " layer, cgroup, detail, o.seq, denied, o.reason, status, request_bytes, response_bytes,"      \
+    " duration, input_tokens, output_tokens, o.mac, a.seq, closes, a.mac"                          \
+    " FROM audit a LEFT JOIN outcome o ON o.seq = a.seq AND o.node = a.node"                       \
+    " AND o.seq > $2 AND o.seq <= $3 WHERE a.node = $1 AND a.seq > $2 AND a.seq <= $3"
+
+static inline bool value_is(struct value value, const char *text)
+{
+    return slice_equal(value.bytes, slice_of(text));
+}
+
+/* How many events the row stands for. */
+static inline int64_t row_count(const struct value *row)
+{
+    return row[ROW_COUNT].number > 0 ? row[ROW_COUNT].number : 1;
+}
+
+/* Makes the fields valid, printable text of bounded length. They may then point into `storage`. */
+void row_clean(struct value *row, struct buffer *storage);
+
+/* Each takes a stored row, and lets its outcome have the last word. */
+struct value stored_verdict(const struct value *stored);
+struct value stored_reason(const struct value *stored);
+json_t *stored_to_json(const struct value *stored, const struct node *node);
+
+json_t *value_to_json(struct value value);
+
+/* The name of the field's column, which is also its name in JSON. */
+const char *row_field_name(enum row_field field);

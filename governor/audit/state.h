@@ -1,0 +1,51 @@
+/* The inside of the audit log, for this folder. */
+#pragma once
+
+#include "governor/audit/batch.h"
+#include "governor/audit/fold.h"
+#include "governor/audit/quota.h"
+#include "governor/store/state.h"
+
+struct audit {
+    struct store *store;
+    struct audit_config config; /* Without its `key_file`. */
+    struct secret *key;
+    char *checkpoint_path;
+
+    struct checkpoint chain; /* As of the last commit; the file follows within a second. */
+    bool has_checkpoint;
+
+    /* The writer: queue.c and resume.c. */
+    struct signer *signer;
+    struct batch batches[2], *filling;
+    bool writing;
+    bool resumed;         /* `chain` agrees with the database. */
+    struct link in_doubt; /* The head of a batch that failed, and may be stored even so. */
+    struct error problem; /* Of the last batch; empty if it was stored. */
+    uint64_t commit_count;
+    char last_append[APPEND_ID_MAX + 1];
+    struct alarm next_commit, next_fold;
+
+    struct folds folds;
+    struct quota quota;
+    struct upkeep *upkeep; /* NULL while the log is only read. */
+};
+
+/* In place of audit_start(), for reading only. */
+int audit_attach(struct audit *audit, struct error *error);
+
+int queue_start(struct audit *audit, sd_event *loop, struct error *error);
+void queue_stop(struct audit *audit);
+
+/* Queues a row as it is, or with NULL only the entry's callback. Gives the row's length. */
+size_t queue_row(struct audit *audit, const struct value *row, struct entry entry);
+
+/* The same for a refusal or a drop, which may be folded instead. */
+void queue_foldable(struct audit *audit, const struct value *row, struct entry entry);
+
+void queue_outcome(struct audit *audit, const struct value *outcome);
+void queue_folds(struct audit *audit);
+
+/* Finds where the stored chain ends, then calls `done`. */
+void resume_chain(struct audit *audit,
+                  void (*done)(struct audit *audit, int status, const struct error *error));
