@@ -29,6 +29,7 @@ struct source {
     bool render, exhausted;
     struct found *found;
     size_t count, taken;
+    int64_t taken_seq; /* Of the last one taken. */
 };
 
 static int unpack_request(json_t *params, struct page_request *request)
@@ -96,7 +97,10 @@ static const struct found *take_next(struct source *sources, size_t count, bool 
         if (each->taken < each->count &&
             (!best || (each->found[each->taken].time > best->found[best->taken].time) == newest))
             best = each;
-    return best ? &best->found[best->taken++] : NULL;
+    if (!best)
+        return NULL;
+    best->taken_seq = best->found[best->taken].seq;
+    return &best->found[best->taken++];
 }
 
 /* Moves the sources' starts, so that `wanted` matching rows lie ahead of them in all. */
@@ -108,7 +112,7 @@ static void start_near_end(struct db *db, const struct filter *filter, struct so
     while (wanted-- > 0 && take_next(sources, count, true))
         continue;
     for (struct source *each = sources; each < sources + count; each++) {
-        each->extent.after = each->taken ? each->found[each->taken - 1].seq - 1 : each->extent.upto;
+        each->extent.after = each->taken ? each->taken_seq - 1 : each->extent.upto;
         empty(each);
     }
 }
@@ -123,7 +127,7 @@ static json_t *make_page(struct source *sources, size_t count, size_t limit)
         json_array_append(rows, next->row);
     for (struct source *each = sources; each < sources + count; each++) {
         bool finished = each->exhausted && each->taken == each->count;
-        int64_t reached = each->taken ? each->found[each->taken - 1].seq : each->extent.after;
+        int64_t reached = each->taken ? each->taken_seq : each->extent.after;
 
         json_object_set_new(cursor, each->extent.node->uid,
                             json_integer(finished ? MAX(each->extent.upto, reached) : reached));

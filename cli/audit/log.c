@@ -1,0 +1,217 @@
+/* `tower log` */
+
+#include <ctype.h>
+
+#include "cli/audit/log_table.h"
+#include "cli/audit/moment.h"
+#include "cli/audit/source.h"
+#include "cli/audit/verify.h"
+#include "common/address.h"
+#include "common/clock.h"
+#include "common/memory.h"
+
+#define FOLLOW_INTERVAL (200 * MSEC)
+#define LAST_MAX 100000
+
+static const char *const verdicts[] = {"allow", "deny", "synthetic", NULL};
+static const char *const events[] = {"activity.logged", "kernel.drop", "kernel.tamper",
+                                     "admin.action", NULL};
+
+static int add_text(struct invocation *call, json_t *params, const char *name)
+{
+    const char *text = flag_value(call, name);
+
+    if (text && (!*text || json_object_set_new(params, name, json_string(text)) < 0))
+        return usage_error(call, "--%s needs a value, in UTF-8", name);
+    return 0;
+}
+
+static int add_choice(struct invocation *call, json_t *params, const char *name,
+                      const char *const *choices)
+{
+    AUTO(buffer_release) struct buffer known = {0};
+    const char *text = flag_value(call, name);
+
+    for (const char *const *choice = choices; text && *choice; choice++) {
+        if (!strcasecmp(text, *choice))
+            return json_object_set_new(params, name, json_string(*choice));
+        buffer_printf(&known, "%s%s", choice == choices ? "" : choice[1] ? ", " : " or ", *choice);
+    }
+    return text ? usage_error(call, "--%s takes %s, not `%s`", name, buffer_string(&known), text)
+                : 0;
+}
+
+static int add_moment(struct invocation *call, json_t *params, const char *name)
+{
+    const char *text = flag_value(call, name);
+    uint64_t moment = 0;
+
+    if (!text)
+        return 0;
+    if (moment_parse(text, clock_realtime(), &moment) < 0)
+        return usage_error(call,
+                           "--%s takes a time ago such as 90m, or a time in UTC such as "
+                           "2026-01-31 or '2026-01-31 12:00', not `%s`",
+                           name, text);
+    return json_object_set_new(params, name, json_integer(moment));
+}
+
+/* The log holds canonical names. A pattern is only put in lower case. */
+static int add_host(struct invocation *call, json_t *params)
+{
+    const char *text = flag_value(call, "host");
+    struct host host;
+
+    if (!text)
+        return 0;
+    if (host_parse(slice_of(text), &host) == 0)
+        return json_object_set_new(params, "host", json_string(host.name));
+    if (!strchr(text, '*') && text[0] != '/')
+        return usage_error(call,
+                           "--host takes a name, an address or a pattern such as "
+                           "'*.example.org', with no scheme or port, not `%s`",
+                           text);
+
+    AUTO(free) char *pattern = xstrdup(text);
+
+    for (char *at = pattern; text[0] != '/' && *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return json_object_set_new(params, "host", text_to_json(slice_of(pattern)));
+}
+
+static int add_last(struct invocation *call, json_t *params)
+{
+    const char *text = flag_value(call, "last");
+    uint64_t count = 0;
+
+    if (!text)
+        return 0;
+    if (text_parse_uint(slice_of(text), LAST_MAX, &count) < 0 || count == 0)
+        return usage_error(call, "--last takes a number from 1 to %d, not `%s`", LAST_MAX, text);
+    return json_object_set_new(params, "last", json_integer(count));
+}
+
+static int read_filters(struct invocation *call, json_t *params)
+{
+    static const char *const texts[] = {"operator", "sandbox", "provider", "reason", "node"};
+    int status = add_moment(call, params, "since")
+                     ?: add_moment(call, params, "until")
+                     ?: add_choice(call, params, "verdict", verdicts)
+                     ?: add_choice(call, params, "event", events)
+                     ?: add_host(call, params)
+                     ?: add_last(call, params);
+
+    for (size_t i = 0; status == 0 && i < ARRAY_LEN(texts); i++)
+        status = add_text(call, params, texts[i]);
+    return status;
+}
+
+struct printer {
+    bool json, with_node;
+    struct table *table;
+    size_t printed;
+};
+
+static void print_page(struct printer *printer, const json_t *page)
+{
+    const json_t *rows = json_object_get(page, "rows");
+
+    if (!printer->json && !printer->table && json_array_size(rows)) {
+        printer->with_node = json_object_size(json_object_get(page, "cursor")) > 1;
+        printer->table = log_table_new(printer->with_node);
+    }
+    for (size_t i = 0; i < json_array_size(rows); i++, printer->printed++) {
+        if (printer->json)
+            print_json(json_array_get(rows, i));
+        else
+            log_table_add(printer->table, json_array_get(rows, i), printer->with_node);
+    }
+    if (printer->table)
+        table_print(printer->table, stdout);
+}
+
+/* A follower waits out a database that is away. */
+static bool is_passing(const struct error *error)
+{
+    return !strcmp(error->code, "store_unavailable") || !strcmp(error->code, "unavailable");
+}
+
+static int print_pages(struct invocation *call, json_t *params, struct printer *printer)
+{
+    AUTO(log_source_close) struct log_source source = LOG_SOURCE_CLOSED;
+    bool follow = flag_given(call, "follow");
+
+    json_object_set_new(params, "settled", json_boolean(follow));
+    for (;;) {
+        AUTO(json_decref) json_t *page = NULL;
+        int status = log_source_call(&source, &call->layout, "audit.query", json_incref(params),
+                                     &page, &call->error);
+
+        if (status < 0 &&
+            !(follow && json_object_get(params, "cursor") && is_passing(&call->error)))
+            return status;
+        if (page) {
+            print_page(printer, page);
+            json_object_set(params, "cursor", json_object_get(page, "cursor"));
+            json_object_del(params, "last");
+        }
+        if (fflush(stdout) != 0)
+            return error_set(&call->error, errno, "cannot write the rows: %m");
+        if (json_is_true(json_object_get(page, "more")))
+            continue;
+        if (!follow)
+            return 0;
+        usleep(FOLLOW_INTERVAL);
+    }
+}
+
+static int run(struct invocation *call)
+{
+    AUTO(json_decref) json_t *params = json_object();
+    struct printer printer = {.json = flag_given(call, "json")};
+    int status = read_filters(call, params);
+
+    if (status < 0)
+        return status;
+    if (flag_given(call, "verify") && (json_object_size(params) || flag_given(call, "follow")))
+        return usage_error(call, "--verify checks the whole chain, so only --json goes with it");
+    if (flag_given(call, "verify"))
+        return log_verify(call);
+
+    bool filtered = json_object_size(params) > 0;
+
+    status = print_pages(call, params, &printer);
+    if (status == 0 && !printer.printed && !printer.json)
+        fputs(filtered ? "No row matches.\n" : "The log is empty.\n", stderr);
+    table_free(printer.table);
+    return status;
+}
+
+COMMAND(log) = {
+    .name = "log",
+    .group = GROUP_OBSERVE,
+    .summary = "Show the audit log, or verify its chain",
+    .details = "Rows come oldest first, one for each request. Filters combine. A TIME is a time "
+               "ago (90m, 7d) or a date in UTC (2026-01-31, '2026-01-31 12:00', RFC 3339). The "
+               "governor need not be running.",
+    .example = "tower log --verdict deny --since 1h",
+    .flags =
+        (const struct flag[]){
+            {"json", .help = "Print one JSON object a line"},
+            {"follow", .help = "Go on printing rows as they are added"},
+            {"verify", .help = "Check this host's chain, and name the first bad row"},
+            {"last", "N", "Only the newest N rows that match"},
+            {"since", "TIME", "Rows from this time on"},
+            {"until", "TIME", "Rows before this time"},
+            {"operator", "NAME", "Rows of this operator"},
+            {"verdict", "VERDICT", "allow, deny or synthetic"},
+            {"host", "HOST", "Requests and drops to this host; * stands for any text"},
+            {"event", "EVENT", "activity.logged, kernel.drop, kernel.tamper or admin.action"},
+            {"sandbox", "ID", "Rows of this sandbox"},
+            {"provider", "NAME", "Calls to this provider"},
+            {"reason", "CODE", "Refusals with this code, such as host_not_allowed"},
+            {"node", "NAME", "Rows that this host of the fleet wrote"},
+            {0},
+        },
+    .run = run,
+};

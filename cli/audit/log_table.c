@@ -1,0 +1,171 @@
+#include "cli/audit/log_table.h"
+
+#include "common/address.h"
+#include "common/clock.h"
+
+#define SECONDS_LEN ((int)sizeof("12:00:00") - 1)
+#define DATE_LEN ((int)sizeof("2026-01-31") - 1)
+
+/* One row's cells. */
+struct line {
+    const char *who, *kind;
+    enum style style;
+    struct buffer what, result;
+};
+
+static const char *text_of(const json_t *row, const char *name)
+{
+    return json_string_value(json_object_get(row, name));
+}
+
+static json_int_t number_of(const json_t *row, const char *name)
+{
+    return json_integer_value(json_object_get(row, name));
+}
+
+/* Starts the next word of a cell. */
+static struct buffer *spaced(struct buffer *cell)
+{
+    if (buffer_len(cell))
+        buffer_append(cell, SLICE(" "));
+    return cell;
+}
+
+static void add_text(struct buffer *cell, const json_t *row, const char *name)
+{
+    if (text_of(row, name))
+        buffer_printf(spaced(cell), "%s", text_of(row, name));
+}
+
+static void add_place(struct buffer *cell, const json_t *row, const char *name)
+{
+    if (text_of(row, name) && number_of(row, "port"))
+        buffer_printf(spaced(cell), "%s",
+                      host_port_format(text_of(row, name), number_of(row, "port")).text);
+    else
+        add_text(cell, row, name);
+}
+
+static void describe_outcome(struct buffer *cell, const json_t *row)
+{
+    if (number_of(row, "status"))
+        buffer_printf(spaced(cell), "%lld", number_of(row, "status"));
+    add_text(cell, row, "reason");
+    if (json_object_get(row, "duration_us"))
+        buffer_printf(spaced(cell), "in %s",
+                      clock_format_duration(number_of(row, "duration_us")).text);
+    if (json_object_get(row, "input_tokens"))
+        buffer_printf(cell, ", %lld+%lld tokens", number_of(row, "input_tokens"),
+                      number_of(row, "output_tokens"));
+}
+
+static void describe_request(struct line *line, const json_t *row)
+{
+    const char *path = text_of(row, "path") ?: "";
+
+    line->kind = text_of(row, "verdict");
+    line->style = !line->kind || !strcmp(line->kind, "deny") ? STYLE_BAD
+                  : !strcmp(line->kind, "allow")             ? STYLE_GOOD
+                                                             : STYLE_WARN;
+    if (!strcmp(path, "connect")) {
+        buffer_append(&line->what, SLICE("CONNECT"));
+        add_place(&line->what, row, "host");
+    } else {
+        add_text(&line->what, row, "method");
+        add_text(&line->what, row, text_of(row, "provider") ? "provider" : "path");
+        add_text(&line->what, row, "target");
+    }
+    describe_outcome(&line->result, row);
+}
+
+static void describe_drop(struct line *line, const json_t *row)
+{
+    line->kind = "drop";
+    line->style = STYLE_BAD;
+    add_text(&line->what, row, "protocol");
+    add_place(&line->what, row, "address");
+    add_text(&line->result, row, "layer");
+    if (text_of(row, "comm"))
+        buffer_printf(spaced(&line->result), "%s[%lld]", text_of(row, "comm"),
+                      number_of(row, "pid"));
+}
+
+static void describe_tamper(struct line *line, const json_t *row)
+{
+    line->kind = "tamper";
+    line->style = STYLE_BAD;
+    add_text(&line->what, row, "change");
+    add_text(&line->result, row, "layer");
+    buffer_printf(spaced(&line->result), "%s",
+                  json_is_true(json_object_get(row, "repaired")) ? "repaired" : "NOT repaired");
+}
+
+static void describe_admin(struct line *line, const json_t *row)
+{
+    line->who = text_of(row, "actor");
+    line->kind = "admin";
+    line->style = STYLE_BOLD;
+    add_text(&line->what, row, "action");
+    add_text(&line->what, row, "subject");
+}
+
+static void describe(struct line *line, const json_t *row)
+{
+    static const struct {
+        const char *event;
+        void (*describe)(struct line *line, const json_t *row);
+    } events[] = {
+        {"activity.logged", describe_request},
+        {"kernel.drop", describe_drop},
+        {"kernel.tamper", describe_tamper},
+        {"admin.action", describe_admin},
+    };
+    const char *event = text_of(row, "event") ?: "";
+
+    *line = (struct line){.who = text_of(row, "operator"), .kind = event};
+    for (size_t i = 0; i < ARRAY_LEN(events); i++)
+        if (!strcmp(event, events[i].event))
+            events[i].describe(line, row);
+    if (json_is_true(json_object_get(row, "folded")))
+        buffer_printf(spaced(&line->what), "(various)");
+    if (number_of(row, "count") > 1)
+        buffer_printf(spaced(&line->result), "(%lld times)", number_of(row, "count"));
+}
+
+struct table *log_table_new(bool with_node)
+{
+    if (with_node)
+        return table_new("NODE", "SEQ", "TIME (UTC)", "WHO", "KIND", "WHAT", "RESULT", NULL);
+    return table_new("SEQ", "TIME (UTC)", "WHO", "KIND", "WHAT", "RESULT", NULL);
+}
+
+/* One long target would otherwise widen its column for every row. --json has it whole. */
+static void add_shortened(struct table *table, struct buffer *cell)
+{
+    enum { LONGEST = 72, CONTINUATION_MASK = 0xc0, CONTINUATION = 0x80 };
+    const char *text = buffer_string(cell);
+    int len = buffer_len(cell) > LONGEST ? LONGEST - 3 : (int)buffer_len(cell);
+
+    while (len && (text[len] & CONTINUATION_MASK) == CONTINUATION)
+        len--;
+    table_cell(table, STYLE_PLAIN, "%.*s%s", len, text, text[len] ? "..." : "");
+}
+
+void log_table_add(struct table *table, const json_t *row, bool with_node)
+{
+    struct slice time = slice_of(text_of(row, "time"));
+    struct line line;
+
+    describe(&line, row);
+    if (with_node)
+        table_cell(table, STYLE_PLAIN, "%s", text_of(row, "node") ?: "-");
+    table_cell(table, STYLE_DIM, "%lld", number_of(row, "seq"));
+    table_cell(table, STYLE_DIM, "%.*s %.*s", SLICE_ARG(slice_head(time, DATE_LEN)),
+               SLICE_ARG(slice_head(slice_skip(time, DATE_LEN + 1), SECONDS_LEN)));
+    table_cell(table, STYLE_PLAIN, "%s", line.who ?: "-");
+    table_cell(table, line.style, "%s", line.kind ?: "-");
+    add_shortened(table, &line.what);
+    table_cell(table, STYLE_PLAIN, "%s", buffer_string(&line.result));
+    buffer_release(&line.what);
+    buffer_release(&line.result);
+}
