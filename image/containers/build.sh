@@ -23,7 +23,10 @@ unpack() {
         mkdir -p "$1/usr/share/tower"
         for package in "$1"/var/cache/apt/archives/*.deb; do dpkg-deb --show "$package"; done \
             >"$1/usr/share/tower/packages"'
-    rm -rf "$root"/{etc/apt,var/cache,var/lib/apt,usr/share/{info,man},usr/lib/*/{gconv,perl*}}
+    # What only the packages' own installation would have needed.
+    rm -rf "${root:?}"/{etc/apt,lib/udev,var/{cache,lib/apt},{,usr/}sbin,usr/bin/perl*} \
+        "$root"/{,usr/}lib/*/{gconv,security,perl*,libperl*,libdb-*,libsepol*,libsemanage*} \
+        "$root"/usr/share/{debconf,info,man,perl*}
     install -d -m 1777 "$root/tmp"
     printf '%s\n' root:x:0:0::/root:/bin/sh >"$root/etc/passwd"
     printf '%s\n' root:x:0: >"$root/etc/group"
@@ -45,14 +48,16 @@ add_trust_roots() {
 
 furnish_services() {
     add_trust_roots "$1"
-    rm -rf "${1:?}"/{bin,sbin,usr/bin,usr/sbin,usr/share/{debconf,perl*}}
+    rm -rf "${1:?}"/{,usr/}bin
 }
 
 furnish_postgres() {
     add_user "$1" postgres 60905 /var/lib/postgresql
-    # The JIT compiler and the locales are over half of the image, and Tower uses neither.
-    rm -rf "$1"/usr/lib/*/lib{LLVM,z3,perl}* "$1"/usr/lib/postgresql/*/lib/{bitcode,llvmjit*} \
-        "$1"/usr/share/{i18n,perl*}
+    # The JIT compiler, locales, time zones and extensions are most of it, and Tower uses none.
+    rm -rf "$1"/usr/lib/*/lib{LLVM,z3}* "$1"/usr/lib/postgresql/*/lib/{bitcode,llvmjit*} \
+        "$1"/usr/share/{i18n,postgresql/*/man}
+    find "$1/usr/share/zoneinfo" -mindepth 1 ! -name UTC ! -name Etc -prune -exec rm -r {} +
+    find "$1"/usr/share/postgresql/*/extension -type f ! -name 'plpgsql*' -delete
 }
 
 furnish_runtime() {
