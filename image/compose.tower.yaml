@@ -23,6 +23,7 @@ x-service: &service
   image: tower/services
   runtime: tower-service
   restart: unless-stopped
+  labels: {tower.role: service}
   read_only: true
   security_opt: ["no-new-privileges:true"]
   # Each starts as root, opens its sockets and keys, and then becomes its own user for good.

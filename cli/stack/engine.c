@@ -92,6 +92,28 @@ int engine_check(const struct stack *stack, struct error *error)
     return r < 0 || stack->topology_only ? r : check_runtimes(stack->layout, error);
 }
 
+int engine_check_services(struct error *error)
+{
+    static const char *const argv[] = {"docker",
+                                       "ps",
+                                       "--filter=label=tower.role=service",
+                                       "--filter=status=restarting",
+                                       "--filter=status=exited",
+                                       "--format={{.Names}}",
+                                       NULL};
+    AUTO(buffer_release) struct buffer names = {0};
+    struct slice first, rest;
+    int r = ask_docker(argv, &names, error);
+
+    if (r < 0 || !slice_cut(buffer_slice(&names), '\n', &first, &rest))
+        return r;
+
+    AUTO(free) char *name = xstrndup(first.ptr, first.len);
+    process_run((const char *const[]){"docker", "logs", "--tail=5", name, NULL}, NULL);
+    return error_set(error, EIO, "the container %s keeps stopping; its last lines are above.",
+                     name);
+}
+
 static int run_runtimes(struct invocation *call)
 {
     AUTO(free) char *tower = process_sibling("tower");

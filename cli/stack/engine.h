@@ -4,3 +4,6 @@
 #include "cli/stack/stack.h"
 
 int engine_check(const struct stack *stack, struct error *error);
+
+/* An error, after printing its last lines, if one of the stack's services has exited. */
+int engine_check_services(struct error *error);

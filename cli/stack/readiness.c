@@ -9,27 +9,17 @@
 
 #define RETRY_INTERVAL (100 * MSEC)
 
-bool readiness_check(const struct layout *layout, enum service service)
-{
-    struct error ignored;
-
-    return rpc_call_once(layout, service, "status", NULL, NULL, &ignored) == 0;
-}
-
-int readiness_await(const struct layout *layout, enum service service, uint64_t limit,
-                    struct error *error)
+bool readiness_await(const struct layout *layout, enum service service, uint64_t limit)
 {
     uint64_t deadline = clock_monotonic() + limit;
+    struct error ignored;
 
-    while (!readiness_check(layout, service)) {
-        if (clock_monotonic() > deadline)
-            return error_set(error, ETIMEDOUT,
-                             "%s did not answer within %s. `tower stack compose logs` has the "
-                             "reason.",
-                             service_program(service), clock_format_duration(limit).text);
+    while (rpc_call_once(layout, service, "status", NULL, NULL, &ignored) < 0) {
+        if (clock_monotonic() >= deadline)
+            return false;
         usleep(RETRY_INTERVAL);
     }
-    return 0;
+    return true;
 }
 
 bool readiness_on_host(const struct layout *layout, enum service service)

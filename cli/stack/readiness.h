@@ -3,12 +3,10 @@
 
 #include <stdint.h>
 
-#include "common/error.h"
 #include "common/layout.h"
 
-bool readiness_check(const struct layout *layout, enum service service);
-int readiness_await(const struct layout *layout, enum service service, uint64_t limit,
-                    struct error *error);
+/* Asks at least once. */
+bool readiness_await(const struct layout *layout, enum service service, uint64_t limit);
 
 /* The service answers, and from outside any container. */
 bool readiness_on_host(const struct layout *layout, enum service service);

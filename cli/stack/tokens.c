@@ -58,15 +58,15 @@ static int create(const struct stack *stack, const char *container, json_t **mad
                   struct error *error)
 {
     AUTO(free) char *path = record_of(stack->layout, container);
-    int r = readiness_await(stack->layout, SERVICE_GOVERNOR, GOVERNOR_WAIT, error);
 
-    if (r < 0)
-        return r;
+    if (!readiness_await(stack->layout, SERVICE_GOVERNOR, GOVERNOR_WAIT))
+        return error_set(error, ETIMEDOUT, "the governor does not answer. Run `tower stack up`.");
     tokens_revoke(stack->layout, container); /* Left by a crash. */
-    r = rpc_call_once(stack->layout, SERVICE_GOVERNOR, "token.create",
-                      json_pack("{s:s,s:i,s:o}", "operator", stack->settings.operator_name,
-                                "ttl_seconds", 0, "actor", actor_for(container)),
-                      made, error);
+
+    int r = rpc_call_once(stack->layout, SERVICE_GOVERNOR, "token.create",
+                          json_pack("{s:s,s:i,s:o}", "operator", stack->settings.operator_name,
+                                    "ttl_seconds", 0, "actor", actor_for(container)),
+                          made, error);
     if (r < 0)
         return r;
 

@@ -87,7 +87,7 @@ static int raise_walls(const struct stack *stack, struct error *error)
     AUTO(free) char *tower = process_sibling("tower");
     const char *dir = stack->layout->dir;
 
-    if (!readiness_check(stack->layout, SERVICE_AGENT) &&
+    if (!readiness_await(stack->layout, SERVICE_AGENT, 0) &&
         process_run(WORDS(tower, "up", "--detach", "agent", dir ? "--dir" : NULL, dir), NULL) != 0)
         return error_set(error, EIO,
                          "the stack does not start without the host's agent. `tower doctor` says "
@@ -136,6 +136,24 @@ static int compose_or_fail(const struct stack *stack, const char *const *args, s
     return r > 0 ? error_set(error, EIO, "Docker Compose failed; its reason is above.") : r;
 }
 
+static int await_service(const struct layout *layout, enum service service, struct error *error)
+{
+    uint64_t deadline = clock_monotonic() + START_LIMIT;
+    int r = 0;
+
+    for (bool said = false; r == 0 && !readiness_await(layout, service, 3 * SECOND); said = true) {
+        if (clock_monotonic() > deadline)
+            return error_set(error, ETIMEDOUT,
+                             "%s does not answer. `tower stack compose logs` has the reason.",
+                             service_program(service));
+        if (!said)
+            printf("Waiting for %s\n", service_program(service));
+        fflush(stdout);
+        r = engine_check_services(error);
+    }
+    return r;
+}
+
 /* Compose 1 takes longer to start than a container does, so there are two calls and no more. */
 static int start_containers(const struct stack *stack, struct error *error)
 {
@@ -147,11 +165,8 @@ static int start_containers(const struct stack *stack, struct error *error)
             stack,
             WORDS("up", "--detach", "postgres", "vaultd", "governor", "egress-gateway", "panel"),
             error);
-    if (r == 0)
-        puts("Waiting for the services");
-    fflush(stdout);
     for (size_t i = 0; r == 0 && i < ARRAY_LEN(contained); i++)
-        r = readiness_await(stack->layout, contained[i], START_LIMIT, error);
+        r = await_service(stack->layout, contained[i], error);
     if (r == 0 && stack->topology_only)
         r = stage_runtime_token(stack, &handover, error);
     return r < 0 ? r : compose_or_fail(stack, WORDS("up", "--detach", "--remove-orphans"), error);

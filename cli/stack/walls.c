@@ -3,6 +3,7 @@
 #include "cli/stack/links.h"
 #include "cli/stack/network.h"
 #include "cli/stack/spec.h"
+#include "common/cgroup.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/memory.h"
@@ -56,11 +57,18 @@ static int check_cgroup(pid_t pid, struct error *error)
     return 0;
 }
 
-static const char *parent_cgroup(void)
+/* The container's mount and network namespaces already hide the host's UNIX sockets. */
+static int pin_parent_cgroup(const struct layout *layout, const char *gateway, struct error *error)
 {
-    bool hybrid = access("/sys/fs/cgroup/cgroup.controllers", F_OK) < 0;
+    const char *hierarchy;
+    int r = cgroup_hierarchy(&hierarchy, error);
 
-    return hybrid ? "/sys/fs/cgroup/unified" RUNTIME_CGROUP : "/sys/fs/cgroup" RUNTIME_CGROUP;
+    if (r < 0)
+        return r;
+    return set_pin(layout,
+                   json_pack("{s:s+,s:[s],s:b,s:[s]}", "cgroup", hierarchy, RUNTIME_CGROUP, "allow",
+                             gateway, "allow_loopback", true, "allow_unix", "any"),
+                   error);
 }
 
 int walls_pin_container(const struct layout *layout, const struct stack_config *stack, pid_t pid,
@@ -72,13 +80,8 @@ int walls_pin_container(const struct layout *layout, const struct stack_config *
 
     if (r == 0)
         r = links_find_host_ends(pid, veths, error);
-
-    /* The container's mount and network namespaces already hide the host's UNIX sockets. */
     if (r == 0)
-        r = set_pin(layout,
-                    json_pack("{s:s,s:[s],s:b,s:[s]}", "cgroup", parent_cgroup(), "allow",
-                              gateway.text, "allow_loopback", true, "allow_unix", "any"),
-                    error);
+        r = pin_parent_cgroup(layout, gateway.text, error);
     for (size_t i = 0; r == 0 && i < json_array_size(veths); i++)
         r = set_pin(layout,
                     json_pack("{s:O,s:[s],s:b}", "interface", json_array_get(veths, i), "allow",
