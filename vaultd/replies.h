@@ -1,5 +1,5 @@
-/* Answers a repeated `use` without JSON, SQLite or key derivation, which together cost ten times
- * more. A reply is kept in an envelope, so no secret lies in memory between calls.
+/* Answers a repeated `use` without JSON, SQLite or key derivation, which are nearly all of its
+ * cost. A reply is kept in an envelope, so no secret lies in memory between calls.
  * Zeroed, it is empty. */
 #pragma once
 

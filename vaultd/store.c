@@ -1,13 +1,14 @@
 #include "vaultd/store.h"
 
+#include <fcntl.h>
 #include <sqlite3.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "common/memory.h"
 #include "common/vault/root.h"
 
 #define STORE_VERSION 1
-#define CHANGE_COUNTER_OFFSET 24 /* SQLite's file format, 1.3.6 */
 
 #define VALUES "wrapped_dek, wrapped_value, binding, destination, updated_at"
 #define NAMES "company_id, tenant_user_id, ref"
@@ -28,8 +29,15 @@ static const char schema[] =
     "PRAGMA user_version = 1;"
     "COMMIT";
 
+/* The start of the file (SQLite's file format, 1.3). */
+struct header {
+    char before[24];
+    uint32_t change_count;
+};
+
 struct store {
     sqlite3 *db;
+    struct header *header;
     char *path;
     sqlite3_stmt *get; /* Kept, since signed requests run it every time. */
 };
@@ -107,6 +115,18 @@ static int prepare_schema(struct store *store, struct error *error)
     return r == 0 && version == 0 ? execute(store, schema, error) : r;
 }
 
+/* Not within a transaction: closing any descriptor of the file drops SQLite's locks. */
+static int map_header(struct store *store, struct error *error)
+{
+    AUTO(close) int fd = open(store->path, O_RDONLY | O_CLOEXEC);
+    void *header = mmap(NULL, sizeof(struct header), PROT_READ, MAP_SHARED, fd, 0);
+
+    if (header == MAP_FAILED)
+        return error_set(error, errno, "cannot map %s: %m", store->path);
+    store->header = header;
+    return 0;
+}
+
 int store_open(const char *path, struct store **opened, struct error *error)
 {
     AUTO(store_close) struct store *store = NEW(struct store);
@@ -119,6 +139,8 @@ int store_open(const char *path, struct store **opened, struct error *error)
 
     int r = prepare_schema(store, error);
     if (r >= 0)
+        r = map_header(store, error);
+    if (r >= 0)
         r = prepare(store, "SELECT " VALUES " FROM vault_entries WHERE (" NAMES ") = (?, ?, ?)",
                     &store->get, error);
     if (r == 0)
@@ -128,20 +150,17 @@ int store_open(const char *path, struct store **opened, struct error *error)
 
 void store_close(struct store *store)
 {
+    if (store->header)
+        munmap(store->header, sizeof(struct header));
     sqlite3_finalize(store->get);
     sqlite3_close(store->db);
     free(store->path);
     free(store);
 }
 
-uint32_t store_change_count(struct store *store)
+uint32_t store_change_count(const struct store *store)
 {
-    sqlite3_file *file = NULL;
-    uint32_t count = 0;
-
-    if (sqlite3_file_control(store->db, NULL, SQLITE_FCNTL_FILE_POINTER, &file) == SQLITE_OK)
-        file->pMethods->xRead(file, &count, sizeof(count), CHANGE_COUNTER_OFFSET);
-    return count;
+    return __atomic_load_n(&store->header->change_count, __ATOMIC_ACQUIRE);
 }
 
 int store_begin(struct store *store, struct error *error)

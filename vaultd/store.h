@@ -10,8 +10,8 @@ int store_open(const char *path, struct store **store, struct error *error);
 void store_close(struct store *store);
 DEFINE_AUTO(struct store *, store_close)
 
-/* Changes whenever anyone writes to the file. Costs one read. */
-uint32_t store_change_count(struct store *store);
+/* Changes whenever anyone writes to the file. Makes no system call. */
+uint32_t store_change_count(const struct store *store);
 
 /* store_finish() commits if `status` is 0, else rolls back. It gives the final status. */
 int store_begin(struct store *store, struct error *error);
