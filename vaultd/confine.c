@@ -1,5 +1,6 @@
 #include "vaultd/confine.h"
 
+#include <fcntl.h>
 #include <ifaddrs.h>
 #include <malloc.h>
 #include <net/if.h>
@@ -7,9 +8,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/vault/root.h"
 
 #define LOCKED_HEAP (4 << 20)
 #define LOCKED_STACK (96 << 10)
@@ -61,4 +64,18 @@ void confine_memory(void)
         log_warning("requests may reach swap, since memory cannot be locked (%s); raise "
                     "`ulimit -l` to 8192",
                     strerror(errno));
+}
+
+void adopt_restored_database(const struct layout *layout)
+{
+    AUTO(free) char *path = vault_database_path(layout);
+    AUTO(close) int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+
+    /* A second link could be one that vaultd's user made to another of root's files. */
+    if (fd < 0 || fstat(fd, &status) < 0 || status.st_uid != 0 || status.st_nlink != 1)
+        return;
+    if (fchmod(fd, 0600) < 0 ||
+        fchown(fd, service_uid(SERVICE_VAULTD), service_gid(SERVICE_VAULTD)) < 0)
+        log_warning("cannot give %s to vaultd's user: %s", path, strerror(errno));
 }

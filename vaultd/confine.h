@@ -1,10 +1,14 @@
-/* What vaultd gives up beyond the other services. Both need root's rights, where it has them. */
+/* What vaultd does, beyond the other services, while it still has root's rights. */
 #pragma once
 
 #include "common/error.h"
+#include "common/layout.h"
 
 /* Moves to an empty network namespace, or makes sure that it was started in one. */
 int confine_network(struct error *error);
 
 /* Keeps heap and stack, which keys pass through, out of swap. */
 void confine_memory(void);
+
+/* A backup that root has copied into place is root's, and would be closed to vaultd's user. */
+void adopt_restored_database(const struct layout *layout);

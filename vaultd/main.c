@@ -155,7 +155,7 @@ static int adopt_caller(struct rpc_server *server, struct error *error)
 static int open_vault(struct vault *vault, struct unsealer *unsealer, bool private,
                       struct error *error)
 {
-    AUTO(free) char *path = xasprintf("%s/" VAULT_DATABASE, vault->layout.state_of[SERVICE_VAULTD]);
+    AUTO(free) char *path = vault_database_path(&vault->layout);
     int r = store_open(path, &vault->store, error);
 
     if (r >= 0)
@@ -199,6 +199,7 @@ static int serve(struct vault *vault, const struct options *options, struct unse
     if (r < 0)
         return r;
     confine_memory();
+    adopt_restored_database(&vault->layout);
 
     r = service_drop_privileges(SERVICE_VAULTD, error);
     if (r >= 0)

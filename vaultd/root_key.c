@@ -2,7 +2,6 @@
  * the TPM, which the confined vaultd cannot reach, and hands over the result. */
 #include "common/file.h"
 #include "common/log.h"
-#include "common/memory.h"
 #include "common/vault/root.h"
 #include "common/vault/tpm.h"
 #include "vaultd/vault.h"
@@ -20,8 +19,7 @@ static json_t *describe_source(const json_t *record)
 
 void vault_publish_source(const struct vault *vault)
 {
-    AUTO(free)
-    char *path = xasprintf("%s/" ROOT_SOURCE_FILE, vault->layout.state_of[SERVICE_VAULTD]);
+    AUTO(free) char *path = vault_source_path(&vault->layout);
     AUTO(json_decref) json_t *source = describe_source(vault->record);
     AUTO(buffer_release) struct buffer text = {0};
     AUTO(buffer_release) struct buffer present = {0};

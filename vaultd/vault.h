@@ -24,7 +24,7 @@ extern const struct rpc_method vault_methods[];
 /* Takes the settings of the configuration in force. */
 int vault_configure(struct vault *vault, struct error *error);
 
-/* Writes ROOT_SOURCE_FILE, unless it is right already. */
+/* Writes the file at vault_source_path(), unless it is right already. */
 void vault_publish_source(const struct vault *vault);
 
 /* The error "sealed", with the cause, unless the root key is at hand. */

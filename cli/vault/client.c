@@ -6,7 +6,6 @@
 
 #include "cli/process.h"
 #include "common/clock.h"
-#include "common/memory.h"
 #include "common/vault/root.h"
 
 /* A call may wait for a slow TPM, or for every entry to be rewrapped. */
@@ -16,11 +15,6 @@ void vault_guard_process(void)
 {
     prctl(PR_SET_DUMPABLE, 0);
     secret_wipe_json();
-}
-
-char *vault_database_path(const struct layout *layout)
-{
-    return xasprintf("%s/" VAULT_DATABASE, layout->state_of[SERVICE_VAULTD]);
 }
 
 static int spawn_private(struct vault_client *client, const struct layout *layout)

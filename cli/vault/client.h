@@ -31,5 +31,3 @@ static inline void auto_vault_close(struct vault_client *client)
 {
     vault_close(client);
 }
-
-char *vault_database_path(const struct layout *layout);

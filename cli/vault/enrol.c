@@ -80,7 +80,7 @@ int vault_enrol(struct invocation *call, const char *tcti, const char *dev_root_
 
 static char *read_source(const struct layout *layout, const char *key)
 {
-    AUTO(free) char *path = xasprintf("%s/" ROOT_SOURCE_FILE, layout->state_of[SERVICE_VAULTD]);
+    AUTO(free) char *path = vault_source_path(layout);
     AUTO(json_decref) json_t *source = json_load_file(path, 0, NULL);
     const char *value = string_at(source, key);
 

@@ -3,7 +3,18 @@
 #include <stdio.h>
 
 #include "common/keyfile.h"
+#include "common/memory.h"
 #include "common/vault/tpm.h"
+
+char *vault_database_path(const struct layout *layout)
+{
+    return xasprintf("%s/vault.db", layout->state_of[SERVICE_VAULTD]);
+}
+
+char *vault_source_path(const struct layout *layout)
+{
+    return xasprintf("%s/root-source.json", layout->state_of[SERVICE_VAULTD]);
+}
 
 struct digest_text root_id(const struct secret *root)
 {

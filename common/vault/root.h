@@ -8,14 +8,16 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/layout.h"
 #include "common/vault/crypto.h"
 
 #define ROOT_RECORD_VERSION 1
 
-/* In vaultd's state folder. The second repeats the seal's type and its path or TCTI, for commands
- * that cannot wait for vaultd. */
-#define VAULT_DATABASE "vault.db"
-#define ROOT_SOURCE_FILE "root-source.json"
+char *vault_database_path(const struct layout *layout);
+
+/* A file that repeats the seal's type and its path or TCTI, for commands that cannot wait for
+ * vaultd. Nothing is unsealed by it. */
+char *vault_source_path(const struct layout *layout);
 
 /* Names a root key, and tells nothing about it. */
 struct digest_text root_id(const struct secret *root);

@@ -114,6 +114,7 @@ def test_a_backup_and_the_recovery_key_open_on_a_new_machine(sealed, make_vault,
     sealed.tower("vault", "rotate")
     tpm.power_off()
     new = make_vault()
+    new.database.unlink()
     shutil.copy(sealed.database, new.database)
 
     new.recover("--tpm", make_tpm().tcti, key=sealed.recovery_key)
