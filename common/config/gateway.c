@@ -1,7 +1,6 @@
 #include "common/config/gateway.h"
 
 #include "common/clock.h"
-#include "common/cursor.h"
 
 void gateway_config_defaults(struct gateway_config *gateway)
 {
@@ -58,20 +57,17 @@ static int read_proxy_url(struct reader *reader, yaml_node_t *node, void *target
 
 static int read_exception(struct reader *reader, yaml_node_t *node, void *target)
 {
-    struct proxy_exception *exception = target;
+    struct error error;
     const char *text;
+    uint16_t port;
     int status = read_string(reader, node, &text);
 
     if (status < 0)
         return status;
-
-    struct cursor name = cursor_of(slice_of(text));
-
-    /* The second is how no_proxy spells it. */
-    exception->wildcard = cursor_accept(&name, SLICE("*.")) || cursor_accept(&name, SLICE("."));
-    if (host_parse(name.rest, &exception->host) < 0)
-        return reader_fail(reader, node, "except takes host names, addresses and \"*.DOMAIN\"");
-    return 0;
+    if (host_pattern_parse(text, target, &port, &error) < 0)
+        return reader_fail(reader, node, "%s", error.message);
+    return port ? reader_fail(reader, node, "an exception covers all ports; leave the port out")
+                : 0;
 }
 
 static int read_exceptions(struct reader *reader, yaml_node_t *node, void *target)
@@ -116,11 +112,14 @@ int read_gateway(struct reader *reader, yaml_node_t *node, void *target)
     return read_mapping(reader, node, keys, target);
 }
 
-static bool is_excepted(const struct proxy_exception *exception, struct slice name)
+static bool covers(const struct host_pattern *pattern, const struct host *host)
 {
-    struct slice listed = slice_of(exception->host.name);
+    struct slice name = slice_of(host->name), listed = slice_of(pattern->host.name);
+    struct in6_addr range = address_mask(host->address, pattern->prefix);
 
-    if (!exception->wildcard)
+    if (pattern->kind == PATTERN_RANGE)
+        return host->family != AF_UNSPEC && IN6_ARE_ADDR_EQUAL(&range, &pattern->host.address);
+    if (pattern->kind == PATTERN_NAME)
         return slice_equal(name, listed);
     return name.len > listed.len && slice_ends_with(name, listed) &&
            name.ptr[name.len - listed.len - 1] == '.';
@@ -132,7 +131,7 @@ const struct upstream_proxy *gateway_proxy_for(const struct gateway_config *gate
     const struct upstream_proxy *proxy = gateway->upstream_proxy;
 
     for (size_t i = 0; proxy && i < proxy->except_count; i++)
-        if (is_excepted(&proxy->except[i], slice_of(host->name)))
+        if (covers(&proxy->except[i], host))
             return NULL;
     return proxy;
 }

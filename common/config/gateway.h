@@ -1,18 +1,13 @@
 /* The `gateway` section. */
 #pragma once
 
-#include "common/address.h"
 #include "common/config/reader.h"
-
-struct proxy_exception {
-    struct host host;
-    bool wildcard; /* Then `host` is what follows "*.". */
-};
+#include "common/host_pattern.h"
 
 struct upstream_proxy {
     struct url url;
     const char *credentials_file; /* NULL if the proxy asks for none. */
-    struct proxy_exception *except;
+    struct host_pattern *except;  /* Dialled directly. */
     size_t except_count;
 };
 

@@ -39,13 +39,18 @@ static void forget(struct lease *lease)
     lease->id = 0;
 }
 
+static void drop_copy(struct lease *lease)
+{
+    if (!lease->unanswered)
+        return;
+    buffer_release(lease->unanswered);
+    free(TAKE_PTR(lease->unanswered));
+    governor.unanswered--;
+}
+
 static void lease_free(struct lease *lease)
 {
-    if (lease->unanswered) {
-        buffer_release(lease->unanswered);
-        governor.unanswered--;
-    }
-    free(lease->unanswered);
+    drop_copy(lease);
     free(lease->text);
     free(lease);
 }
@@ -159,13 +164,12 @@ static void apply_verdict(struct lease *lease, const struct frame_verdict *verdi
 
 static void take_verdict(struct lease *lease, const struct frame_verdict *verdict)
 {
+    /* The governor could not write its row, so the journal is the only record. */
+    if (lease->request && verdict->refusal == REFUSAL_ENFORCEMENT_UNAVAILABLE)
+        spool_journal(lease->request, verdict->refusal);
     lease->request = NULL;
     timer_release(&lease->timer);
-    if (lease->unanswered) {
-        buffer_release(lease->unanswered);
-        free(TAKE_PTR(lease->unanswered));
-        governor.unanswered--;
-    }
+    drop_copy(lease);
     if (verdict->verdict == VERDICT_DENY)
         forget(lease);
 

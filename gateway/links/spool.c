@@ -152,7 +152,7 @@ void spool_journal(const struct frame_request *request, enum refusal refusal)
 {
     if (!journal_has_room())
         return;
-    sd_journal_send("MESSAGE=Refused a request with %s while the governor was away",
+    sd_journal_send("MESSAGE=Refused a request with %s while the governor could not record it",
                     refusal_code(refusal), "MESSAGE_ID=" REFUSED_MESSAGE_ID, "PRIORITY=%d",
                     LOG_WARNING, "SYSLOG_IDENTIFIER=tower-gateway", "TOWER_REASON=%s",
                     refusal_code(refusal), "TOWER_SANDBOX=%.*s", SLICE_ARG(request->sandbox),

@@ -86,6 +86,12 @@ static enum http_framing choose_framing(const struct request *request,
     return request->head->minor_version > 0 ? FRAMING_CHUNKED : FRAMING_UNTIL_CLOSE;
 }
 
+/* NTLM and Negotiate authenticate a connection, and the pool serves every operator. */
+static bool may_have_logged_in(const struct request *request)
+{
+    return !request->routing.route && http_head_has(request->head, HEADER_AUTHORIZATION);
+}
+
 static enum step begin_reply(struct request *request, const struct http_head *reply)
 {
     struct download *download = &request->download;
@@ -93,7 +99,8 @@ static enum step begin_reply(struct request *request, const struct http_head *re
 
     download->body = body_of(reply);
     download->framing = choose_framing(request, reply);
-    download->reusable = reply->keep_alive && reply->framing != FRAMING_UNTIL_CLOSE;
+    download->reusable =
+        reply->keep_alive && reply->framing != FRAMING_UNTIL_CLOSE && !may_have_logged_in(request);
 
     /* RFC 9110 section 8.6: without a body, the length still says what a GET would bring. */
     bool states_length = reply->framing == FRAMING_NONE && reply->status != 204 &&

@@ -94,6 +94,7 @@ int snapshot_new(struct config *config, const struct snapshot *previous, struct 
     snapshot->providers = xcalloc(config->provider_count + 1, sizeof(struct route));
     snapshot->own[OWN_GATEWAY] = config->gateway.listen;
     snapshot->own[OWN_METRICS] = config->metrics_listen;
+    snapshot->own[OWN_GOVERNOR] = config->governor.listen;
 
     for (size_t i = 0; i < config->provider_count && status == 0; i++) {
         describe_injection(&snapshot->providers[i], &config->providers[i]);
