@@ -38,7 +38,7 @@ int read_rule_environments(struct reader *reader, yaml_node_t *node, void *targe
 struct rule rule_at(const yaml_node_t *node)
 {
     return (struct rule){
-        .environments = (1U << ENVIRONMENT_COUNT) - 1,
+        .environments = ALL_ENVIRONMENTS,
         .line = node->start_mark.line + 1,
     };
 }

@@ -12,6 +12,8 @@ enum environment_kind {
     ENVIRONMENT_COUNT,
 };
 
+#define ALL_ENVIRONMENTS ((1U << ENVIRONMENT_COUNT) - 1)
+
 const char *environment_name(enum environment_kind environment);
 int read_environment(struct reader *reader, yaml_node_t *node,
                      void *target); /* enum environment_kind */

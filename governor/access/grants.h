@@ -1,0 +1,51 @@
+/* Hosts that `tower allow` has opened to one operator. A grant is a connect rule that lives in the
+ * store instead of the configuration. */
+#pragma once
+
+#include "governor/access/record.h"
+#include "governor/policy/hosts.h"
+
+#define GRANT_KIND "grant"
+
+struct host_grant {
+    struct connect_rule rule; /* First, so that a matched rule leads back here. Its line is 0. */
+    struct port_range port;
+    char *id, *operator_name, *actor;
+    struct address_text host;
+    uint64_t created, expires; /* 0: until it is revoked. */
+};
+
+/* Zeroed, it is empty. */
+struct grants {
+    struct hashmap by_id;
+    struct hashmap by_operator; /* Of struct host_index. Rebuilt when `stale`. */
+    bool stale;
+    uint64_t next_expiry; /* 0: none. */
+};
+
+struct grant_terms {
+    const char *operator_name, *actor;
+    const char *host; /* As host_pattern_format() spells it. */
+    uint16_t port;
+    bool may_be_private, tls;
+    uint64_t created, expires;
+};
+
+/* The caller releases the value. */
+struct record grant_to_record(const char *id, const struct grant_terms *terms);
+json_t *grant_describe(const char *id, const struct grant_terms *terms);
+struct grant_terms grant_terms_of(const struct host_grant *grant);
+
+/* NULL if the rule is from the configuration. */
+const struct host_grant *grant_of_rule(const struct connect_rule *rule);
+
+/* True if a grant that was known has changed or gone. */
+bool grants_apply(struct grants *grants, const struct record *record);
+
+/* Drops what has run out by now. */
+void grants_expire(struct grants *grants, uint64_t now);
+
+/* The operator's grants that hold now, or NULL. Valid until the next call on `grants`. */
+const struct host_index *grants_of(struct grants *grants, const char *operator_name, uint64_t now);
+
+void grants_release(struct grants *grants);

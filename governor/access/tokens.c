@@ -1,0 +1,138 @@
+#include "governor/access/tokens.h"
+
+#include <openssl/crypto.h>
+
+#include "common/memory.h"
+#include "governor/access/record.h"
+
+#define RANDOM_LEN 40 /* Of five bits each. */
+
+/* A dead token is known for this long, so that a refusal can say what happened to it. */
+#define AFTERLIFE DAY
+
+struct secret *token_generate(const struct tokens *tokens, struct token *token)
+{
+    static const char letters[32] = "abcdefghijklmnopqrstuvwxyz234567";
+    const size_t prefix_len = strlen(TOKEN_PREFIX);
+    struct secret *text = NULL;
+
+    do {
+        if (text)
+            secret_free(text);
+        text = secret_random(prefix_len + RANDOM_LEN);
+        for (size_t i = 0; i < text->len; i++)
+            text->bytes[i] =
+                i < prefix_len ? TOKEN_PREFIX[i] : letters[text->bytes[i] % sizeof(letters)];
+        token->hash = token_hash_of(secret_slice(text));
+        token->id = token_id_of(token->hash.bytes);
+    } while (tokens_by_id(tokens, token->id.text));
+    return text;
+}
+
+enum token_state token_state_at(const struct token *token, uint64_t now)
+{
+    if (token->revoked || token->barred)
+        return TOKEN_REVOKED;
+    return token->expires && now >= token->expires ? TOKEN_EXPIRED : TOKEN_LIVE;
+}
+
+static uint64_t forgotten_at(const struct token *token)
+{
+    uint64_t death = token->revoked ?: token->expires;
+
+    return death ? death + AFTERLIFE : 0;
+}
+
+struct record token_to_record(const struct token *token)
+{
+    AUTO(buffer_release) struct buffer hash = {0};
+
+    hex_encode(&hash, (struct slice){token->hash.bytes, TOKEN_HASH_LEN});
+    return (struct record){
+        .kind = TOKEN_KIND,
+        .key = token->id.text,
+        .expires = forgotten_at(token),
+        .value = json_pack("{s:i,s:s,s:s,s:s,s:I,s:I,s:I}", "version", RECORD_VERSION, "hash",
+                           buffer_string(&hash), "operator", token->operator_name, "sandbox",
+                           token->sandbox, "created", (json_int_t)token->created, "expires",
+                           (json_int_t)token->expires, "revoked", (json_int_t)token->revoked),
+    };
+}
+
+static struct token *token_from_record(const struct record *record)
+{
+    AUTO(buffer_release) struct buffer hash = {0};
+    const char *hex, *operator_name, *sandbox;
+    json_int_t created, expires, revoked;
+    struct token *token;
+    char *names;
+
+    if (!record_unpack(record, "{s:s,s:s,s:s,s:I,s:I,s:I}", "hash", &hex, "operator",
+                       &operator_name, "sandbox", &sandbox, "created", &created, "expires",
+                       &expires, "revoked", &revoked) ||
+        hex_decode(&hash, slice_of(hex)) < 0 || buffer_len(&hash) != TOKEN_HASH_LEN ||
+        strcmp(token_id_of(buffer_slice(&hash).ptr).text, record->key) != 0)
+        return NULL;
+
+    token = xmalloc(sizeof(*token) + strlen(operator_name) + strlen(sandbox) + 2);
+    *token = (struct token){.created = created, .expires = expires, .revoked = revoked};
+    memcpy(token->hash.bytes, buffer_slice(&hash).ptr, TOKEN_HASH_LEN);
+    token->id = token_id_of(token->hash.bytes);
+    token->operator_name = names = (char *)(token + 1);
+    token->sandbox = names = stpcpy(names, operator_name) + 1;
+    stpcpy(names, sandbox);
+    return token;
+}
+
+static void forget(struct tokens *tokens, struct token *token)
+{
+    *(token->older ? &token->older->newer : &tokens->oldest) = token->newer;
+    *(token->newer ? &token->newer->older : &tokens->newest) = token->older;
+    hashmap_remove(&tokens->by_id, slice_of(token->id.text));
+    free(token);
+}
+
+bool tokens_apply(struct tokens *tokens, const struct record *record)
+{
+    struct token *known = tokens_by_id(tokens, record->key), *token = token_from_record(record);
+    bool was_known = known, barred = known && known->barred;
+
+    if (known)
+        forget(tokens, known);
+    if (token) {
+        token->barred = barred;
+        token->older = tokens->newest;
+        *(token->older ? &token->older->newer : &tokens->oldest) = token;
+        tokens->newest = token;
+        hashmap_put(&tokens->by_id, slice_of(token->id.text), token);
+    }
+    return was_known;
+}
+
+struct token *tokens_by_id(const struct tokens *tokens, const char *id)
+{
+    return hashmap_get(&tokens->by_id, slice_of(id));
+}
+
+const struct token *tokens_by_hash(const struct tokens *tokens, struct slice hash)
+{
+    const struct token *token =
+        hash.len == TOKEN_HASH_LEN ? tokens_by_id(tokens, token_id_of(hash.ptr).text) : NULL;
+
+    return token && CRYPTO_memcmp(token->hash.bytes, hash.ptr, TOKEN_HASH_LEN) == 0 ? token : NULL;
+}
+
+void tokens_prune(struct tokens *tokens, uint64_t now)
+{
+    for (struct token *token = tokens->oldest, *next; token; token = next) {
+        next = token->newer;
+        if (forgotten_at(token) && forgotten_at(token) <= now)
+            forget(tokens, token);
+    }
+}
+
+void tokens_release(struct tokens *tokens)
+{
+    hashmap_clear(&tokens->by_id, free);
+    *tokens = (struct tokens){0};
+}

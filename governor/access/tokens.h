@@ -1,0 +1,44 @@
+/* The runtime tokens of the whole fleet, by their hashes. The store keeps this copy current. */
+#pragma once
+
+#include "common/hashmap.h"
+#include "common/secret.h"
+#include "common/token_id.h"
+#include "governor/store/store.h"
+
+#define TOKEN_KIND "token"
+
+struct token {
+    struct token *older, *newer;
+    struct token_id id;
+    struct token_hash hash;
+    const char *operator_name;
+    const char *sandbox;                /* Empty: it works on any listener. */
+    uint64_t created, expires, revoked; /* 0: never. */
+    bool barred;                        /* Revoked here, whether or not the store knows yet. */
+};
+
+/* Zeroed, it is empty. */
+struct tokens {
+    struct hashmap by_id;
+    struct token *oldest, *newest;
+};
+
+/* Makes a token, and fills in its hash and an id that is not in use. */
+struct secret *token_generate(const struct tokens *tokens, struct token *token);
+
+enum token_state { TOKEN_LIVE, TOKEN_EXPIRED, TOKEN_REVOKED };
+enum token_state token_state_at(const struct token *token, uint64_t now);
+
+/* The caller releases the value. The key points into `token`. */
+struct record token_to_record(const struct token *token);
+
+/* True if a token that was known has changed or gone. */
+bool tokens_apply(struct tokens *tokens, const struct record *record);
+
+struct token *tokens_by_id(const struct tokens *tokens, const char *id);
+const struct token *tokens_by_hash(const struct tokens *tokens, struct slice hash);
+
+/* Forgets the dead tokens that the store has dropped by now. */
+void tokens_prune(struct tokens *tokens, uint64_t now);
+void tokens_release(struct tokens *tokens);

@@ -1,0 +1,136 @@
+#include "governor/governor.h"
+
+#include "common/socket.h"
+#include "governor/methods/methods.h"
+#include "governor/reload.h"
+#include "governor/tcp.h"
+#include "governor/verdict/approval.h"
+#include "governor/verdict/server.h"
+
+#define CALL_MAX ((size_t)4 << 20)
+#define PRUNE_INTERVAL HOUR
+
+static void on_record(void *context, const struct record *record)
+{
+    struct governor *governor = context;
+    bool narrowed = false;
+
+    if (strcmp(record->kind, TOKEN_KIND) == 0)
+        narrowed = tokens_apply(&governor->tokens, record);
+    else if (strcmp(record->kind, GRANT_KIND) == 0)
+        narrowed = grants_apply(&governor->grants, record);
+    else if (strcmp(record->kind, APPROVAL_KIND) == 0)
+        approvals_apply(governor, record);
+    if (narrowed)
+        verdict_server_review_soon(governor->verdicts);
+}
+
+static void on_availability(void *context, bool available)
+{
+    struct governor *governor = context;
+
+    if (!available)
+        verdict_server_review_soon(governor->verdicts);
+}
+
+static int on_prune(sd_event_source *source, uint64_t due, void *userdata)
+{
+    struct governor *governor = userdata;
+    uint64_t now = clock_realtime();
+
+    tokens_prune(&governor->tokens, now);
+    approvals_prune(governor, now);
+    tallies_prune(&governor->tallies, now);
+    sd_event_source_set_time(source, due + PRUNE_INTERVAL);
+    return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+}
+
+static int listen_unix(struct governor *governor, struct error *error)
+{
+    const struct layout *layout = &governor->layout;
+    uid_t gateway = geteuid() == 0 ? service_uid(SERVICE_GATEWAY) : (uid_t)-1;
+    int r = socket_listen_unix(layout->socket_of[SERVICE_GOVERNOR], 0666, (uid_t)-1, error);
+
+    if (r < 0)
+        return r;
+    r = rpc_server_listen(governor->calls, r);
+    if (r < 0)
+        return error_set(error, -r, "cannot serve %s: %m", layout->socket_of[SERVICE_GOVERNOR]);
+
+    r = socket_listen_unix(layout->verdict_socket, 0600, gateway, error);
+    if (r < 0)
+        return r;
+    r = verdict_server_listen(governor->verdicts, r);
+    return r < 0 ? error_set(error, -r, "cannot serve %s: %m", layout->verdict_socket) : 0;
+}
+
+static int open_loop(struct governor *governor)
+{
+    const struct rpc_options options = {
+        .methods = governor_methods, .context = governor, .max_message = CALL_MAX};
+    int r = sd_event_default(&governor->loop);
+
+    if (r < 0)
+        return r;
+    governor->calls = rpc_server_new(governor->loop, &options);
+    r = sd_event_add_time_relative(governor->loop, &governor->pruning, CLOCK_MONOTONIC,
+                                   PRUNE_INTERVAL, MINUTE, on_prune, governor);
+    return r < 0 ? r : verdict_server_new(governor, &governor->verdicts);
+}
+
+int governor_open(struct governor *governor, struct error *error)
+{
+    const struct config *config;
+    int r = reload_read_policy(&governor->layout, &governor->options, &governor->policy, error);
+
+    if (r < 0)
+        return r;
+    config = governor->policy->config;
+    r = open_loop(governor);
+    if (r < 0)
+        return error_set(error, -r, "cannot make the event loop: %m");
+
+    /* The sockets come first: they are what stops a second governor from opening the store. */
+    r = listen_unix(governor, error);
+    if (r >= 0)
+        r = tcp_listener_new(governor, &config->governor, &governor->tcp, error);
+    if (r >= 0)
+        r = store_new(&config->store, &governor->layout, &governor->store, error);
+    if (r >= 0)
+        r = audit_new(governor->store, &config->audit, &governor->layout, &governor->audit, error);
+    governor->budgets.store = governor->store;
+    return r;
+}
+
+int governor_start(struct governor *governor, struct error *error)
+{
+    const struct store_watcher watcher = {governor, on_record, on_availability};
+    int r = store_start(governor->store, governor->loop, &watcher, error);
+
+    return r < 0 ? r : audit_start(governor->audit, governor->loop, error);
+}
+
+void governor_close(struct governor *governor)
+{
+    reload_abandon(governor);
+    tcp_listener_free(governor->tcp);
+    verdict_server_disconnect(governor->verdicts);
+
+    /* Both run callbacks that use what is freed below. */
+    if (governor->audit)
+        audit_free(governor->audit);
+    governor->audit = NULL;
+    if (governor->store)
+        store_free(governor->store);
+
+    verdict_server_free(governor->verdicts);
+    rpc_server_free(governor->calls);
+    approvals_release(governor);
+    tallies_release(&governor->tallies);
+    budgets_release(&governor->budgets);
+    grants_release(&governor->grants);
+    tokens_release(&governor->tokens);
+    policy_free(governor->policy);
+    sd_event_source_disable_unref(governor->pruning);
+    sd_event_unref(governor->loop);
+}

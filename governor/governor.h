@@ -1,0 +1,45 @@
+/* The governor's state. All of it belongs to the event loop.
+ *
+ *   policy/    the rules, compiled              verdict/   the gateway's frames, and leases
+ *   access/    tokens, grants and budgets       methods/   the JSON calls
+ *   store/     what is kept, and shared         audit/     the log */
+#pragma once
+
+#include "common/rpc_server.h"
+#include "governor/access/budget.h"
+#include "governor/access/grants.h"
+#include "governor/access/tokens.h"
+#include "governor/audit/audit.h"
+#include "governor/options.h"
+#include "governor/policy/policy.h"
+#include "governor/verdict/tally.h"
+
+struct governor {
+    sd_event *loop;
+    struct layout layout;
+    struct options options;
+    struct policy *policy;
+    struct store *store;
+    struct audit *audit;
+
+    struct tokens tokens;
+    struct grants grants;
+    struct budgets budgets;
+    struct hashmap approvals; /* id -> struct approval */
+    struct tallies tallies;
+
+    struct verdict_server *verdicts;
+    struct rpc_server *calls;
+    struct tcp_listener *tcp;
+    struct reload *reload; /* While one is under way. */
+    sd_event_source *pruning;
+};
+
+/* As root, with the layout and the options set: reads the configuration and keys, and binds. */
+int governor_open(struct governor *governor, struct error *error);
+
+/* After privileges are dropped: opens the store. */
+int governor_start(struct governor *governor, struct error *error);
+
+/* Also after either has failed. */
+void governor_close(struct governor *governor);

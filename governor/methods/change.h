@@ -1,0 +1,21 @@
+/* What the methods that change something share. */
+#pragma once
+
+#include "governor/governor.h"
+
+/* Who is behind the call: its `actor`, marked with the role unless that is admin. To be freed. */
+char *change_actor(const struct rpc_call *call);
+
+/* The wall-clock time `ttl_seconds` from now, or 0 for a lifetime of 0, which has no end. */
+int change_expiry(struct rpc_call *call, json_int_t ttl_seconds, uint64_t now, uint64_t *expires);
+
+/* Stores the records and releases their values, then logs an `admin.action`, and then answers with
+ * the result that the handler has set. Gives RPC_LATER. */
+int change_commit(struct rpc_call *call, struct record *records, size_t count, const char *action,
+                  const char *subject_format, ...) PRINTF_LIKE(5);
+
+/* For the methods that read tokens, grants, approvals or usage from memory. */
+int require_store(struct rpc_call *call);
+
+/* Orders objects by these NULL-ended string fields. */
+void sort_by_fields(json_t *array, const char *const *fields);

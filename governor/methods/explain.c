@@ -1,0 +1,128 @@
+/* A verdict with nothing sent, counted or logged, from the functions that judge real requests. */
+#include "governor/methods/explain.h"
+
+#include "common/address_class.h"
+#include "governor/methods/change.h"
+#include "governor/methods/methods.h"
+#include "governor/policy/subject.h"
+#include "governor/verdict/judge.h"
+
+/* The gateway checks this once it has an address. For a literal, the answer is known already. */
+static void judge_literal(struct judgement *judgement, const struct host *host)
+{
+    enum address_class class;
+
+    if (judgement->request->path != PATH_CONNECT || host->family == AF_UNSPEC)
+        return;
+    class = address_classify(&host->address, host->family);
+    if (class == ADDRESS_FORBIDDEN)
+        judge_deny(judgement, REFUSAL_PRIVATE_ADDRESS,
+                   "%s is link-local or names no single host, and is never dialled.", host->name);
+    else if (class == ADDRESS_PRIVATE && !(judgement->ruling.grants & GRANT_PRIVATE))
+        judge_deny(judgement, REFUSAL_PRIVATE_ADDRESS,
+                   "%s is a private address. Add private: true to its rule.", host->name);
+}
+
+static json_t *describe_rule(const struct ruling *ruling)
+{
+    const struct connect_rule *connect = ruling->connect_rule;
+    const struct provider_rule *provider = ruling->provider_rule;
+    const struct host_grant *grant = grant_of_rule(connect);
+    const struct rule *rule = connect ? &connect->rule : provider ? &provider->rule : NULL;
+
+    if (!rule)
+        return json_null();
+    if (grant)
+        return json_pack("{s:s,s:s,s:s,s:o}", "effect", "allow", "subject", connect->host, "grant",
+                         grant->id, "expires", time_to_json(grant->expires));
+    return json_pack("{s:s,s:s,s:i}", "effect",
+                     rule->deny      ? "deny"
+                     : rule->approve ? "approve"
+                                     : "allow",
+                     "subject", connect ? connect->host : provider->provider->name, "line",
+                     rule->line);
+}
+
+static json_t *describe(const struct judgement *judgement, const struct ruling *by_rules)
+{
+    const struct frame_request *request = judgement->request;
+    const struct operator_config *who = judgement->who;
+    const struct ruling *ruling = &judgement->ruling;
+    json_t *shown = json_pack(
+        "{s:s,s:s,s:o,s:b,s:o,s:s,s:s,s:s,s:s,s:o,s:i}", "verdict", verdict_name(ruling->verdict),
+        "reason", refusal_code(ruling->refusal), "message",
+        text_to_json(buffer_slice(judgement->message)), "needs_approval", ruling->hold, "rule",
+        describe_rule(by_rules), "operator", who->name, "agent_profile", who->profile->name,
+        "environment", who->environment, "path", request_path_name(request->path), "host",
+        text_to_json(request->host), "port", request->port);
+
+    if (request->path == PATH_CONNECT)
+        json_object_update_new(shown,
+                               json_pack("{s:b,s:b}", "private", by_rules->grants & GRANT_PRIVATE,
+                                         "tls", !(by_rules->grants & GRANT_ANY_PROTOCOL)));
+    else
+        json_object_update_new(shown, json_pack("{s:o,s:o,s:o}", "provider",
+                                                text_to_json(request->provider), "method",
+                                                text_to_json(request->method), "target",
+                                                text_to_json(request->target)));
+    return shown;
+}
+
+static int explain(struct rpc_call *call)
+{
+    struct governor *governor = call->context;
+    const struct config *config = governor->policy->config;
+    AUTO(subject_release) struct subject subject = {0};
+    AUTO(buffer_release) struct buffer message = {0};
+    struct judgement judgement = {governor, &subject.request, clock_realtime(),
+                                  .message = &message};
+    const char *operator_name, *text, *method = "GET";
+    struct ruling by_rules;
+    int r = rpc_unpack(call, "{s:s,s:s,s?s}", "operator", &operator_name, "target", &text, "method",
+                       &method);
+
+    if (r >= 0)
+        r = config_require_operator(config, operator_name, &judgement.who, &call->error);
+    if (r >= 0)
+        r = subject_parse(config, judgement.who, text, method, &subject, &call->error);
+    if (r < 0)
+        return r;
+
+    if (subject.refusal)
+        judge_deny(&judgement, subject.refusal, "%s", subject.reason);
+    judge_rules(&judgement);
+    by_rules = judgement.ruling;
+    judge_literal(&judgement, &subject.url.host);
+    if (governor->store) {
+        judge_token_budget(&judgement);
+        judge_rate(&judgement);
+    }
+    call->result = describe(&judgement, &by_rules);
+    return 0;
+}
+
+int method_explain(struct rpc_call *call)
+{
+    int r = require_store(call);
+
+    return r < 0 ? r : explain(call);
+}
+
+int explain_from_file(const struct layout *layout, const char *params)
+{
+    struct governor governor = {0};
+    struct rpc_call call = {.context = &governor, .params = json_loads(params, 0, NULL)};
+    AUTO(json_decref) json_t *reply = NULL;
+    struct config *config;
+    int r = config_load(layout->config, &config, &call.error);
+
+    if (r >= 0) {
+        governor.policy = policy_compile(config);
+        r = explain(&call);
+        policy_free(governor.policy);
+    }
+    json_decref(call.params);
+    reply = r < 0 ? json_pack("{s:o}", "error", text_to_json(slice_of(call.error.message)))
+                  : json_pack("{s:o}", "result", call.result);
+    return json_dumpf(reply, stdout, JSON_COMPACT) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

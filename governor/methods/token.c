@@ -1,0 +1,177 @@
+#include "common/memory.h"
+#include "governor/methods/change.h"
+#include "governor/methods/methods.h"
+#include "governor/verdict/server.h"
+
+#define DEFAULT_TTL_SECONDS (30 * DAY / SECOND)
+#define PAGE_LEN 1000
+
+int method_token_create(struct rpc_call *call)
+{
+    struct governor *governor = call->context;
+    struct token token = {.sandbox = "", .created = clock_realtime()};
+    AUTO(secret_free) struct secret *text = NULL;
+    const struct operator_config *who;
+    json_int_t ttl = json_object_get(call->params, "sandbox") ? 0 : DEFAULT_TTL_SECONDS;
+    struct record record;
+    int r = rpc_unpack(call, "{s:s,s?I,s?s}", "operator", &token.operator_name, "ttl_seconds", &ttl,
+                       "sandbox", &token.sandbox);
+
+    if (r >= 0 && json_object_get(call->params, "sandbox") && !*token.sandbox)
+        r = error_set_code(&call->error, EINVAL, "bad_params", "the sandbox's name is empty");
+    if (r >= 0)
+        r = config_require_operator(governor->policy->config, token.operator_name, &who,
+                                    &call->error);
+    if (r >= 0)
+        r = change_expiry(call, ttl, token.created, &token.expires);
+    if (r < 0)
+        return r;
+
+    text = token_generate(&governor->tokens, &token);
+    call->result = json_pack("{s:s,s:s,s:o}", "id", token.id.text, "token", text->bytes, "expires",
+                             time_to_json(token.expires));
+    record = token_to_record(&token);
+    return change_commit(call, &record, 1, "token.create", "%s for %s%s%s", token.id.text,
+                         token.operator_name, *token.sandbox ? " in sandbox " : "", token.sandbox);
+}
+
+static json_t *token_describe(const struct token *token, uint64_t now)
+{
+    static const char *const states[] = {
+        [TOKEN_LIVE] = "live", [TOKEN_EXPIRED] = "expired", [TOKEN_REVOKED] = "revoked"};
+
+    return json_pack("{s:s,s:s,s:s?,s:s,s:o,s:o}", "id", token->id.text, "operator",
+                     token->operator_name, "sandbox", *token->sandbox ? token->sandbox : NULL,
+                     "state", states[token_state_at(token, now)], "created",
+                     time_to_json(token->created), "expires", time_to_json(token->expires));
+}
+
+/* In pages, so that a long list does not hold up the loop. */
+int method_token_list(struct rpc_call *call)
+{
+    const struct tokens *tokens = &((struct governor *)call->context)->tokens;
+    const char *operator_name = NULL, *from = NULL;
+    const struct token *token;
+    uint64_t now = clock_realtime();
+    json_t *listed;
+    int all = false;
+    int r =
+        rpc_unpack(call, "{s?s,s?b,s?s}", "operator", &operator_name, "all", &all, "from", &from);
+
+    if (r < 0 || (r = require_store(call)) < 0)
+        return r;
+    token = from ? tokens_by_id(tokens, from) : tokens->oldest;
+    if (from && !token)
+        return error_set_code(&call->error, ESTALE, "conflict",
+                              "the list has changed. Start again.");
+
+    for (listed = json_array(); token && json_array_size(listed) < PAGE_LEN; token = token->newer)
+        if ((all || token_state_at(token, now) == TOKEN_LIVE) &&
+            (!operator_name || strcmp(token->operator_name, operator_name) == 0))
+            json_array_append_new(listed, token_describe(token, now));
+    call->result = json_pack("{s:o,s:s?}", "tokens", listed, "next", token ? token->id.text : NULL);
+    return 0;
+}
+
+struct revocation {
+    struct record *records;
+    size_t count;
+};
+
+static void revocation_add(struct revocation *revocation, struct token *token, uint64_t now)
+{
+    struct token revoked = *token;
+    struct record record;
+
+    if (token->revoked || (token->expires && token->expires <= now))
+        return;
+    /* It takes effect here even if the store then fails. */
+    token->barred = true;
+    revoked.revoked = now;
+    record = token_to_record(&revoked);
+    record.key = token->id.text;
+    *ARRAY_PUSH(revocation->records, revocation->count) = record;
+}
+
+/* Releases the revocation. With nothing to revoke it answers at once, and logs nothing. */
+static int revocation_commit(struct rpc_call *call, struct revocation *revocation, const char *of,
+                             const char *name)
+{
+    const struct governor *governor = call->context;
+    AUTO(free) struct record *records = revocation->records;
+
+    json_object_set_new(call->result, "revoked", json_integer(revocation->count));
+    if (revocation->count == 0)
+        return 0;
+    verdict_server_review(governor->verdicts);
+    if (revocation->count == 1)
+        return change_commit(call, records, 1, "token.revoke", "%s of %s %s", records->key, of,
+                             name);
+    return change_commit(call, records, revocation->count, "token.revoke", "%zu tokens of %s %s",
+                         revocation->count, of, name);
+}
+
+static int revoke_one(struct rpc_call *call, const char *id)
+{
+    struct token *token = tokens_by_id(&((struct governor *)call->context)->tokens, id);
+    struct revocation revocation = {0};
+
+    if (!token)
+        return error_set_code(&call->error, ENOENT, "not_found",
+                              "there is no token with the id \"%.12s\". `tower token list` shows "
+                              "the ids.",
+                              id);
+    revocation_add(&revocation, token, clock_realtime());
+    return revocation_commit(call, &revocation, "operator", token->operator_name);
+}
+
+/* An operator that has left the configuration may still have tokens, which would return with it. */
+static int revoke_of_operator(struct rpc_call *call, const char *name)
+{
+    const struct governor *governor = call->context;
+    struct revocation revocation = {0};
+    const struct operator_config *who;
+    uint64_t now = clock_realtime();
+
+    for (struct token *token = governor->tokens.oldest; token; token = token->newer)
+        if (strcmp(token->operator_name, name) == 0)
+            revocation_add(&revocation, token, now);
+    if (revocation.count == 0 &&
+        config_require_operator(governor->policy->config, name, &who, &call->error) < 0)
+        return -ENOENT;
+    return revocation_commit(call, &revocation, "operator", name);
+}
+
+int method_token_revoke(struct rpc_call *call)
+{
+    const char *id = NULL, *operator_name = NULL;
+    int r = rpc_unpack(call, "{s?s,s?s}", "id", &id, "operator", &operator_name);
+
+    if (r < 0 || (r = require_store(call)) < 0)
+        return r;
+    if (!id == !operator_name)
+        return error_set_code(&call->error, EINVAL, "bad_params", "give either id or operator");
+    call->result = json_object();
+    return id ? revoke_one(call, id) : revoke_of_operator(call, operator_name);
+}
+
+int method_sandbox_end(struct rpc_call *call)
+{
+    struct governor *governor = call->context;
+    struct revocation revocation = {0};
+    uint64_t now = clock_realtime();
+    const char *sandbox;
+    int r = rpc_unpack(call, "{s:s}", "sandbox", &sandbox);
+
+    if (r < 0 || (r = require_store(call)) < 0)
+        return r;
+    if (!*sandbox)
+        return error_set_code(&call->error, EINVAL, "bad_params", "the sandbox's name is empty");
+
+    for (struct token *token = governor->tokens.oldest; token; token = token->newer)
+        if (strcmp(token->sandbox, sandbox) == 0)
+            revocation_add(&revocation, token, now);
+    call->result = tallies_take(&governor->tallies, sandbox);
+    audit_sandbox_ended(governor->audit, slice_of(sandbox));
+    return revocation_commit(call, &revocation, "sandbox", sandbox);
+}

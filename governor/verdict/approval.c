@@ -1,0 +1,245 @@
+#include "governor/verdict/approval.h"
+
+#include "common/memory.h"
+
+/* A record outlives its request by this much, in case the hosts' clocks differ. */
+#define GRACE MINUTE
+
+static struct approval *approval_new(struct governor *governor, struct record_id id)
+{
+    struct approval *approval = NEW(struct approval);
+
+    approval->id = id;
+    approval->preview.sensitive = true;
+    hashmap_put(&governor->approvals, slice_of(id.text), approval);
+    return approval;
+}
+
+static void approval_free(void *value)
+{
+    struct approval *approval = value;
+
+    json_decref(approval->stored);
+    buffer_release(&approval->preview);
+    free(approval);
+}
+
+static void forget(struct governor *governor, struct approval *approval)
+{
+    approval_free(hashmap_remove(&governor->approvals, slice_of(approval->id.text)));
+}
+
+static void remove_record(struct governor *governor, const char *id)
+{
+    store_write(governor->store, &(struct record){.kind = APPROVAL_KIND, .key = id}, 1, NULL, NULL);
+}
+
+bool approvals_have_room(const struct governor *governor, const char *operator_name)
+{
+    struct hashmap_walk walk = {0};
+    size_t held = 0;
+
+    for (struct hashmap_entry *entry; (entry = hashmap_next(&governor->approvals, &walk));) {
+        const struct lease *lease = ((struct approval *)entry->value)->lease;
+
+        held += lease && strcmp(lease->operator_name, operator_name) == 0;
+    }
+    return held < APPROVALS_PER_OPERATOR;
+}
+
+void approval_open(struct lease *lease, uint64_t now)
+{
+    struct record_id id;
+
+    do
+        id = record_id_new();
+    while (hashmap_get(&lease->governor->approvals, slice_of(id.text)));
+    lease->approval = approval_new(lease->governor, id);
+    lease->approval->lease = lease;
+    lease->approval->created = now;
+    lease->approval->expires = lease->deadline;
+}
+
+static json_t *pending_value(const struct approval *approval, const struct frame_preview *preview)
+{
+    const struct lease *lease = approval->lease;
+    const struct frame_request *request = &lease->request;
+    AUTO(buffer_release) struct buffer hash = {0};
+    json_t *value;
+
+    hex_encode(&hash, preview->body_hash);
+    value = json_pack("{s:i,s:s,s:s,s:I,s:I}", "version", RECORD_VERSION, "state", "pending",
+                      "node", store_node_name(lease->governor->store), "created",
+                      (json_int_t)approval->created, "expires", (json_int_t)approval->expires);
+    json_object_update_new(
+        value,
+        json_pack("{s:s,s:o,s:s,s:o,s:i,s:o,s:I,s:s}", "operator", lease->operator_name, "sandbox",
+                  text_to_json(request->sandbox), "path", request_path_name(request->path), "host",
+                  text_to_json(request->host), "port", request->port, "provider",
+                  text_to_json(request->provider), "body_bytes", (json_int_t)preview->body_len,
+                  "body_sha256", buffer_string(&hash)));
+
+    /* Path 3 leaves nothing but the host in the database. */
+    if (request->path != PATH_CONNECT) {
+        json_object_set_new(value, "method", text_to_json(request->method));
+        json_object_set_new(value, "target", text_to_json(request->target));
+    }
+    return value;
+}
+
+/* By id, since the request may be gone when the write ends. */
+struct announcement {
+    struct governor *governor;
+    struct record_id id;
+};
+
+static void on_announced(void *context, int status, const struct error *error)
+{
+    AUTO(free) struct announcement *sent = context;
+    struct approval *approval = hashmap_get(&sent->governor->approvals, slice_of(sent->id.text));
+
+    (void)error;
+    if (status < 0 && approval && approval->lease)
+        lease_settle(
+            approval->lease, REFUSAL_ENFORCEMENT_UNAVAILABLE, NULL,
+            "the request for approval cannot be stored. On the host, see: sudo tower status");
+}
+
+void approval_announce(struct approval *approval, const struct frame_preview *preview)
+{
+    struct governor *governor = approval->lease->governor;
+    struct announcement *sent;
+    struct record record = {APPROVAL_KIND, approval->id.text, .expires = approval->expires + GRACE};
+
+    /* An approval covers the body that was shown first. */
+    if (approval->announced)
+        return;
+    approval->announced = true;
+    buffer_append(&approval->preview, preview->start);
+
+    sent = NEW(struct announcement);
+    *sent = (struct announcement){governor, approval->id};
+    record.value = pending_value(approval, preview);
+    store_write(governor->store, &record, 1, on_announced, sent);
+    json_decref(record.value);
+}
+
+void approval_close(struct approval *approval)
+{
+    struct governor *governor = approval->lease->governor;
+
+    if (approval->announced)
+        remove_record(governor, approval->id.text);
+    forget(governor, approval);
+}
+
+static void settle(struct lease *lease, const char *state, const char *actor)
+{
+    struct audit *audit = lease->governor->audit;
+
+    if (strcmp(state, "approved") == 0)
+        lease_settle(lease, REFUSAL_NONE, actor, NULL);
+    else
+        lease_settle(lease, REFUSAL_APPROVAL_DENIED, actor, "a person denied the request.");
+    audit_commit(audit);
+}
+
+void approvals_apply(struct governor *governor, const struct record *record)
+{
+    struct approval *approval = hashmap_get(&governor->approvals, slice_of(record->key));
+    const char *state = "", *node = "", *actor = NULL;
+    json_int_t created = 0, expires = 0;
+    struct record_id id = {0};
+    bool readable = strlen(record->key) < sizeof(id.text) &&
+                    record_unpack(record, "{s:s,s:s,s:I,s:I,s?s}", "state", &state, "node", &node,
+                                  "created", &created, "expires", &expires, "actor", &actor);
+    bool held_here = approval && approval->lease;
+
+    if (!readable || strcmp(state, "pending") != 0) {
+        if (held_here)
+            settle(approval->lease, readable ? state : "", actor);
+        else if (approval)
+            forget(governor, approval);
+        return;
+    }
+    /* Left by an earlier governor on this host, whose requests ended with it. */
+    if (!held_here && strcmp(node, store_node_name(governor->store)) == 0) {
+        remove_record(governor, record->key);
+        return;
+    }
+
+    stpcpy(id.text, record->key);
+    approval = approval ?: approval_new(governor, id);
+    json_decref(approval->stored);
+    approval->stored = json_deep_copy(record->value);
+    approval->revision = record->revision;
+    approval->created = created;
+    approval->expires = expires;
+}
+
+bool approval_waits(const struct approval *approval, uint64_t now)
+{
+    return approval->stored && now < approval->expires;
+}
+
+/* Lines stay lines. Everything else that could mislead a reader is escaped. */
+static json_t *preview_to_json(struct slice body)
+{
+    AUTO(buffer_release) struct buffer text = {.sensitive = true};
+    struct slice line;
+
+    for (bool more = true; more;) {
+        more = slice_cut(body, '\n', &line, &body);
+        text_escape(&text, line);
+        buffer_append(&text, more ? SLICE("\n") : SLICE(""));
+    }
+    return json_string(buffer_string(&text));
+}
+
+json_t *approval_describe(const struct approval *approval)
+{
+    json_t *shown = json_pack("{s:s}", "id", approval->id.text);
+
+    json_object_update(shown, approval->stored);
+    json_object_del(shown, "version");
+    json_object_del(shown, "state");
+    json_object_set_new(shown, "created", time_to_json(approval->created));
+    json_object_set_new(shown, "expires", time_to_json(approval->expires));
+    if (approval->lease) {
+        const struct frame_request *request = &approval->lease->request;
+
+        json_object_set_new(shown, "method", text_to_json(request->method));
+        json_object_set_new(shown, "target", text_to_json(request->target));
+        json_object_set_new(shown, "query", text_to_json(request->query));
+        json_object_set_new(shown, "preview", preview_to_json(buffer_slice(&approval->preview)));
+        json_object_set_new(shown, "preview_bytes", json_integer(buffer_len(&approval->preview)));
+    }
+    return shown;
+}
+
+struct record approval_decision(const struct approval *approval, bool approved, const char *actor)
+{
+    json_t *value = json_deep_copy(approval->stored);
+
+    json_object_set_new(value, "state", json_string(approved ? "approved" : "denied"));
+    json_object_set_new(value, "actor", json_string(actor));
+    return (struct record){APPROVAL_KIND, approval->id.text, value, approval->expires + GRACE,
+                           approval->revision};
+}
+
+void approvals_prune(struct governor *governor, uint64_t now)
+{
+    struct hashmap_walk walk = {0};
+
+    for (struct hashmap_entry *entry; (entry = hashmap_next(&governor->approvals, &walk));) {
+        struct approval *approval = entry->value;
+
+        if (!approval->lease && !approval_waits(approval, now))
+            forget(governor, approval);
+    }
+}
+
+void approvals_release(struct governor *governor)
+{
+    hashmap_clear(&governor->approvals, approval_free);
+}

@@ -1,0 +1,115 @@
+#include "governor/verdict/judge.h"
+
+#include <stdarg.h>
+
+#define NEW_TOKEN "Make one on the host with: sudo tower token create "
+
+void judge_deny(struct judgement *judgement, enum refusal refusal, const char *format, ...)
+{
+    char text[512];
+    va_list args;
+
+    if (judged_denied(judgement))
+        return;
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    buffer_append(judgement->message, slice_of(text));
+    judgement->ruling = (struct ruling){.verdict = VERDICT_DENY, .refusal = refusal};
+}
+
+static void judge_known_token(struct judgement *judgement, const struct token *token)
+{
+    enum token_state state = token_state_at(token, judgement->now);
+
+    if (state == TOKEN_REVOKED)
+        judge_deny(judgement, REFUSAL_INVALID_TOKEN, "the token was revoked. " NEW_TOKEN "%s",
+                   token->operator_name);
+    else if (state == TOKEN_EXPIRED)
+        judge_deny(judgement, REFUSAL_INVALID_TOKEN, "the token expired at %s. " NEW_TOKEN "%s",
+                   clock_format(token->expires).text, token->operator_name);
+    else if (*token->sandbox && !slice_equal(slice_of(token->sandbox), judgement->request->sandbox))
+        judge_deny(judgement, REFUSAL_INVALID_TOKEN,
+                   "the token belongs to one `tower run`, and works only inside it. " NEW_TOKEN
+                   "%s",
+                   token->operator_name);
+    else if (!judgement->who)
+        judge_deny(judgement, REFUSAL_INVALID_TOKEN,
+                   "the token's operator, %s, is no longer in tower.yaml. Add it again, or use "
+                   "another operator's token.",
+                   token->operator_name);
+}
+
+void judge_token(struct judgement *judgement)
+{
+    const struct governor *governor = judgement->governor;
+    struct slice hash = judgement->request->token_hash;
+    const struct token *token = judgement->token = tokens_by_hash(&governor->tokens, hash);
+
+    if (token)
+        judgement->who = config_operator(governor->policy->config, slice_of(token->operator_name));
+
+    if (!store_available(governor->store))
+        judge_deny(judgement, REFUSAL_ENFORCEMENT_UNAVAILABLE,
+                   "the governor has lost its database. Service returns with it; on the host, see: "
+                   "sudo tower status");
+    else if (token)
+        judge_known_token(judgement, token);
+    else if (hash.len == 0)
+        judge_deny(judgement, REFUSAL_INVALID_TOKEN,
+                   "the request has no runtime token. Send $NAIVE_RUNTIME_TOKEN as the API key, or "
+                   "as the proxy's password.");
+    else
+        judge_deny(judgement, REFUSAL_INVALID_TOKEN,
+                   "the token is not known. " NEW_TOKEN "OPERATOR");
+}
+
+void judge_rules(struct judgement *judgement)
+{
+    struct governor *governor = judgement->governor;
+    const struct host_index *granted = NULL;
+
+    if (judged_denied(judgement))
+        return;
+    if (judgement->request->path == PATH_CONNECT)
+        granted = grants_of(&governor->grants, judgement->who->name, judgement->now);
+    judgement->ruling =
+        policy_decide(governor->policy, judgement->who, granted, judgement->request);
+    if (judged_denied(judgement))
+        ruling_describe(&judgement->ruling, judgement->who, judgement->request, judgement->message);
+}
+
+void judge_token_budget(struct judgement *judgement)
+{
+    const struct operator_config *who = judgement->who;
+    uint64_t used, limit;
+
+    if (judgement->ruling.verdict != VERDICT_ALLOW || judgement->request->path != PATH_PROVIDER)
+        return;
+    limit = who->profile->limits.tokens_per_day;
+    used =
+        limit ? budget_tokens_today(&judgement->governor->budgets, who->name, judgement->now) : 0;
+    if (limit && used >= limit)
+        judge_deny(
+            judgement, REFUSAL_BUDGET_EXCEEDED,
+            "operator %s has used %ju of its %ju tokens for today. Wait for 00:00 UTC, or "
+            "raise profiles.%s.limits.tokens_per_day in tower.yaml and run: sudo tower reload",
+            who->name, (uintmax_t)used, (uintmax_t)limit, who->profile->name);
+}
+
+void judge_rate(struct judgement *judgement)
+{
+    const struct operator_config *who = judgement->who;
+    uint64_t limit = judged_denied(judgement) ? 0 : who->profile->limits.requests_per_minute;
+
+    if (limit == 0)
+        return;
+    judgement->retry_after =
+        budget_rate_wait(&judgement->governor->budgets, who->name, limit, judgement->now);
+    if (judgement->retry_after)
+        judge_deny(
+            judgement, REFUSAL_RATE_LIMITED,
+            "operator %s has made its %ju requests for this minute. Retry in %u s, or raise "
+            "profiles.%s.limits.requests_per_minute in tower.yaml and run: sudo tower reload",
+            who->name, (uintmax_t)limit, judgement->retry_after, who->profile->name);
+}

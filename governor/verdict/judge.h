@@ -1,0 +1,31 @@
+/* The questions asked of a request, in order. Each does nothing once one has denied, and a denial
+ * leaves its cause and remedy in `message`. None of them changes a count. */
+#pragma once
+
+#include "governor/governor.h"
+
+struct judgement {
+    struct governor *governor;
+    const struct frame_request *request;
+    uint64_t now;
+
+    const struct token *token;         /* Set if it is known, even when it is dead. */
+    const struct operator_config *who; /* Likewise. */
+    struct ruling ruling;
+    uint32_t retry_after;
+    struct buffer *message;
+};
+
+static inline bool judged_denied(const struct judgement *judgement)
+{
+    return judgement->ruling.refusal != REFUSAL_NONE;
+}
+
+/* Also denies while the store is away, when a revocation could be missed. */
+void judge_token(struct judgement *judgement);
+void judge_rules(struct judgement *judgement);
+void judge_token_budget(struct judgement *judgement);
+void judge_rate(struct judgement *judgement);
+
+void judge_deny(struct judgement *judgement, enum refusal refusal, const char *format, ...)
+    PRINTF_LIKE(3);

@@ -1,0 +1,271 @@
+#include "governor/verdict/lease.h"
+
+#include "common/memory.h"
+#include "governor/verdict/approval.h"
+#include "governor/verdict/rows.h"
+
+#define HELD_RETRY_AFTER 5
+
+static struct slice key_of(const uint64_t *id)
+{
+    return (struct slice){(const char *)id, sizeof(*id)};
+}
+
+struct lease *lease_find(const struct link *link, uint64_t id)
+{
+    return hashmap_get(&link->leases, key_of(&id));
+}
+
+static struct lease *lease_new(struct link *link, uint64_t id, struct frame_request request)
+{
+    struct slice *const parts[] = {&request.sandbox,    &request.token_hash, &request.host,
+                                   &request.provider,   &request.method,     &request.target,
+                                   &request.normalised, &request.query};
+    size_t size = sizeof(struct lease);
+    struct lease *lease;
+    char *at;
+
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+        size += parts[i]->len;
+    lease = xmalloc(size);
+    *lease = (struct lease){.governor = link->governor, .link = link, .id = id};
+    at = lease->storage;
+    for (size_t i = 0; i < ARRAY_LEN(parts); at += parts[i++]->len)
+        parts[i]->ptr = memcpy(at, parts[i]->ptr, parts[i]->len);
+    lease->request = request;
+    hashmap_put(&link->leases, key_of(&lease->id), lease);
+    return lease;
+}
+
+static void lease_unlink(struct lease *lease)
+{
+    if (lease->link)
+        hashmap_remove(&TAKE_PTR(lease->link)->leases, key_of(&lease->id));
+}
+
+static void lease_free(struct lease *lease)
+{
+    lease_unlink(lease);
+    buffer_release(&lease->message);
+    free(lease->addresses);
+    free(lease);
+}
+
+static void send_verdict(const struct lease *lease, enum verdict verdict)
+{
+    struct frame frame = {.type = FRAME_VERDICT, .id = lease->id, .verdict.verdict = verdict};
+
+    frame.verdict.operator_name = slice_of(lease->operator_name);
+    if (verdict == VERDICT_DENY) {
+        frame.verdict.refusal = lease->refusal;
+        frame.verdict.retry_after = lease->retry_after;
+        frame.verdict.message = buffer_slice(&lease->message);
+    } else {
+        frame.verdict.grants = lease->grants;
+        frame.verdict.company = slice_of(lease->who->company);
+        frame.verdict.tenant_user = slice_of(lease->who->tenant_user);
+    }
+    link_send(lease->link, &frame);
+}
+
+static void add_outcome(const struct lease *lease, const struct frame_outcome *outcome,
+                        uint64_t now)
+{
+    const struct finished_request finished = {&lease->request, lease->operator_name, lease->verdict,
+                                              lease->seq};
+
+    row_add_outcome(lease->governor, &finished, outcome, now);
+}
+
+static void refuse_unavailable(struct lease *lease, const char *message)
+{
+    lease->refusal = REFUSAL_ENFORCEMENT_UNAVAILABLE;
+    buffer_release(&lease->message);
+    buffer_append(&lease->message, slice_of(message));
+}
+
+static void on_stored(void *context, int status, uint64_t seq)
+{
+    struct lease *lease = context;
+    uint64_t now = clock_realtime();
+
+    lease->seq = seq;
+    if (status < 0)
+        refuse_unavailable(lease, "the audit log cannot be written, and no request leaves without "
+                                  "its row. On the host, see: sudo tower status");
+    else if (!lease->refusal && (!lease->link || (lease->deadline && now > lease->deadline)))
+        refuse_unavailable(lease, "the audit log was too slow. Try again.");
+
+    if (!lease->refusal) {
+        lease->state = LEASE_ACTIVE;
+        send_verdict(lease, lease->verdict);
+        return;
+    }
+    /* It was refused while its row was on the way, so the row is put right. */
+    if (status >= 0 && lease->verdict != VERDICT_DENY)
+        add_outcome(lease, &(struct frame_outcome){.refusal = lease->refusal}, now);
+    if (lease->link)
+        send_verdict(lease, VERDICT_DENY);
+    lease_free(lease);
+}
+
+void lease_schedule_review(struct lease *lease, const struct judgement *judgement)
+{
+    const struct host_grant *grant = grant_of_rule(judgement->ruling.connect_rule);
+    struct governor *governor = lease->governor;
+
+    verdict_server_review_at(governor->verdicts, judgement->token->expires);
+    if (grant || lease->grants & (GRANT_PRIVATE | GRANT_ANY_PROTOCOL))
+        verdict_server_review_at(governor->verdicts, governor->grants.next_expiry);
+    if (lease->state == LEASE_HELD)
+        verdict_server_review_at(governor->verdicts, lease->deadline);
+}
+
+static void adopt(struct lease *lease, const struct judgement *judgement, enum lease_state state)
+{
+    lease->state = state;
+    lease->verdict = judgement->ruling.verdict;
+    lease->refusal = judgement->ruling.refusal;
+    lease->grants = judgement->ruling.grants;
+    lease->retry_after = judgement->retry_after;
+    lease->who = lease->refusal ? NULL : judgement->who;
+    if (lease->who) {
+        stpncpy(lease->operator_name, lease->who->name, sizeof(lease->operator_name) - 1);
+        lease_schedule_review(lease, judgement);
+    }
+}
+
+struct judgement lease_judge(struct lease *lease, enum refusal refusal, uint64_t now)
+{
+    struct judgement judgement = {
+        .governor = lease->governor,
+        .request = &lease->request,
+        .now = now,
+        .ruling.refusal = refusal,
+        .message = &lease->message,
+    };
+
+    judge_token(&judgement);
+    judge_rules(&judgement);
+    return judgement;
+}
+
+/* Limits on the governor's own resources. */
+static void judge_room(struct judgement *judgement)
+{
+    struct governor *governor = judgement->governor;
+
+    if (judged_denied(judgement))
+        return;
+    judgement->retry_after =
+        audit_admit(governor->audit, judgement->request->sandbox, slice_of(judgement->who->name));
+    if (judgement->retry_after) {
+        judge_deny(judgement, REFUSAL_RATE_LIMITED,
+                   "this runtime has used up its quota of audit rows. Retry in %u s, or raise the "
+                   "quota under audit in tower.yaml.",
+                   judgement->retry_after);
+    } else if (judgement->ruling.hold && !approvals_have_room(governor, judgement->who->name)) {
+        judgement->retry_after = HELD_RETRY_AFTER;
+        judge_deny(judgement, REFUSAL_RATE_LIMITED,
+                   "%d requests of operator %s already wait for approval. On the host, see: sudo "
+                   "tower approvals",
+                   APPROVALS_PER_OPERATOR, judgement->who->name);
+    }
+}
+
+void lease_open(struct link *link, uint64_t id, const struct frame_evaluate *evaluate, uint64_t now)
+{
+    struct lease *lease = lease_new(link, id, evaluate->request);
+    struct governor *governor = link->governor;
+    bool late = now > evaluate->deadline;
+    struct judgement judgement =
+        lease_judge(lease, late ? REFUSAL_ENFORCEMENT_UNAVAILABLE : evaluate->refusal, now);
+
+    if (late)
+        buffer_append(&lease->message, SLICE("the governor answered too late. Try again."));
+    judge_token_budget(&judgement);
+    judge_rate(&judgement);
+    judge_room(&judgement);
+    if (!judged_denied(&judgement) && judgement.who->profile->limits.requests_per_minute)
+        budget_count_request(&governor->budgets, judgement.who->name, now);
+
+    if (judgement.ruling.hold) {
+        lease->deadline = now + governor->policy->config->governor.approval_timeout;
+        adopt(lease, &judgement, LEASE_HELD);
+        approval_open(lease, now);
+        send_verdict(lease, VERDICT_PENDING);
+        return;
+    }
+    lease->deadline = evaluate->deadline;
+    adopt(lease, &judgement, LEASE_RECORDING);
+    row_for_judgement(&judgement, NULL, on_stored, lease);
+}
+
+void lease_settle(struct lease *lease, enum refusal refusal, const char *approver,
+                  const char *message)
+{
+    struct judgement judgement = lease_judge(lease, refusal, clock_realtime());
+
+    buffer_append(&lease->message, slice_of(message));
+    judge_token_budget(&judgement);
+    approval_close(TAKE_PTR(lease->approval));
+    lease->approved = true;
+    lease->deadline = 0;
+    adopt(lease, &judgement, LEASE_RECORDING);
+    row_for_judgement(&judgement, approver, on_stored, lease);
+}
+
+void lease_preview(struct lease *lease, const struct frame_preview *preview)
+{
+    if (lease->state == LEASE_HELD)
+        approval_announce(lease->approval, preview);
+}
+
+uint32_t lease_permit(struct lease *lease, struct slice addresses)
+{
+    uint32_t permitted;
+
+    if (lease->state != LEASE_ACTIVE || !lease->who)
+        return 0;
+    permitted = policy_permit_addresses(lease->governor->policy, lease->who, addresses,
+                                        lease->request.port);
+
+    lease->addresses = xreallocarray(lease->addresses, addresses.len + 1, 1);
+    lease->addresses_len = 0;
+    for (size_t i = 0; i < addresses.len / FRAME_ADDRESS_LEN; i++) {
+        if (!(permitted >> i & 1))
+            continue;
+        memcpy(lease->addresses + lease->addresses_len, addresses.ptr + i * FRAME_ADDRESS_LEN,
+               FRAME_ADDRESS_LEN);
+        lease->addresses_len += FRAME_ADDRESS_LEN;
+    }
+    return permitted;
+}
+
+/* The gateway wants no verdict any more. The row still has to be stored, and say so. */
+static void withdraw(struct lease *lease, enum refusal refusal)
+{
+    lease_unlink(lease);
+    if (lease->state == LEASE_HELD)
+        lease_settle(lease, refusal ?: REFUSAL_APPROVAL_DENIED, NULL, NULL);
+    lease->refusal = lease->refusal ?: refusal ?: REFUSAL_ENFORCEMENT_UNAVAILABLE;
+    lease->who = NULL;
+}
+
+void lease_close(struct lease *lease, const struct frame_outcome *outcome, uint64_t now)
+{
+    if (lease->state != LEASE_ACTIVE) {
+        withdraw(lease, outcome->refusal);
+        return;
+    }
+    add_outcome(lease, outcome, now);
+    lease_free(lease);
+}
+
+void lease_abandon(struct lease *lease)
+{
+    if (lease->state == LEASE_ACTIVE)
+        lease_free(lease);
+    else
+        withdraw(lease, REFUSAL_ENFORCEMENT_UNAVAILABLE);
+}

@@ -1,0 +1,39 @@
+/* The gateway's connections. All frames of one read are decided together, their rows go to the log
+ * in one transaction, and their verdicts back in one write. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "governor/governor.h"
+
+/* One connection. Each of the gateway's threads has its own, with its own ids. */
+struct link {
+    LIST_ENTRY(link) entry;
+    struct governor *governor;
+    struct hashmap leases; /* By id. */
+    struct channel channel;
+    sd_event_source *source;
+    struct buffer in, out;
+    bool reading, blocked;
+};
+
+/* Queues the frame. It is written before the loop next sleeps. */
+void link_send(struct link *link, const struct frame *frame);
+
+int verdict_server_new(struct governor *governor, struct verdict_server **server);
+
+/* Each takes over what it is given. */
+int verdict_server_listen(struct verdict_server *server, int fd);
+int verdict_server_adopt(struct verdict_server *server, struct channel channel);
+
+/* Judges every lease again, and ends those that no longer hold: now, on the next turn, or within a
+ * heartbeat of a time on the wall clock. */
+void verdict_server_review(struct verdict_server *server);
+void verdict_server_review_soon(struct verdict_server *server);
+void verdict_server_review_at(struct verdict_server *server, uint64_t when);
+
+/* {gateway_connections, leases} */
+json_t *verdict_server_status(const struct verdict_server *server);
+
+void verdict_server_disconnect(struct verdict_server *server);
+void verdict_server_free(struct verdict_server *server);
