@@ -1,6 +1,6 @@
 #include "agent/agent.h"
 
-#include "agent/sandbox.h"
+#include "agent/sandbox/sandbox.h"
 #include "common/memory.h"
 
 struct pin *agent_find(const struct agent *agent, const char *id)

@@ -2,7 +2,7 @@
 
 #include "agent/ledger.h"
 #include "agent/pins.h"
-#include "agent/sandbox.h"
+#include "agent/sandbox/sandbox.h"
 #include "agent/watch.h"
 
 static int set_pin(struct rpc_call *call)
@@ -30,14 +30,9 @@ static int remove_pin(struct rpc_call *call)
 static int status(struct rpc_call *call)
 {
     const struct agent *agent = call->context;
-    const struct program *programs = agent->programs.of;
-    bool has_lsm = programs[HOOK_LSM_FAMILY].fd >= 0;
 
     call->result = agent_status(agent);
-    json_object_set_new(call->result, "kernel",
-                        json_pack("{s:b,s:b}", "unix_sockets",
-                                  has_lsm || programs[HOOK_CONNECT_UNIX].fd >= 0, "socket_families",
-                                  has_lsm));
+    json_object_set_new(call->result, "kernel", programs_reach(&agent->programs));
     return 0;
 }
 

@@ -95,6 +95,7 @@ static void on_health_answered(const struct answer *answer, void *context)
     json_object_set_new(report, "vault",
                         answer->status == 0 ? json_incref(answer->result)
                                             : json_pack("{s:s}", "status", "down"));
+    json_object_set_new(report, "reported", json_string(clock_format(clock_realtime()).text));
     peer_call(&agent->governor, "host.report", report, -1, NULL, NULL);
 }
 

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "agent/sandbox.h"
+#include "agent/sandbox/sandbox.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/memory.h"

@@ -2,12 +2,13 @@
 #include <stdio.h>
 
 #include "agent/calls.h"
+#include "agent/checkup.h"
 #include "agent/drops/report.h"
 #include "agent/host/netns.h"
 #include "agent/ledger.h"
 #include "agent/pins.h"
 #include "agent/privileges.h"
-#include "agent/sandbox.h"
+#include "agent/sandbox/sandbox.h"
 #include "agent/watch.h"
 #include "common/cgroup.h"
 #include "common/file.h"
@@ -19,10 +20,11 @@
 #define EXIT_USAGE 2
 
 static const char usage[] =
-    "Usage: tower-agent [--dir DIR]\n"
+    "Usage: tower-agent [--dir DIR | --checkup]\n"
     "\n"
     "Raises, proves, watches and repairs Tower's BPF and nftables walls, and reports their drops.\n"
-    "The walls stay when it stops. `tower up` starts it.\n";
+    "The walls stay when it stops. `tower up` starts it.\n"
+    "--checkup tries trial pins in private namespaces, and prints JSON for `tower doctor`.\n";
 
 static int reach_kernel(struct agent *agent, struct error *error)
 {
@@ -120,9 +122,17 @@ static int run(struct agent *agent, struct error *error)
     return serve(agent, TAKE_FD(listener), error);
 }
 
+static int print_checkup(void)
+{
+    AUTO(json_decref) json_t *results = checkup_run();
+
+    return json_dumpf(results, stdout, JSON_INDENT(2)) < 0 || putchar('\n') < 0;
+}
+
 int main(int argc, char **argv)
 {
     static const struct option options[] = {{"dir", required_argument, NULL, 'd'},
+                                            {"checkup", no_argument, NULL, 'c'},
                                             {"help", no_argument, NULL, 'h'},
                                             {"version", no_argument, NULL, 'v'},
                                             {0}};
@@ -134,6 +144,8 @@ int main(int argc, char **argv)
          (option = getopt_long(argc, argv, "", options, NULL)) != -1 || optind < argc;) {
         if (option == 'h' || option == 'v')
             return fputs(option == 'h' ? usage : "tower-agent " TOWER_VERSION "\n", stdout) < 0;
+        if (option == 'c')
+            return print_checkup();
         if (option != 'd') {
             fputs(usage, stderr);
             return EXIT_USAGE;

@@ -24,6 +24,16 @@ void pin_free(struct pin *pin)
     free(pin);
 }
 
+static json_t *broken_walls(const struct pin *pin)
+{
+    json_t *walls = json_array();
+
+    for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
+        if (pin->broken[layer])
+            json_array_append_new(walls, json_string(layer_name(layer)));
+    return walls;
+}
+
 json_t *pin_to_json(const struct pin *pin)
 {
     static const char *const states[] = {
@@ -33,8 +43,10 @@ json_t *pin_to_json(const struct pin *pin)
 
     if (pin->spec.kind != PIN_SANDBOX)
         json_object_update_new(object, spec_to_json(&pin->spec));
-    if (pin->state == PIN_BROKEN)
+    if (pin->state == PIN_BROKEN) {
         json_object_set_new(object, "problem", text_to_json(slice_of(pin->problem.message)));
+        json_object_set_new(object, "broken_walls", broken_walls(pin));
+    }
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
         json_object_set_new(drops, layer_name(layer),
                             json_integer((json_int_t)pin->account.tallies[layer].reported));

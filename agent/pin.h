@@ -27,6 +27,7 @@ struct pin {
     struct spec spec;
     enum pin_state state;
     struct error problem;
+    bool broken[LAYER_COUNT]; /* Which failed. Both, if no probe could be sent. */
     uint64_t retry_at;
     char unrepaired[LAYER_COUNT][128]; /* Tampering whose repair is still owed a row. */
 

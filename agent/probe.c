@@ -11,7 +11,7 @@
 #include "agent/host/interface.h"
 #include "agent/host/netns.h"
 #include "agent/nft/wall.h"
-#include "agent/sandbox.h"
+#include "agent/sandbox/sandbox.h"
 #include "common/clock.h"
 
 #define DISCARD_PORT 9
@@ -56,14 +56,17 @@ static int open_socket(struct probe *probe)
     return 0;
 }
 
-static uint16_t checksum(const void *header, size_t len)
+/* RFC 1071. The sum is the same in either byte order. */
+static uint16_t checksum(const struct iphdr *header)
 {
+    uint16_t words[sizeof(*header) / 2];
     uint32_t sum = 0;
 
-    for (const uint8_t *byte = header; len > 0; byte += 2, len -= 2)
-        sum += byte[0] << 8 | byte[1];
+    memcpy(words, header, sizeof(words));
+    for (size_t i = 0; i < ARRAY_LEN(words); i++)
+        sum += words[i];
     sum = (sum & 0xffff) + (sum >> 16);
-    return htons(~(sum + (sum >> 16)));
+    return ~(sum + (sum >> 16));
 }
 
 /* A broadcast from no address, which any interface accepts. */
@@ -75,7 +78,7 @@ static void inject_frame(const struct probe *probe)
                        .ttl = 1,
                        .protocol = IPPROTO_UDP,
                        .daddr = INADDR_BROADCAST};
-    ip.check = checksum(&ip, sizeof(ip));
+    ip.check = checksum(&ip);
 
     struct __attribute__((packed)) {
         struct ether_header ether;
@@ -149,15 +152,19 @@ static bool find_cgroup_level(struct probe *probe)
 
 static int prove(struct probe *probe, struct error *error)
 {
-    if (!is_stopped_by(probe, LAYER_BPF))
+    bool *broken = probe->pin->broken;
+
+    broken[LAYER_BPF] = !is_stopped_by(probe, LAYER_BPF);
+    broken[LAYER_NFT] = !is_stopped_by(probe, LAYER_NFT) &&
+                        !(probe->pin->spec.kind == PIN_CGROUP && find_cgroup_level(probe));
+    if (broken[LAYER_BPF])
         return error_set(error, EIO,
                          "the BPF programs are attached, but did not stop the probe. `bpftool net` "
                          "and `bpftool cgroup tree` show what else is attached.");
-    if (!is_stopped_by(probe, LAYER_NFT) &&
-        !(probe->pin->spec.kind == PIN_CGROUP && find_cgroup_level(probe)))
+    if (broken[LAYER_NFT])
         return error_set(error, EIO,
                          "the nftables rules are loaded, but did not stop the probe. Check that "
-                         "`lo` is up, and that no other instance pins it or a parent of it.");
+                         "`lo` is up, and that no earlier firewall or other instance drops it.");
     return 0;
 }
 
@@ -177,6 +184,7 @@ int probe_walls(const struct programs *programs, struct pin *pin, struct error *
     struct probe probe = {programs, pin, .socket = -1, .kernel = {.pin = pin->id}};
     int r = prepare(&probe);
 
+    pin->broken[LAYER_BPF] = pin->broken[LAYER_NFT] = r < 0 && r != -EHOSTDOWN;
     if (r == 0)
         r = prove(&probe, error);
     else if (r != -EHOSTDOWN)

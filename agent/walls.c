@@ -130,6 +130,8 @@ static int raise_both(struct agent *agent, struct pin *pin, bool new_table, stru
         r = bpf_wall_raise(&agent->programs, pin, error);
     if (pin->raised.target || pin->spec.kind == PIN_BRIDGE)
         nft_status = raise_nft(pin, new_table, r == 0 ? error : &nft_error);
+    pin->broken[LAYER_BPF] = r < 0;
+    pin->broken[LAYER_NFT] = nft_status < 0;
     if (r == 0)
         r = nft_status;
     if (r == 0)
@@ -165,7 +167,7 @@ static void record_repair(struct agent *agent, struct pin *pin, enum layer layer
 {
     char *unrepaired = pin->unrepaired[layer];
 
-    if (pin->state != PIN_BROKEN && (change || *unrepaired)) {
+    if (!pin->broken[layer] && (change || *unrepaired)) {
         report_tamper(agent, pin, layer, *unrepaired ? unrepaired : change, true);
         *unrepaired = '\0';
     } else if (change && !*unrepaired) {

@@ -6,7 +6,7 @@
 #include "agent/drops/report.h"
 #include "agent/ledger.h"
 #include "agent/pins.h"
-#include "agent/sandbox.h"
+#include "agent/sandbox/sandbox.h"
 #include "common/clock.h"
 
 #define ROUND (200 * MSEC)

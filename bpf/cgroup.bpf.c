@@ -7,7 +7,6 @@
 #include "bpf/packet.h"
 #include "bpf/policy.h"
 
-#define LOOPBACK_IFINDEX 1
 #define DOCKER_RESOLVER 0x7f00000b
 
 /* The network namespace of a socket, which packet hooks cannot ask for before Linux 6.15. */

@@ -1,6 +1,7 @@
 #include "cli/audit/fleet.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/pins.h"
 #include "cli/services/supervisor.h"
 #include "common/clock.h"
 
@@ -93,10 +94,14 @@ static int run_status(struct invocation *call)
 
     if (walls)
         json_object_update_existing(status, walls);
-    if (flag_given(call, "json"))
-        print_json(status);
     else
-        print_services(services);
+        json_object_set_new(status, "pins", pins_stored(&call->layout));
+    if (flag_given(call, "json")) {
+        print_json(status);
+        return 0;
+    }
+    print_services(services);
+    pins_print(json_object_get(status, "pins"), json_object_get(status, "sandboxes"));
     return 0;
 }
 

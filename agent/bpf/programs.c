@@ -198,6 +198,15 @@ void programs_release(struct programs *programs)
     *programs = (struct programs){0};
 }
 
+json_t *programs_reach(const struct programs *programs)
+{
+    bool has_lsm = programs->of[HOOK_LSM_FAMILY].fd >= 0;
+
+    return json_pack("{s:b,s:b}", "unix_sockets",
+                     has_lsm || programs->of[HOOK_CONNECT_UNIX].fd >= 0, "socket_families",
+                     has_lsm);
+}
+
 int programs_keep_pinned(const struct programs *programs)
 {
     int repaired = 0;

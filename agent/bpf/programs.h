@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "common/error.h"
+#include "common/text.h"
 
 /* The order is stored, in the ledger. Add at the end. */
 enum hook {
@@ -60,6 +61,9 @@ const char *hook_name(enum hook hook);
 /* Mounts bpffs where nobody has. */
 int programs_load(struct programs *programs, const char *instance, struct error *error);
 void programs_release(struct programs *programs);
+
+/* What a cgroup pin can close on this kernel, as in `status`. */
+json_t *programs_reach(const struct programs *programs);
 
 /* Pins the maps again if they were removed. Gives 1 if it had to, or a negative errno. */
 int programs_keep_pinned(const struct programs *programs);

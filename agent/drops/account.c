@@ -67,7 +67,7 @@ static void pay(struct account *account, const struct drop *drop)
 void account_settle(struct account *account, uint64_t now, bool last,
                     void (*report)(const struct drop *drop, void *context), void *context)
 {
-    if (account->described)
+    if (account->described_count > 1)
         qsort(account->described, account->described_count, sizeof(struct drop), largest_first);
     for (size_t i = 0; i < account->described_count && spend_row(account, now); i++) {
         pay(account, &account->described[i]);

@@ -3,7 +3,7 @@
 #include "agent/bpf/wall.h"
 #include "agent/drops/drop.h"
 #include "agent/nft/wall.h"
-#include "agent/sandbox.h"
+#include "agent/sandbox/sandbox.h"
 #include "common/clock.h"
 #include "common/log.h"
 
@@ -87,8 +87,9 @@ static bool read_counters(struct agent *agent, struct pin *pin)
 {
     struct tally *tallies = pin->account.tallies;
     uint64_t before = tallies[LAYER_BPF].counter, counter;
+    bool has_table = pin->netfilter && pin->raised.table_digest;
 
-    if (pin->raised.table_digest && nft_wall_count(pin, COUNTER_DROPS, &counter) == 0)
+    if (has_table && nft_wall_count(pin, COUNTER_DROPS, &counter) == 0)
         tally_read(&tallies[LAYER_NFT], counter);
     if (bpf_wall_count(&agent->programs, pin, &counter) == 0)
         tally_read(&tallies[LAYER_BPF], counter);

@@ -13,7 +13,6 @@
 #include "agent/host/cgroup.h"
 #include "common/memory.h"
 
-#define LOOPBACK_IFINDEX 1
 #define LOGGED_PER_SECOND 200
 
 /* Before conntrack, NAT and whatever rewrites marks: a rule sees what the process dialled. */

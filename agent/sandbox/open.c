@@ -1,0 +1,161 @@
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "agent/host/cgroup.h"
+#include "agent/host/interface.h"
+#include "agent/host/netns.h"
+#include "agent/ledger.h"
+#include "agent/probe.h"
+#include "agent/sandbox/life.h"
+#include "agent/walls.h"
+#include "common/file.h"
+#include "common/socket.h"
+
+#define FALLBACK_PORT 8470
+
+static int open_listener(struct sandbox *sandbox, struct error *error)
+{
+    uint16_t port = socket_address_port(&sandbox->agent->config->gateway.listen);
+    uint32_t mark = GATEWAY_SOCKET_MARK;
+    struct stat found;
+
+    sandbox->port = port >= IPPORT_RESERVED ? port : FALLBACK_PORT;
+
+    union socket_address address = sandbox_gateway(sandbox);
+    sandbox->listener = socket_listen_tcp(&address, "gateway.listen", error);
+    if (sandbox->listener < 0)
+        return sandbox->listener;
+    if (setsockopt(sandbox->listener, SOL_SOCKET, SO_MARK, &mark, sizeof(mark)) < 0 ||
+        fstat(sandbox->listener, &found) < 0)
+        return error_set(error, errno, "cannot mark the sandbox's listener: %m");
+    sandbox->listener_inode = found.st_ino;
+    return 0;
+}
+
+static int make_network(struct pin *pin, struct error *error)
+{
+    AUTO(netns_leave) int home = netns_enter_new();
+    int r = home < 0 ? home : (pin->sandbox->netns = netns_open());
+
+    if (r >= 0)
+        r = interface_bring_up(LOOPBACK_IFINDEX);
+    if (r < 0)
+        return error_set(error, -r,
+                         "cannot make a network namespace: %m. See the sysctl "
+                         "user.max_net_namespaces.");
+    r = probe_topology(error);
+    if (r == 0)
+        r = open_listener(pin->sandbox, error);
+    return r < 0 ? r : sandbox_connect_netfilter(pin, error);
+}
+
+static int build(struct agent *agent, struct pin *pin, struct error *error)
+{
+    int r = sandbox_watch_owner(pin);
+
+    if (r < 0)
+        return error_set(error, -r,
+                         "cannot watch the calling process: %m. Call from the agent's PID "
+                         "namespace, or from one below it.");
+    r = folder_make(pin->spec.target, 0755);
+    if (r < 0)
+        return error_set(error, -r, "cannot make the cgroup %s: %m", pin->spec.target);
+
+    r = walls_locate(pin, &pin->raised.target, error);
+    if (r == 0)
+        r = make_network(pin, error);
+    if (r == 0)
+        r = walls_raise(agent, pin, error);
+    if (r == 0 && pin->state != PIN_ENFORCED)
+        return error_set(error, EHOSTDOWN, "%s is frozen. Thaw it.", agent->sandbox_parent);
+    return r;
+}
+
+static int fill_reply(struct rpc_call *call, const struct pin *pin)
+{
+    const int fds[] = {pin->sandbox->netns, pin->cgroup_fd, pin->sandbox->listener};
+
+    for (size_t i = 0; i < ARRAY_LEN(fds); i++) {
+        int copy = fcntl(fds[i], F_DUPFD_CLOEXEC, 0);
+
+        if (copy < 0)
+            return error_set(&call->error, errno, "cannot hand over the sandbox: %m");
+        call->reply_fds.fds[call->reply_fds.count++] = copy;
+    }
+    call->result = sandbox_to_json(pin);
+    return 0;
+}
+
+static int refuse_without_gateway(struct rpc_call *call, const char *cause)
+{
+    return error_set_code(&call->error, ECONNREFUSED, "unavailable",
+                          "the gateway cannot serve a sandbox: %s. Start it with `tower up "
+                          "--detach`.",
+                          cause);
+}
+
+static void on_listener_taken(const struct answer *answer, void *context)
+{
+    struct rpc_call *call = context;
+    const char *id = json_string_value(json_object_get(call->result, "sandbox"));
+    struct pin *pin = agent_find(call->context, id);
+
+    if (answer->status < 0 && pin)
+        sandbox_end(pin);
+    rpc_finish(call, answer->status < 0 ? refuse_without_gateway(call, answer->error.message) : 0);
+}
+
+static int hand_over(struct rpc_call *call, struct pin *pin)
+{
+    struct agent *agent = call->context;
+    int r = fill_reply(call, pin);
+
+    if (r < 0)
+        return r;
+    if (!peer_is_connected(&agent->gateway))
+        agent->gateway_has_listeners = false;
+    r = peer_call(&agent->gateway, "listener.add", sandbox_naming(pin), pin->sandbox->listener,
+                  on_listener_taken, call);
+    return r < 0 ? refuse_without_gateway(call, "it is not running") : 0;
+}
+
+int sandbox_open(struct rpc_call *call)
+{
+    struct agent *agent = call->context;
+    const struct operator_config *found;
+    const char *operator_name;
+    uint64_t random = 0;
+    char id[sizeof(struct tower_id)];
+    int r = rpc_unpack(call, "{s:s}", "operator", &operator_name);
+
+    if (r < 0)
+        return r;
+    r = config_require_operator(agent->config, operator_name, &found, &call->error);
+    if (r < 0)
+        return error_set_code(&call->error, -r, "not_found", "%s", call->error.message);
+    if (getrandom(&random, sizeof(random), 0) < 0)
+        return error_set(&call->error, errno, "cannot name the sandbox: %m");
+    snprintf(id, sizeof(id), "%012" PRIx64, random >> 16);
+
+    struct pin *pin = sandbox_new(agent, id, operator_name);
+    pin->sandbox->owner = call->caller.pid;
+    r = agent_add(agent, pin, &call->error);
+    if (r < 0) {
+        sandbox_free(pin);
+        return r;
+    }
+
+    r = build(agent, pin, &call->error);
+    if (r == 0)
+        r = hand_over(call, pin);
+    if (r < 0) {
+        cgroup_destroy(pin->spec.target);
+        sandbox_remove(pin);
+        return r;
+    }
+    ledger_save(agent); /* While the gateway works, and before the caller hears. */
+    return RPC_LATER;
+}
