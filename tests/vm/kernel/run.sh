@@ -12,9 +12,10 @@ trap 'rm -rf "$job"' EXIT
     echo "cd ${PWD@Q} && ${*@Q}"
 } >"$job/command"
 
-# Newer processors have fast string instructions, which the kernel prefers and QEMU emulates slowly.
 accelerator=tcg
-[[ ! -w /dev/kvm ]] || accelerator=kvm
+if [[ -w /dev/kvm ]] && grep -qwE 'vmx|svm' /proc/cpuinfo; then accelerator=kvm; fi
+
+# Newer processors have fast string instructions, which the kernel prefers and QEMU emulates slowly.
 share=local,security_model=none,multidevs=remap
 qemu-system-x86_64 -machine q35 -accel "$accelerator" -cpu Westmere -smp "${VM_CPUS:-2}" -m 3G \
     -nodefaults -nic none -display none -no-reboot -serial stdio \
