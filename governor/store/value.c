@@ -37,14 +37,30 @@ void values_encode(struct buffer *out, const struct value *values, size_t count)
     buffer_commit(out, at - start);
 }
 
+static inline void take(struct cursor *cursor, void *out, size_t len)
+{
+    struct slice bytes = cursor_take(cursor, len);
+
+    if (!cursor->failed)
+        memcpy(out, bytes.ptr, len);
+}
+
 bool values_decode(struct cursor *cursor, struct value *values, size_t count)
 {
+    struct cursor at = *cursor; /* A copy can stay in registers. */
+
     for (struct value *value = values; value < values + count; value++) {
-        *value = (struct value){.type = cursor_uint(cursor, 1)};
-        if (value->type == VALUE_INT)
-            value->number = (int64_t)cursor_uint(cursor, NUMBER_LEN);
-        else if (has_bytes(value->type))
-            value->bytes = cursor_sized(cursor, LENGTH_LEN);
+        uint8_t type = VALUE_NULL;
+        uint64_t number = 0;
+        uint32_t len = 0;
+
+        take(&at, &type, sizeof(type));
+        if (type == VALUE_INT)
+            take(&at, &number, NUMBER_LEN);
+        else if (has_bytes(type))
+            take(&at, &len, LENGTH_LEN);
+        *value = (struct value){type, (int64_t)be64toh(number), cursor_take(&at, be32toh(len))};
     }
-    return !cursor->failed;
+    *cursor = at;
+    return !at.failed;
 }
