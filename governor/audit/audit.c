@@ -71,6 +71,8 @@ void audit_free(struct audit *audit)
     upkeep_stop(audit->upkeep);
     batch_release(&audit->batches[0]);
     batch_release(&audit->batches[1]);
+    batch_release(&audit->outcomes);
+    summariser_release(&audit->summariser);
     folds_release(&audit->folds);
     quota_release(&audit->quota);
     auto_checkpoint_release(&audit->chain);

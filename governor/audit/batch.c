@@ -28,7 +28,7 @@ void batch_add_outcome(struct batch *batch, const struct value *outcome)
 static void move_bytes(struct buffer *to, struct buffer *from)
 {
     buffer_append(to, buffer_slice(from));
-    buffer_release(from);
+    buffer_consume(from, buffer_len(from));
 }
 
 void batch_move_outcomes(struct batch *to, struct batch *from)
@@ -57,17 +57,19 @@ static void write_outcomes(struct batch *batch, struct db *db)
     enum { NODE = OUTCOME_FIELDS, MAC, COLUMNS };
     struct cursor cursor = cursor_of(buffer_slice(&batch->outcomes));
     struct value columns[COLUMNS] = {[NODE] = int_value(batch->node)};
+    struct db_series insert;
 
     /* A batch that seemed to fail may have stored the outcome already. */
-    void *insert = db_prepare(db, "INSERT INTO outcome (" OUTCOME_COLUMNS ", node, mac)"
-                                  " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
-                                  " ON CONFLICT DO NOTHING");
+    db_series_start(db, &insert,
+                    "INSERT INTO outcome (" OUTCOME_COLUMNS ", node, mac)"
+                    " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
+                    " ON CONFLICT DO NOTHING");
 
     for (struct slice fields; (fields = take_fields(&cursor, columns, OUTCOME_FIELDS)).len;) {
         struct mac mac = sign_outcome(batch->signer, fields);
 
         columns[MAC] = mac_value(&mac);
-        db_run_prepared(db, insert, columns, COLUMNS);
+        db_series_run(db, &insert, columns, COLUMNS);
     }
 }
 
@@ -77,10 +79,12 @@ static void write_rows(struct batch *batch, struct db *db)
     AUTO(buffer_release) struct buffer closes = {0};
     struct cursor cursor = cursor_of(buffer_slice(&batch->rows));
     struct value columns[COLUMNS] = {[NODE] = int_value(batch->node)};
-    void *insert =
-        db_prepare(db, "INSERT INTO audit (" ROW_COLUMNS ", node, seq, closes, mac)"
-                       " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13,"
-                       " $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26)");
+    struct db_series insert;
+
+    db_series_start(db, &insert,
+                    "INSERT INTO audit (" ROW_COLUMNS ", node, seq, closes, mac)"
+                    " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13,"
+                    " $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26)");
 
     closes_append(&closes, buffer_slice(&batch->before->open), batch->head.seq + 1);
     closes_append(&closes, buffer_slice(&batch->outcome_seqs), batch->head.seq + 1);
@@ -89,7 +93,8 @@ static void write_rows(struct batch *batch, struct db *db)
         batch->head = sign_row(batch->signer, batch->head, fields, columns[CLOSES]);
         columns[SEQ] = int_value(batch->head.seq);
         columns[MAC] = mac_value(&batch->head.mac);
-        db_run_prepared(db, insert, columns, COLUMNS);
+        db_series_run(db, &insert, columns, COLUMNS);
+        summariser_add(batch->summariser, db, batch->node, batch->head.seq, columns);
         columns[CLOSES] = NO_VALUE;
     }
 }

@@ -3,6 +3,7 @@
 
 #include "governor/audit/audit.h"
 #include "governor/audit/checkpoint.h"
+#include "governor/audit/summary.h"
 #include "governor/store/lane.h"
 
 #define APPEND_ID_MAX 64
@@ -27,6 +28,7 @@ struct batch {
 
     /* Set for the writing. */
     struct signer *signer;
+    struct summariser *summariser;
     int64_t node;
     const struct checkpoint *before;
     bool flush;

@@ -47,8 +47,7 @@ static void count_in(struct kind *kind, const struct value *row, uint64_t now)
 {
     if (!kind->count)
         kind->first_time = row[ROW_TIME].number;
-    if (__builtin_add_overflow(kind->count, row_count(row), &kind->count))
-        kind->count = INT64_MAX;
+    kind->count += row_count(row);
     kind->last_seen = now;
 }
 

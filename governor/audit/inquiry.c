@@ -69,6 +69,7 @@ int inquiry_start(struct audit *audit, struct rpc_call *call, answer_fn answer)
     }
     if (!json_object_get(call->params, "cursor")) /* Or following would undo the folding. */
         queue_folds(audit);
+    queue_outcomes(audit);
     queue_row(audit, NULL, (struct entry){.stored = on_stored, .context = inquiry});
     audit_commit(audit);
     return RPC_LATER;

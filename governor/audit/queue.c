@@ -11,6 +11,7 @@
 #define COMMIT_DELAY (20 * MSEC)
 #define RETRY_DELAY (500 * MSEC)
 #define FOLD_INTERVAL SECOND
+#define OUTCOMES_AT_ONCE 64 /* So that most commits leave their table's pages alone. */
 #define HELD_OUTCOMES_MAX ((size_t)8 * 1024 * 1024) /* Bytes, while the store is away. */
 
 static bool is_failing(const struct audit *audit)
@@ -42,8 +43,15 @@ void queue_foldable(struct audit *audit, const struct value *row, struct entry e
 
 void queue_outcome(struct audit *audit, const struct value *outcome)
 {
-    batch_add_outcome(audit->filling, outcome);
+    batch_add_outcome(&audit->outcomes, outcome);
+    if (buffer_len(&audit->outcomes.outcome_seqs) >= (size_t)OUTCOMES_AT_ONCE * OPEN_ENTRY_LEN)
+        queue_outcomes(audit);
     commit_soon(audit);
+}
+
+void queue_outcomes(struct audit *audit)
+{
+    batch_move_outcomes(audit->filling, &audit->outcomes);
 }
 
 static void queue_count(void *context, const struct value *row)
@@ -212,6 +220,7 @@ void audit_commit(struct audit *audit)
 
 static void on_commit_alarm(void *context)
 {
+    queue_outcomes(context);
     audit_commit(context);
 }
 
@@ -227,6 +236,7 @@ int queue_start(struct audit *audit, sd_event *loop, struct error *error)
         *batch = (struct batch){.job = {batch_write, on_written},
                                 .audit = audit,
                                 .signer = audit->signer,
+                                .summariser = &audit->summariser,
                                 .before = &audit->chain};
     audit->filling = audit->batches;
     if (store_available(audit->store)) {
@@ -247,6 +257,7 @@ void queue_stop(struct audit *audit)
     store_stop(audit->store);
     folds_flush(&audit->folds, clock_monotonic(), queue_count, audit);
     do {
+        queue_outcomes(audit);
         audit_commit(audit);
         lane_drain(audit->store->writer);
         lane_drain(audit->store->keeper);

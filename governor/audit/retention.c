@@ -14,12 +14,6 @@
     "SELECT CAST(avg(size) + 200 AS BIGINT) FROM (SELECT pg_column_size(audit) AS size"            \
     " FROM audit WHERE node = $1 ORDER BY seq DESC LIMIT 200) AS recent"
 
-static int64_t first_seq_above(struct db *db, int64_t node, int64_t floor)
-{
-    return db_number(db, "SELECT seq FROM audit WHERE node = $1 AND seq > $2 ORDER BY seq LIMIT 1",
-                     VALUES(int_value(node), int_value(floor)));
-}
-
 /* Believes a row's time only if its MAC holds. Otherwise whoever can write to the database could
  * backdate a row, and have retention remove it in good order. */
 static struct link anchor_for_age(struct db *db, int64_t node, const struct checkpoint *chain,
@@ -64,7 +58,7 @@ static uint64_t bytes_used(struct db *db, int64_t node, int64_t rows)
 static struct link anchor_for_size(struct db *db, int64_t node, const struct checkpoint *chain,
                                    uint64_t max_size)
 {
-    int64_t first = first_seq_above(db, node, chain->anchor.seq);
+    int64_t first = first_row_above(db, node, chain->anchor.seq);
     int64_t rows = chain->head.seq - first + 1;
     uint64_t used = first ? bytes_used(db, node, rows) : 0;
 
@@ -95,7 +89,7 @@ struct link retention_plan(struct db *db, int64_t node, const struct checkpoint 
 
 bool retention_delete_some(struct db *db, int64_t node, int64_t anchor)
 {
-    int64_t first = first_seq_above(db, node, 0);
+    int64_t first = first_row_above(db, node, 0);
     int64_t upto = first && first < anchor - ROWS_TO_DELETE ? first + ROWS_TO_DELETE : anchor;
 
     db_run(db, "DELETE FROM audit WHERE node = $1 AND seq <= $2",

@@ -37,6 +37,12 @@ static const bool in_every_request[ROW_FIELDS] = {
     [ROW_REASON] = true,
 };
 
+int64_t first_row_above(struct db *db, int64_t node, int64_t floor)
+{
+    return db_number(db, "SELECT seq FROM audit WHERE node = $1 AND seq > $2 ORDER BY seq LIMIT 1",
+                     VALUES(int_value(node), int_value(floor)));
+}
+
 const char *row_field_name(enum row_field field)
 {
     return field_names[field];
@@ -44,11 +50,10 @@ const char *row_field_name(enum row_field field)
 
 static bool is_plain(struct slice text)
 {
-    bool plain = text.len <= TEXT_MAX;
-
     for (size_t i = 0; i < text.len; i++)
-        plain &= text.ptr[i] >= ' ' && text.ptr[i] <= '~';
-    return plain;
+        if ((uint8_t)(text.ptr[i] - ' ') > '~' - ' ')
+            return false;
+    return text.len <= TEXT_MAX;
 }
 
 static void append_cleaned(struct buffer *out, struct value value)

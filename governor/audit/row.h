@@ -82,11 +82,16 @@ static inline bool value_is(struct value value, const char *text)
     return slice_equal(value.bytes, slice_of(text));
 }
 
-/* How many events the row stands for. */
+/* How many events the row stands for; bounded, so that sums cannot overflow. */
 static inline int64_t row_count(const struct value *row)
 {
-    return row[ROW_COUNT].number > 0 ? row[ROW_COUNT].number : 1;
+    int64_t count = row[ROW_COUNT].number;
+
+    return count < 1 ? 1 : count > UINT32_MAX ? UINT32_MAX : count;
 }
+
+/* The seq of the node's first row above `floor`, or 0. */
+int64_t first_row_above(struct db *db, int64_t node, int64_t floor);
 
 /* Makes the fields valid, printable text of bounded length. They may then point into `storage`. */
 void row_clean(struct value *row, struct buffer *storage);

@@ -20,12 +20,10 @@ struct window {
 
 struct extent extent_read(struct db *db, const struct node *node, int64_t floor)
 {
-    const struct value above[] = {int_value(node->id), int_value(floor)};
-    int64_t first = db_number(
-        db, "SELECT seq FROM audit WHERE node = $1 AND seq > $2 ORDER BY seq LIMIT 1", above, 2);
+    int64_t first = first_row_above(db, node->id, floor);
     int64_t last = db_number(
-        db, "SELECT seq FROM audit WHERE node = $1 AND seq > $2 ORDER BY seq DESC LIMIT 1", above,
-        2);
+        db, "SELECT seq FROM audit WHERE node = $1 AND seq > $2 ORDER BY seq DESC LIMIT 1",
+        VALUES(int_value(node->id), int_value(floor)));
     int64_t after = first ? first - 1 : floor;
 
     last = MIN(last, INT64_MAX / 2); /* Whatever someone has put in the database, sums are safe. */

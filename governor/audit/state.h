@@ -17,7 +17,9 @@ struct audit {
 
     /* The writer: queue.c and resume.c. */
     struct signer *signer;
+    struct summariser summariser;
     struct batch batches[2], *filling;
+    struct batch outcomes; /* Never written itself: it gathers them for a later batch. */
     bool writing;
     bool resumed;         /* `chain` agrees with the database. */
     struct link in_doubt; /* The head of a batch that failed, and may be stored even so. */
@@ -44,6 +46,9 @@ size_t queue_row(struct audit *audit, const struct value *row, struct entry entr
 void queue_foldable(struct audit *audit, const struct value *row, struct entry entry);
 
 void queue_outcome(struct audit *audit, const struct value *outcome);
+
+/* Each puts what has been gathering into the next batch. */
+void queue_outcomes(struct audit *audit);
 void queue_folds(struct audit *audit);
 
 /* Finds where the stored chain ends, then calls `done`. */

@@ -1,81 +1,91 @@
 #include "governor/audit/summary.h"
 
-#include "common/clock.h"
-#include "common/memory.h"
+#include <sys/param.h>
 
-#define BLOCKS_AT_ONCE 32
+#include "common/memory.h"
+#include "governor/audit/row.h"
+
+#define GROUPED_COUNT 5
 
 enum { FIRST_SEQ, LAST_SEQ, FIRST_TIME, LAST_TIME, TOTAL, GROUP, FIELDS = GROUP + GROUPED_COUNT };
 
-struct line {
+struct summary_line {
     int64_t figures[GROUP];
-    struct buffer group; /* The grouped columns, and then the minute. */
+    size_t group_len;
+    char group[]; /* The grouped fields, and then the minute. */
 };
 
-struct lines {
-    struct line **in_order; /* Of their first rows. */
-    size_t count;
-    struct hashmap by_group;
-};
-
-static struct line *line_for(struct lines *lines, struct slice group, int64_t seq, int64_t time)
+static struct summary_line *line_for(struct summariser *summariser, int64_t seq,
+                                     const struct value *row)
 {
-    struct line *line = hashmap_get(&lines->by_group, group);
+    int64_t time = row[ROW_TIME].number;
+
+    buffer_consume(&summariser->group, buffer_len(&summariser->group));
+    values_encode(&summariser->group,
+                  VALUES(row[ROW_EVENT], row[ROW_OPERATOR], row[ROW_SANDBOX], row[ROW_VERDICT],
+                         row[ROW_HOST], int_value(time / (int64_t)MINUTE)));
+
+    struct slice group = buffer_slice(&summariser->group);
+    struct summary_line *line = hashmap_get(&summariser->by_group, group);
 
     if (line)
         return line;
-    line = *ARRAY_PUSH(lines->in_order, lines->count) = NEW(struct line);
-    line->figures[FIRST_SEQ] = seq;
-    line->figures[FIRST_TIME] = line->figures[LAST_TIME] = time;
-    buffer_append(&line->group, group);
-    hashmap_put(&lines->by_group, group, line);
-    return line;
+    line = xmalloc(sizeof(*line) + group.len);
+    *line = (struct summary_line){{[FIRST_SEQ] = seq, [FIRST_TIME] = time, [LAST_TIME] = time},
+                                  group.len};
+    memcpy(line->group, group.ptr, group.len);
+    hashmap_put(&summariser->by_group, group, line);
+    return *ARRAY_PUSH(summariser->lines, summariser->line_count) = line;
 }
 
-static void read_block(struct db *db, int64_t node, int64_t block, struct lines *lines)
+static void count_row(struct summariser *summariser, int64_t seq, const struct value *row)
 {
-    enum { TIME = GROUPED_COUNT, SEQ, COUNT };
-    AUTO(buffer_release) struct buffer group = {0};
+    int64_t *figures = line_for(summariser, seq, row)->figures;
 
-    db_select(db,
-              "SELECT " GROUPED_COLUMNS ", time, seq, count FROM audit"
-              " WHERE node = $1 AND seq > $2 AND seq <= $3 ORDER BY seq",
-              VALUES(int_value(node), int_value(block * BLOCK_ROWS),
-                     int_value((block + 1) * BLOCK_ROWS)));
-    for (const struct value *row; (row = db_next(db));) {
-        int64_t time = row[TIME].number;
-
-        buffer_consume(&group, buffer_len(&group));
-        values_encode(&group, row, GROUPED_COUNT);
-        values_encode(&group, VALUES(int_value(time / (int64_t)MINUTE)));
-
-        int64_t *figures = line_for(lines, buffer_slice(&group), row[SEQ].number, time)->figures;
-
-        figures[LAST_SEQ] = row[SEQ].number;
-        figures[FIRST_TIME] = time < figures[FIRST_TIME] ? time : figures[FIRST_TIME];
-        figures[LAST_TIME] = time > figures[LAST_TIME] ? time : figures[LAST_TIME];
-        figures[TOTAL] += row[COUNT].number > 0 ? (uint32_t)row[COUNT].number : 1;
-    }
+    figures[LAST_SEQ] = seq;
+    figures[FIRST_TIME] = MIN(figures[FIRST_TIME], row[ROW_TIME].number);
+    figures[LAST_TIME] = MAX(figures[LAST_TIME], row[ROW_TIME].number);
+    figures[TOTAL] += row_count(row);
+    summariser->last_seq = seq;
+    summariser->rows++;
 }
 
-static void make_block(struct db *db, int64_t node, int64_t block, struct buffer *packed)
+void summariser_release(struct summariser *summariser)
 {
-    struct lines lines = {0};
+    hashmap_clear(&summariser->by_group, free);
+    buffer_release(&summariser->group);
+    free(summariser->lines);
+    *summariser = (struct summariser){0};
+}
 
-    read_block(db, node, block, &lines);
-    for (size_t i = 0; i < lines.count; i++) {
-        AUTO(free) struct line *line = lines.in_order[i];
-        struct cursor group = cursor_of(buffer_slice(&line->group));
+/* Empties the summariser. */
+static void pack_lines(struct summariser *summariser, struct buffer *packed)
+{
+    for (size_t i = 0; i < summariser->line_count; i++) {
+        const struct summary_line *line = summariser->lines[i];
+        struct cursor group = cursor_of((struct slice){line->group, line->group_len});
         struct value fields[FIELDS];
 
         for (size_t figure = 0; figure < GROUP; figure++)
             fields[figure] = int_value(line->figures[figure]);
         values_decode(&group, fields + GROUP, GROUPED_COUNT);
         values_encode(packed, fields, FIELDS);
-        buffer_release(&line->group);
     }
-    hashmap_clear(&lines.by_group, NULL);
-    free(lines.in_order);
+    summariser_release(summariser);
+}
+
+static void pack_from_rows(struct db *db, int64_t node, int64_t block, struct buffer *packed)
+{
+    struct summariser summariser = {0};
+
+    db_select(db,
+              "SELECT " ROW_COLUMNS ", seq FROM audit"
+              " WHERE node = $1 AND seq > $2 AND seq <= $3 ORDER BY seq",
+              VALUES(int_value(node), int_value(block * BLOCK_ROWS),
+                     int_value((block + 1) * BLOCK_ROWS)));
+    for (const struct value *row; (row = db_next(db));)
+        count_row(&summariser, row[ROW_FIELDS].number, row);
+    pack_lines(&summariser, packed);
 }
 
 struct summarised summary_extent(struct db *db, int64_t node, int64_t floor)
@@ -91,20 +101,7 @@ struct summarised summary_extent(struct db *db, int64_t node, int64_t floor)
     return (struct summarised){first ? block_of(first) * BLOCK_ROWS : 0, block_end(last)};
 }
 
-void summary_make_next(struct db *db, int64_t node, int64_t floor, int64_t head,
-                       struct buffer *packed)
-{
-    int64_t done = summary_extent(db, node, floor).upto ?: block_end(floor);
-    int64_t next =
-        db_number(db, "SELECT seq FROM audit WHERE node = $1 AND seq > $2 ORDER BY seq LIMIT 1",
-                  VALUES(int_value(node), int_value(done)));
-
-    for (int64_t block = block_of(next);
-         next && block < head / BLOCK_ROWS && block < block_of(next) + BLOCKS_AT_ONCE; block++)
-        make_block(db, node, block, packed);
-}
-
-void summary_store(struct db *db, int64_t node, struct slice packed)
+static void store_lines(struct db *db, int64_t node, struct slice packed)
 {
     struct cursor cursor = cursor_of(packed);
     struct value fields[FIELDS + 1] = {[FIELDS] = int_value(node)};
@@ -116,12 +113,46 @@ void summary_store(struct db *db, int64_t node, struct slice packed)
                fields, FIELDS + 1);
 }
 
+/* Summaries must have no holes, even where the chain has one. */
+static void pack_skipped_blocks(struct db *db, int64_t node, int64_t before, struct buffer *packed)
+{
+    for (int64_t done = summary_extent(db, node, 0).upto; done && done < before;) {
+        int64_t next = first_row_above(db, node, done);
+
+        if (!next || next > before)
+            return;
+        pack_from_rows(db, node, block_of(next), packed);
+        done = block_end(next);
+    }
+}
+
+void summariser_add(struct summariser *summariser, struct db *db, int64_t node, int64_t seq,
+                    const struct value *row)
+{
+    if (seq != summariser->last_seq + 1) /* A batch has failed. */
+        summariser_release(summariser);
+    count_row(summariser, seq, row);
+    if (seq % BLOCK_ROWS)
+        return;
+
+    AUTO(buffer_release) struct buffer packed = {0};
+
+    if (summariser->rows == BLOCK_ROWS) {
+        pack_lines(summariser, &packed);
+    } else {
+        summariser_release(summariser);
+        pack_skipped_blocks(db, node, seq - BLOCK_ROWS, &packed);
+        pack_from_rows(db, node, block_of(seq), &packed);
+    }
+    store_lines(db, node, buffer_slice(&packed));
+}
+
 bool summary_is_right(struct db *db, int64_t node, int64_t block)
 {
     AUTO(buffer_release) struct buffer expected = {0};
     AUTO(buffer_release) struct buffer stored = {0};
 
-    make_block(db, node, block, &expected);
+    pack_from_rows(db, node, block, &expected);
     db_select(db,
               "SELECT " SUMMARY_COLUMNS " FROM summary"
               " WHERE node = $1 AND seq > $2 AND seq <= $3 ORDER BY seq",

@@ -1,7 +1,7 @@
 /* Twice a second, one round:
  *
- *   keeper's lane   flush; plan retention; write the checkpoint; summarise; merge SQLite's log
- *   writer's lane   store the summaries; merge the rest of SQLite's log, so that it starts anew
+ *   keeper's lane   flush; plan retention; write the checkpoint; merge SQLite's log
+ *   writer's lane   merge the rest of SQLite's log, so that it starts anew
  *
  * The checkpoint follows the flush, so that after a power cut it is never ahead of the database.
  * Deleting goes on beside the rounds, in steps that take turns with the batches. */
@@ -12,7 +12,6 @@
 #include "common/memory.h"
 #include "governor/audit/retention.h"
 #include "governor/audit/state.h"
-#include "governor/audit/summary.h"
 
 #define ROUND_INTERVAL (500 * MSEC)
 #define RETENTION_INTERVAL (2 * SECOND)
@@ -32,7 +31,7 @@ struct upkeep {
     struct alarm next_round;
     struct error problem;
     uint64_t next_retention, changes_saved;
-    int64_t checkpoint_seq, deleted_upto, summarised_upto;
+    int64_t checkpoint_seq, deleted_upto;
     bool stopping;
 
     /* The round's own. */
@@ -40,8 +39,7 @@ struct upkeep {
     struct audit_config limits;
     int64_t node;
     uint64_t changes;
-    bool plan_retention, summarise, merge, saved;
-    struct buffer summaries;
+    bool plan_retention, merge, saved;
 
     struct deletion deletion;
     bool deleting;
@@ -103,14 +101,6 @@ static int plan_retention(struct upkeep *upkeep, struct db *db, bool *moved)
     return status;
 }
 
-static int summarise(struct upkeep *upkeep, struct db *db)
-{
-    db_begin(db, DB_READ);
-    summary_make_next(db, upkeep->node, upkeep->chain.anchor.seq, upkeep->chain.head.seq,
-                      &upkeep->summaries);
-    return db_end(db, &upkeep->job.error);
-}
-
 static int save_checkpoint(struct upkeep *upkeep, struct db *db)
 {
     struct error *error = &upkeep->job.error;
@@ -133,21 +123,17 @@ static int keep(struct job *job, struct db *db)
     /* In spite of the others' failure, since it may free a full disk. */
     int merged = upkeep->merge ? db_merge_log(db, &job->error) : 0;
 
-    return planned ?: saved ?: merged ?: upkeep->summarise ? summarise(upkeep, db) : 0;
+    return planned ?: saved ?: merged;
 }
 
-static int write_results(struct job *job, struct db *db)
+static int finish_merge(struct job *job, struct db *db)
 {
-    struct upkeep *upkeep = (struct upkeep *)job;
-    int merged = upkeep->merge ? db_merge_log(db, &job->error) : 0;
-
-    db_begin(db, DB_WRITE);
-    summary_store(db, upkeep->node, buffer_slice(&upkeep->summaries));
+    int merged = db_merge_log(db, &job->error);
 
     /* The first write to a merged log starts it anew, with a flush: better here than on the loop.
      */
-    if (upkeep->merge)
-        db_run(db, "UPDATE meta SET revision = revision + 1", NULL, 0);
+    db_begin(db, DB_WRITE);
+    db_run(db, "UPDATE meta SET revision = revision + 1", NULL, 0);
     return db_end(db, &job->error) ?: merged;
 }
 
@@ -156,7 +142,6 @@ static void end_round(struct job *job)
     struct upkeep *upkeep = (struct upkeep *)job;
 
     note_status(upkeep, job);
-    buffer_release(&upkeep->summaries);
     alarm_set(&upkeep->next_round, ROUND_INTERVAL);
     delete_if_due(upkeep);
 }
@@ -171,13 +156,8 @@ static void after_keeping(struct job *job)
         upkeep->checkpoint_seq = upkeep->chain.head.seq;
         upkeep->changes_saved = upkeep->changes;
     }
-    if (job->status < 0)
-        buffer_release(&upkeep->summaries);
-    else if (upkeep->summarise && !buffer_len(&upkeep->summaries))
-        upkeep->summarised_upto = upkeep->chain.head.seq;
-
-    if (upkeep->merge || buffer_len(&upkeep->summaries)) {
-        *job = (struct job){write_results, end_round};
+    if (upkeep->merge) {
+        *job = (struct job){finish_merge, end_round};
         lane_submit(upkeep->audit->store->writer, job);
     } else {
         end_round(job);
@@ -191,8 +171,6 @@ static void choose_tasks(struct upkeep *upkeep)
     uint64_t now = clock_monotonic();
 
     upkeep->changes = audit->commit_count + audit->store->write_count;
-    upkeep->summarise =
-        working && audit->chain.head.seq / BLOCK_ROWS > upkeep->summarised_upto / BLOCK_ROWS;
     upkeep->merge = working && !store_is_shared(audit->store) &&
                     (lane_log_bytes(audit->store->writer) > MERGE_ABOVE || !audit->resumed);
     upkeep->plan_retention =
@@ -216,8 +194,7 @@ static void start_round(void *context)
     }
     choose_tasks(upkeep);
     checkpoint_copy(&upkeep->chain, &audit->chain);
-    if (upkeep->changes != upkeep->changes_saved || upkeep->summarise || upkeep->merge ||
-        upkeep->plan_retention)
+    if (upkeep->changes != upkeep->changes_saved || upkeep->merge || upkeep->plan_retention)
         lane_submit(audit->store->keeper, &upkeep->job);
     else
         end_round(&upkeep->job);

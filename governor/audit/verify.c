@@ -88,8 +88,7 @@ static bool check_rows(struct verification *check, struct db *db)
 
 static void check_end(struct verification *check, struct db *db)
 {
-    if (db_number(db, "SELECT seq FROM audit WHERE node = $1 AND seq > $2 ORDER BY seq LIMIT 1",
-                  VALUES(int_value(check->node), int_value(check->reached.seq))))
+    if (first_row_above(db, check->node, check->reached.seq))
         blame(check, check->reached.seq + 1, "is missing");
     else if (check->reached.seq < check->chain->head.seq)
         blame(check, check->reached.seq + 1, "is missing, with all after it: the log was cut");

@@ -22,6 +22,8 @@ void db_close(struct db *db)
 static void open_if_closed(struct db *db)
 {
     db->status = 0;
+    if (db->connection && driver_of(db)->has_hung_up && driver_of(db)->has_hung_up(db))
+        db_close(db);
     if (db->connection)
         return;
     driver_of(db)->open(db);
@@ -29,7 +31,7 @@ static void open_if_closed(struct db *db)
         db_close(db);
 }
 
-void *db_prepare(struct db *db, const char *sql)
+static void *statement_for(struct db *db, const char *sql)
 {
     if (db->status < 0)
         return NULL;
@@ -44,10 +46,10 @@ void *db_prepare(struct db *db, const char *sql)
 static void execute(struct db *db, const char *sql, const struct value *params, size_t count,
                     bool wait)
 {
-    void *statement = db_prepare(db, sql);
+    void *statement = statement_for(db, sql);
 
     if (statement)
-        driver_of(db)->execute(db, statement, params, count, wait);
+        driver_of(db)->execute(db, statement, params, count, NULL, wait);
 }
 
 void db_begin(struct db *db, enum db_mode mode)
@@ -77,10 +79,21 @@ void db_run(struct db *db, const char *sql, const struct value *params, size_t c
     execute(db, sql, params, count, false);
 }
 
-void db_run_prepared(struct db *db, void *statement, const struct value *params, size_t count)
+void db_series_start(struct db *db, struct db_series *series, const char *sql)
 {
-    if (db->status == 0)
-        driver_of(db)->execute(db, statement, params, count, false);
+    series->statement = statement_for(db, sql);
+    series->has_run = false;
+}
+
+void db_series_run(struct db *db, struct db_series *series, const struct value *params,
+                   size_t count)
+{
+    if (db->status < 0)
+        return;
+    driver_of(db)->execute(db, series->statement, params, count,
+                           series->has_run ? series->bound : NULL, false);
+    memcpy(series->bound, params, count * sizeof(*params));
+    series->has_run = true;
 }
 
 void db_select(struct db *db, const char *sql, const struct value *params, size_t count)

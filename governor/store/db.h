@@ -42,9 +42,17 @@ int db_end(struct db *db, struct error *error);
 /* `db_run(db, "DELETE FROM t WHERE id = $1", VALUES(int_value(id)))` */
 void db_run(struct db *db, const char *sql, const struct value *params, size_t count);
 
-/* The same in two steps, for a statement that runs many times in one transaction. */
-void *db_prepare(struct db *db, const char *sql);
-void db_run_prepared(struct db *db, void *statement, const struct value *params, size_t count);
+/* For a statement that runs many times in one transaction. Only parameters that have changed are
+ * bound again, so their text must last until the transaction ends. */
+struct db_series {
+    void *statement;
+    struct value bound[DB_MAX_COLUMNS];
+    bool has_run;
+};
+
+void db_series_start(struct db *db, struct db_series *series, const char *sql);
+void db_series_run(struct db *db, struct db_series *series, const struct value *params,
+                   size_t count);
 
 /* Starts a query, whose rows db_next() gives until NULL. Any other statement ends it. A row lasts
  * until the next call. */
@@ -81,12 +89,14 @@ struct db_driver {
 
     void (*open)(struct db *db);
     void (*close)(struct db *db);
+    bool (*has_hung_up)(struct db *db); /* May be NULL. */
     void *(*prepare)(struct db *db, const char *sql);
     void (*release)(void *statement);
 
-    /* Without `wait` the statement may still be on its way, and fail during a later one. */
+    /* Without `wait` the statement may still be on its way, and fail during a later one. `bound` is
+     * what it last ran with, or NULL. */
     void (*execute)(struct db *db, void *statement, const struct value *params, size_t count,
-                    bool wait);
+                    const struct value *bound, bool wait);
     bool (*next)(struct db *db);
     void (*rollback)(struct db *db);
 

@@ -136,6 +136,14 @@ static void close_connection(struct db *db)
     free(connection);
 }
 
+/* An idle server has nothing to say but goodbye. */
+static bool has_hung_up(struct db *db)
+{
+    const struct connection *connection = db->connection;
+
+    return poll(&(struct pollfd){.fd = pq.socket(connection->handle), .events = POLLIN}, 1, 0) > 0;
+}
+
 /* A statement is its name on the server. */
 static void *prepare(struct db *db, const char *sql)
 {
@@ -147,12 +155,14 @@ static void *prepare(struct db *db, const char *sql)
 }
 
 static void execute(struct db *db, void *statement, const struct value *params, size_t count,
-                    bool wait)
+                    const struct value *bound, bool wait)
 {
     struct connection *connection = db->connection;
     char digits[DB_MAX_COLUMNS][24];
     const char *values[DB_MAX_COLUMNS] = {0};
     int lengths[DB_MAX_COLUMNS] = {0}, formats[DB_MAX_COLUMNS] = {0};
+
+    (void)bound;
 
     /* Numbers go as text, which suits whichever integer type the server has inferred. */
     for (size_t i = 0; i < count; i++) {
@@ -212,6 +222,7 @@ const struct db_driver postgres_driver = {
               [DB_WRITE] = "BEGIN ISOLATION LEVEL READ COMMITTED"},
     .open = open_connection,
     .close = close_connection,
+    .has_hung_up = has_hung_up,
     .prepare = prepare,
     .release = free,
     .execute = execute,

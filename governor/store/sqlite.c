@@ -9,19 +9,16 @@
 #include "governor/store/db.h"
 #include "governor/store/sqlite_vfs.h"
 
-/* Small pages, because a lone request's commit writes whole ones. */
-#define PAGE_BYTES 2048
-#define STRING_OF(number) #number
-#define PAGE_SIZE_PRAGMA(bytes) "PRAGMA page_size = " STRING_OF(bytes) ";"
+#define PAGE_BYTES 4096 /* SQLite's default. */
 
-static const char settings[] = PAGE_SIZE_PRAGMA(PAGE_BYTES) "PRAGMA journal_mode = WAL;"
-                                                            "PRAGMA synchronous = NORMAL;"
-                                                            "PRAGMA journal_size_limit = 67108864;"
-                                                            "PRAGMA cache_size = -256;"
-                                                            "PRAGMA cache_spill = OFF;"
-                                                            "PRAGMA temp_store = MEMORY;"
-                                                            "PRAGMA secure_delete = OFF;"
-                                                            "PRAGMA trusted_schema = OFF;";
+static const char settings[] = "PRAGMA journal_mode = WAL;"
+                               "PRAGMA synchronous = NORMAL;"
+                               "PRAGMA journal_size_limit = 67108864;"
+                               "PRAGMA cache_size = -256;"
+                               "PRAGMA cache_spill = OFF;"
+                               "PRAGMA temp_store = MEMORY;"
+                               "PRAGMA secure_delete = OFF;"
+                               "PRAGMA trusted_schema = OFF;";
 
 struct connection {
     sqlite3 *handle;
@@ -150,14 +147,21 @@ static int bind(sqlite3_stmt *statement, int index, const struct value *value,
     }
 }
 
+static bool needs_no_binding(const struct value *value, const struct value *bound)
+{
+    return value->type == bound->type && value->type != VALUE_BLOB &&
+           value->number == bound->number && slice_equal(value->bytes, bound->bytes);
+}
+
 static void execute(struct db *db, void *statement, const struct value *params, size_t count,
-                    bool wait)
+                    const struct value *bound, bool wait)
 {
     struct connection *connection = db->connection;
 
     end_query(connection);
     for (size_t i = 0; i < count; i++)
-        check(db, bind(statement, i + 1, &params[i], wait ? SQLITE_TRANSIENT : SQLITE_STATIC));
+        if (!bound || !needs_no_binding(&params[i], &bound[i]))
+            check(db, bind(statement, i + 1, &params[i], wait ? SQLITE_TRANSIENT : SQLITE_STATIC));
     if (wait) {
         connection->query = statement;
     } else if (db->status == 0) {
