@@ -85,6 +85,8 @@ static int run_status(struct invocation *call)
         return error_set(&call->error, ENOENT,
                          "there is no instance at %s. Check --dir, or make one with `tower init`.",
                          call->layout.config);
+    if (flag_given(call, "fleet"))
+        return fleet_print(call);
 
     AUTO(json_decref)
     json_t *status =
