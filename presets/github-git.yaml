@@ -16,7 +16,9 @@ synthetic:
   - path_ends: /info/refs
     query: service=git-receive-pack
     content_type: application/x-git-receive-pack-advertisement
-    body: "001f# service=git-receive-pack\n00000000"
+    body: "001f# service=git-receive-pack\n0000\
+      004b0000000000000000000000000000000000000000 capabilities^{}\0side-band-64k\n0000"
 
   - path_ends: /git-receive-pack
     content_type: application/x-git-receive-pack-result
+    body: "0033\x02This push is synthetic: Tower stored nothing.\n0000"

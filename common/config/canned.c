@@ -17,14 +17,18 @@ static int read_line(struct reader *reader, yaml_node_t *node, void *target)
     return r;
 }
 
+/* The one value that may hold a NUL: git's protocol needs it. */
 static int read_body(struct reader *reader, yaml_node_t *node, void *target)
 {
     const char *text;
-    int r = read_string(reader, node, &text);
 
-    if (r == 0)
-        *(struct slice *)target = slice_of(text);
-    return r;
+    if (node->type != YAML_SCALAR_NODE || node_is_null(node))
+        return read_string(reader, node, &text); /* For its message. */
+
+    size_t len = node->data.scalar.length;
+    *(struct slice *)target =
+        (struct slice){memcpy(reader_alloc(reader, len + 1), node->data.scalar.value, len), len};
+    return 0;
 }
 
 static int read_event(struct reader *reader, yaml_node_t *node, void *target)
