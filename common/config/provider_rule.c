@@ -2,8 +2,6 @@
 
 #include "common/config/config.h"
 
-#define METHOD_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_"
-
 static int read_rule_provider(struct reader *reader, yaml_node_t *node, void *target)
 {
     struct error cause;
@@ -48,8 +46,7 @@ static const char *segment_fault(struct slice segment, bool last)
     return NULL;
 }
 
-/* Why no request could match the pattern as its author meant, or NULL. */
-static const char *pattern_fault(const char *pattern)
+const char *path_pattern_fault(const char *pattern)
 {
     struct slice segment, rest = slice_of(pattern + 1);
     const char *fault = NULL;
@@ -82,7 +79,7 @@ static int read_path_pattern(struct reader *reader, yaml_node_t *node, void *tar
 
     if (r < 0)
         return r;
-    fault = **pattern ? pattern_fault(*pattern) : "is empty";
+    fault = **pattern ? path_pattern_fault(*pattern) : "is empty";
     return fault ? reader_fail(reader, node, "the path \"%s\" %s", *pattern, fault) : 0;
 }
 
@@ -104,7 +101,7 @@ static int read_repository(struct reader *reader, yaml_node_t *node, void *targe
                            text);
 
     path = reader_printf(reader, "/%.*s", SLICE_ARG(name));
-    fault = pattern_fault(path);
+    fault = path_pattern_fault(path);
     *(const char **)target = path + 1;
     return fault ? reader_fail(reader, node, "the repository \"%s\" %s", text, fault) : 0;
 }

@@ -5,6 +5,7 @@
 #include "common/host_pattern.h"
 
 #define CONNECT_DEFAULT_PORT 443
+#define METHOD_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_"
 
 enum environment_kind {
     ENVIRONMENT_PRODUCTION,
@@ -57,6 +58,9 @@ struct connect_rule {
 
 int read_provider_rule(struct reader *reader, yaml_node_t *node, void *target);
 int read_connect_rule(struct reader *reader, yaml_node_t *node, void *target);
+
+/* Why no request could match the pattern as its author meant, or NULL. */
+const char *path_pattern_fault(const char *pattern);
 
 /* For the readers of each kind of rule. */
 struct rule rule_at(const yaml_node_t *node);

@@ -1,0 +1,146 @@
+/* The governor has escaped every text that a runtime chose, so each can be printed as it is. */
+#include "cli/policy/ask.h"
+
+#define GLIMPSE_LINES 4
+#define GLIMPSE_BYTES 400
+
+static void print_request(const json_t *approval)
+{
+    const char *query = text_at(approval, "query"), *method = text_at(approval, "method");
+
+    if (*text_at(approval, "provider"))
+        printf("%s /proxy/%s", method, text_at(approval, "provider"));
+    else
+        printf("%s %s", *method ? method : "connect to", endpoint_at(approval).text);
+    printf("%s%s%s", text_at(approval, "target"), *query ? "?" : "", query);
+}
+
+/* The first few lines, ending between two characters. */
+static struct slice glimpse_of(struct slice preview)
+{
+    size_t len = 0, lines = 0;
+
+    while (len < preview.len && (len < GLIMPSE_BYTES || (preview.ptr[len] & 0xc0) == 0x80) &&
+           (preview.ptr[len] != '\n' || ++lines < GLIMPSE_LINES))
+        len++;
+    return slice_head(preview, len);
+}
+
+/* Behind a bar, so that no body can pass for another entry. */
+static void print_quoted(struct slice text)
+{
+    struct slice line;
+
+    while (text.len) {
+        slice_cut(text, '\n', &line, &text);
+        printf("  | %.*s\n", SLICE_ARG(line));
+    }
+}
+
+static void print_body(const json_t *approval, bool whole)
+{
+    struct slice preview = slice_of(text_at(approval, "preview"));
+    struct slice shown = whole ? preview : glimpse_of(preview);
+    json_int_t unseen = number_at(approval, "body_bytes") - number_at(approval, "preview_bytes");
+
+    printf("  body: %lld bytes, SHA-256 %s\n", number_at(approval, "body_bytes"),
+           text_at(approval, "body_sha256"));
+    print_quoted(shown);
+    if (shown.len + 1 < preview.len)
+        printf("  There is more. See: tower approvals %s\n", text_at(approval, "id"));
+    else if (unseen)
+        printf("  %s%lld more bytes will be sent that cannot be shown.%s\n",
+               style_on(stdout, STYLE_WARN), unseen, style_on(stdout, STYLE_PLAIN));
+}
+
+static void print_approval(const json_t *approval, bool whole)
+{
+    printf("%s%s  ", style_on(stdout, STYLE_BOLD), text_at(approval, "id"));
+    print_request(approval);
+    printf("%s\n  operator %s, to %s, denied at %s unless approved\n",
+           style_on(stdout, STYLE_PLAIN), text_at(approval, "operator"), endpoint_at(approval).text,
+           time_at(approval, "expires").text);
+    if (!json_object_get(approval, "preview"))
+        printf("  Its query and body can be seen only on %s, which holds it.\n",
+               text_at(approval, "node"));
+    else if (number_at(approval, "body_bytes"))
+        print_body(approval, whole);
+}
+
+static int run_approvals(struct invocation *call)
+{
+    AUTO(json_decref) json_t *result = NULL;
+    json_t *approvals, *approval;
+    size_t i;
+    int r = ask_governor(call, "approval.list", json_pack("{s:s*}", "id", call->args[0]), &result);
+
+    approvals = json_object_get(result, "approvals");
+    if (r < 0 || print_unless_table(call, approvals, "No request is waiting."))
+        return r;
+    json_array_foreach(approvals, i, approval) {
+        if (i > 0)
+            putchar('\n');
+        print_approval(approval, call->args[0]);
+    }
+    return 0;
+}
+
+COMMAND(approvals) = {
+    .name = "approvals",
+    .group = GROUP_POLICY,
+    .args = "[ID]",
+    .max_args = 1,
+    .summary = "List the requests that wait for a person",
+    .details = "Each comes with the start of its body. With an ID, up to 16 KiB of it are shown. "
+               "`tower approve ID` or `tower deny ID` decides.",
+    .example = "sudo tower approvals",
+    .flags = (const struct flag[]){JSON_FLAG, {0}},
+    .run = run_approvals,
+};
+
+static int decide(struct invocation *call, const char *method, const char *done)
+{
+    AUTO(json_decref) json_t *approval = NULL;
+    int r = tell_governor(call, method, json_pack("{s:s}", "id", call->args[0]), &approval);
+
+    if (r < 0)
+        return r;
+    printf("%s for operator %s: ", done, text_at(approval, "operator"));
+    print_request(approval);
+    putchar('\n');
+    return 0;
+}
+
+static int run_approve(struct invocation *call)
+{
+    return decide(call, "approval.approve", "Approved");
+}
+
+COMMAND(approve) = {
+    .name = "approve",
+    .group = GROUP_POLICY,
+    .args = "ID",
+    .min_args = 1,
+    .max_args = 1,
+    .summary = "Let a waiting request go",
+    .details = "It covers that one request, with the body that `tower approvals` shows.",
+    .example = "sudo tower approve 9b1d4e07",
+    .run = run_approve,
+};
+
+static int run_deny(struct invocation *call)
+{
+    return decide(call, "approval.deny", "Denied");
+}
+
+COMMAND(deny) = {
+    .name = "deny",
+    .group = GROUP_POLICY,
+    .args = "ID",
+    .min_args = 1,
+    .max_args = 1,
+    .summary = "Refuse a waiting request",
+    .details = "Its client gets 403 approval_denied.",
+    .example = "sudo tower deny 9b1d4e07",
+    .run = run_deny,
+};

@@ -1,0 +1,142 @@
+#include <ctype.h>
+
+#include "cli/policy/ask.h"
+#include "cli/process.h"
+#include "common/log.h"
+#include "common/memory.h"
+
+/* The governor's program judges the file too, so that there is one set of code that decides. */
+static int ask_about_file(struct invocation *call, const json_t *params, json_t **answer)
+{
+    AUTO(free) char *program = process_sibling(service_program(SERVICE_GOVERNOR));
+    AUTO(free) char *question = json_dumps(params, JSON_COMPACT);
+    AUTO(buffer_release) struct buffer output = {0};
+    AUTO(json_decref) json_t *reply = NULL;
+    const char *dir = call->layout.dir;
+    int r = process_run(
+        (const char *[]){program, "--explain", question, dir ? "--dir" : NULL, dir, NULL}, &output);
+
+    if (r < 0)
+        return error_set(&call->error, -r, "cannot run %s: %m", program);
+    reply = json_loads(buffer_string(&output), 0, NULL);
+    *answer = json_incref(json_object_get(reply, "result"));
+    if (*answer)
+        return 0;
+    return error_set(&call->error, EINVAL, "%s",
+                     reply ? text_at(reply, "error") : "tower-governor gave no answer");
+}
+
+static int ask(struct invocation *call, json_t *params, json_t **answer)
+{
+    int r;
+
+    if (params && flag_given(call, "file"))
+        return ask_about_file(call, params, answer);
+    r = ask_governor(call, "policy.explain", json_incref(params), answer);
+    if (r != -ECONNREFUSED)
+        return r;
+    log_warning("the governor is not running, so for now every request is refused. This answer is "
+                "from %s alone.",
+                call->layout.config);
+    return ask_about_file(call, params, answer);
+}
+
+static void print_verdict(const json_t *answer, bool denied)
+{
+    bool held = flag_at(answer, "needs_approval");
+
+    printf("%s%s%s",
+           style_on(stdout, denied ? STYLE_BAD
+                            : held ? STYLE_WARN
+                                   : STYLE_GOOD),
+           text_at(answer, "verdict"), style_on(stdout, STYLE_PLAIN));
+    if (denied)
+        printf(" (%s): %s", text_at(answer, "reason"), text_at(answer, "message"));
+    else if (held)
+        printf(", once a person approves");
+    putchar('\n');
+}
+
+static void print_request(const json_t *answer)
+{
+    const char *path = text_at(answer, "path");
+
+    if (strcmp(path, "connect") == 0)
+        printf("  request   a connection to %s\n", endpoint_at(answer).text);
+    else if (*path)
+        printf("  request   %s %s on %s%s, at %s\n", text_at(answer, "method"),
+               *text_at(answer, "target") ? text_at(answer, "target") : "/",
+               *text_at(answer, "provider") ? "provider " : "the region API",
+               text_at(answer, "provider"), endpoint_at(answer).text);
+}
+
+static void print_rule(const struct invocation *call, const json_t *rule)
+{
+    if (!json_is_object(rule))
+        return;
+    printf("  rule      %s %s, ", text_at(rule, "effect"), text_at(rule, "subject"));
+    if (*text_at(rule, "grant"))
+        printf("by grant %s (expires: %s)\n", text_at(rule, "grant"),
+               time_at(rule, "expires").text);
+    else
+        printf("at %s:%lld\n", call->layout.config, number_at(rule, "line"));
+}
+
+static void print_answer(const struct invocation *call, const json_t *answer, bool denied)
+{
+    print_verdict(answer, denied);
+    print_request(answer);
+    printf("  operator  %s (profile %s, environment %s)\n", text_at(answer, "operator"),
+           text_at(answer, "agent_profile"), text_at(answer, "environment"));
+    print_rule(call, json_object_get(answer, "rule"));
+    if (!denied && strcmp(text_at(answer, "path"), "connect") == 0)
+        printf("  terms     %s addresses; %s\n",
+               flag_at(answer, "private") ? "public or private" : "only public",
+               flag_at(answer, "tls") ? "a tunnel must carry TLS" : "any protocol");
+}
+
+static int run_explain(struct invocation *call)
+{
+    AUTO(free) char *method = xstrdup(flag_value(call, "method") ?: "GET");
+    AUTO(json_decref) json_t *params = NULL, *answer = NULL;
+    bool denied;
+    int r;
+
+    for (char *letter = method; *letter; letter++)
+        *letter = (char)toupper((uint8_t)*letter);
+    params = json_pack("{s:s,s:s,s:s}", "operator", flag_value(call, "operator") ?: "default",
+                       "target", call->args[0], "method", method);
+    r = ask(call, params, &answer);
+    if (r < 0)
+        return r;
+
+    denied = strcmp(text_at(answer, "verdict"), "deny") == 0;
+    if (flag_given(call, "json"))
+        print_json(answer);
+    else
+        print_answer(call, answer, denied);
+    return denied ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+COMMAND(explain) = {
+    .name = "explain",
+    .group = GROUP_POLICY,
+    .args = "URL|HOST[:PORT]",
+    .min_args = 1,
+    .max_args = 1,
+    .unprivileged = true,
+    .summary = "Show the verdict that a request would get, and its rule",
+    .details = "Exits 0 if it is allowed and 1 if it is denied. Nothing is sent, resolved, counted "
+               "or logged. A provider call is given by the provider's own URL, or as "
+               "/proxy/NAME/PATH. Only --file works without root.",
+    .example = "sudo tower explain --operator default --method POST /proxy/anthropic/v1/messages",
+    .flags =
+        (const struct flag[]){
+            {.name = "operator", .value = "NAME", .help = "Who asks (default: default)"},
+            {.name = "method", .value = "METHOD", .help = "The HTTP method (default GET)"},
+            {.name = "file", .help = "Judge by tower.yaml as saved, without grants or budgets"},
+            JSON_FLAG,
+            {0},
+        },
+    .run = run_explain,
+};

@@ -1,0 +1,236 @@
+#include "cli/policy/survey.h"
+
+#include "cli/policy/ask.h"
+#include "cli/policy/proposal.h"
+#include "common/address_class.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/refusal.h"
+#include "common/rpc.h"
+
+#define SSH_PORT 22
+#define LOGGED_TARGET_MAX 1024 /* The log cuts a longer one. */
+
+struct survey {
+    struct invocation *call;
+    struct rpc_client governor;
+    json_t *proposals;
+
+    /* The refusal in hand. */
+    const json_t *refusal;
+    const struct operator_config *who;
+};
+
+enum standing { STANDING_UNLISTED, STANDING_ALLOWED, STANDING_SETTLED };
+
+static void propose(struct survey *survey, const char *section, json_t *rule, const char *caveat)
+{
+    json_array_append_new(survey->proposals, proposal_new(survey->who, section, rule, caveat));
+}
+
+static bool refused_as(const json_t *object, enum refusal refusal)
+{
+    return strcmp(text_at(object, "reason"), refusal_code(refusal)) == 0;
+}
+
+/* How tower.yaml treats the request now: an enum standing. A grant does not count, since it may
+ * end. A deny rule is left in force, with a note. */
+static int ask_standing(struct survey *survey, const char *section, const char *method,
+                        const char *target, json_t **answer)
+{
+    AUTO(free) char *note = NULL;
+    const json_t *rule;
+    int r = rpc_call(&survey->governor, "policy.explain",
+                     json_pack("{s:s,s:s,s:s}", "operator", survey->who->name, "method", method,
+                               "target", target),
+                     answer, &survey->call->error);
+
+    if (r < 0)
+        return r;
+    rule = json_object_get(*answer, "rule");
+    if (strcmp(text_at(rule, "effect"), "deny") == 0) {
+        note = xasprintf("Some requests for %s are denied by the rule at line %lld.",
+                         text_at(rule, "subject"), number_at(rule, "line"));
+        propose(survey, section, NULL, note);
+        return STANDING_SETTLED;
+    }
+    if (json_is_object(rule))
+        return *text_at(rule, "grant") ? STANDING_UNLISTED : STANDING_ALLOWED;
+    return refused_as(*answer, REFUSAL_HOST_NOT_ALLOWED) ||
+                   refused_as(*answer, REFUSAL_CAPABILITY_DENIED)
+               ? STANDING_UNLISTED
+               : STANDING_SETTLED;
+}
+
+static enum address_class class_of(const char *name)
+{
+    struct host host;
+
+    if (host_parse(slice_of(name), &host) < 0)
+        return ADDRESS_FORBIDDEN;
+    return host.family == AF_UNSPEC ? ADDRESS_PUBLIC : address_classify(&host.address, host.family);
+}
+
+static int survey_connect(struct survey *survey)
+{
+    const json_t *refusal = survey->refusal;
+    const char *host = text_at(refusal, "host"), *caveat = NULL;
+    json_int_t port = number_at(refusal, "port");
+    AUTO(json_decref) json_t *answer = NULL;
+    bool needs_private, needs_plain;
+    json_t *rule;
+    int standing;
+
+    if (class_of(host) == ADDRESS_FORBIDDEN)
+        return 0;
+    standing = ask_standing(survey, "connect", "GET", endpoint_at(refusal).text, &answer);
+    if (standing < 0 || standing == STANDING_SETTLED)
+        return standing;
+    needs_private =
+        refused_as(refusal, REFUSAL_PRIVATE_ADDRESS) || class_of(host) == ADDRESS_PRIVATE;
+    needs_plain = refused_as(refusal, REFUSAL_SNI_MISMATCH) || port == SSH_PORT;
+    if (standing == STANDING_ALLOWED && (!needs_private || flag_at(answer, "private")) &&
+        (!needs_plain || !flag_at(answer, "tls")))
+        return 0;
+
+    rule = json_pack("{s:s,s:[I]}", "host", host, "port", port);
+    if (needs_plain) {
+        json_object_set_new(rule, "tls", json_false());
+        caveat = "This lets a tunnel carry any protocol, to any site at the host's address:";
+    }
+    if (needs_private) {
+        json_object_set_new(rule, "private", json_true());
+        caveat = "This opens a loopback or private address:";
+    }
+    propose(survey, "connect", rule, caveat);
+    return 0;
+}
+
+/* "acme/site" for "/acme/site.git/info/refs". `pushes` is set if the path is only used to push. */
+static struct slice repository_of(struct slice path, bool *pushes)
+{
+    static const char *const steps[] = {"/git-receive-pack", "/info/lfs/", "/git-upload-pack",
+                                        "/info/refs", "/HEAD"};
+    const size_t pushing_steps = 2;
+
+    for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
+        const char *step = memmem(path.ptr, path.len, steps[i], strlen(steps[i]));
+
+        if (!step)
+            continue;
+        path = slice_skip(slice_head(path, step - path.ptr), 1);
+        path.len -= slice_ends_with(path, SLICE(".git")) ? strlen(".git") : 0;
+        *pushes = i < pushing_steps;
+        return path;
+    }
+    return SLICE("");
+}
+
+static int survey_git(struct survey *survey, const char *provider, const char *path, int standing)
+{
+    bool pushes = false;
+    struct slice repository = repository_of(slice_of(path), &pushes);
+    AUTO(free) char *push = NULL;
+    AUTO(json_decref) json_t *answer = NULL;
+
+    if (repository.len == 0)
+        return 0;
+    if (!pushes && standing == STANDING_UNLISTED) {
+        propose(
+            survey, "providers",
+            json_pack("{s:s,s:[s%]}", "name", provider, "fetch", repository.ptr, repository.len),
+            NULL);
+        return 0;
+    }
+    /* A push opens with the request that opens a fetch. Only the query differs, and no row has it.
+     */
+    push = xasprintf("/proxy/%s/%.*s/git-receive-pack", provider, SLICE_ARG(repository));
+    standing = ask_standing(survey, "providers", "POST", push, &answer);
+    if (standing == STANDING_UNLISTED)
+        propose(survey, "providers",
+                json_pack("{s:s,s:[],s:[s%]}", "name", provider, "fetch", "push", repository.ptr,
+                          repository.len),
+                "This lets the runtime push:");
+    return standing;
+}
+
+/* The runtime chose the path, and must not be able to propose a wildcard for itself. */
+static bool fits_a_rule(const char *method, const char *path)
+{
+    return !method[strspn(method, METHOD_LETTERS)] && strlen(path) <= LOGGED_TARGET_MAX &&
+           !strpbrk(path, "*\\") && !path_pattern_fault(path);
+}
+
+static int survey_call(struct survey *survey, const struct provider *provider,
+                       const json_t *request)
+{
+    const char *method = text_at(request, "method");
+    const char *path = *text_at(request, "target") ? text_at(request, "target") : "/";
+    AUTO(free) char *target = xasprintf("/proxy/%s%s", provider->name, path);
+    AUTO(json_decref) json_t *answer = NULL;
+    int standing = ask_standing(survey, "providers", method, target, &answer);
+
+    if (standing < 0 || standing == STANDING_SETTLED)
+        return standing;
+    if (fits_a_rule(method, path) && provider->git)
+        return survey_git(survey, provider->name, path, standing);
+    if (standing == STANDING_ALLOWED)
+        return 0;
+    if (fits_a_rule(method, path))
+        propose(survey, "providers",
+                json_pack("{s:s,s:[s],s:[s]}", "name", provider->name, "methods", method, "paths",
+                          path),
+                NULL);
+    else
+        propose(survey, "providers", NULL,
+                "Some paths cannot be written as an exact rule. See: tower log --verdict deny");
+    return 0;
+}
+
+static int survey_refusal(struct survey *survey, const struct config *config, const json_t *refusal)
+{
+    const struct provider *provider =
+        config_provider(config, slice_of(text_at(refusal, "provider")));
+    const json_t *requests = json_object_get(refusal, "requests");
+    const char *path = text_at(refusal, "path");
+    int r = 0;
+
+    survey->refusal = refusal;
+    survey->who = config_operator(config, slice_of(text_at(refusal, "operator")));
+    if (!survey->who)
+        return 0;
+    if (strcmp(path, "connect") == 0 &&
+        (refused_as(refusal, REFUSAL_HOST_NOT_ALLOWED) ||
+         refused_as(refusal, REFUSAL_PRIVATE_ADDRESS) || refused_as(refusal, REFUSAL_SNI_MISMATCH)))
+        return survey_connect(survey);
+    if (!refused_as(refusal, REFUSAL_CAPABILITY_DENIED))
+        return 0;
+    if (strcmp(path, "region") == 0 && !survey->who->profile->region_api)
+        propose(survey, "region_api", json_true(), NULL);
+    for (size_t i = 0; provider && r >= 0 && i < json_array_size(requests); i++)
+        r = survey_call(survey, provider, json_array_get(requests, i));
+    return r;
+}
+
+int survey_refusals(struct invocation *call, const struct config *config, uint64_t since,
+                    json_t *proposals)
+{
+    struct survey survey = {call, RPC_CLIENT_CLOSED, proposals};
+    AUTO(json_decref) json_t *found = NULL;
+    const json_t *refusals;
+    int r = rpc_connect(&survey.governor, &call->layout, SERVICE_GOVERNOR, &call->error);
+
+    survey.governor.timeout = MINUTE;
+    if (r >= 0)
+        r = rpc_call(&survey.governor, "audit.refusals",
+                     json_pack("{s:I,s:s*}", "since", (json_int_t)since, "operator",
+                               flag_value(call, "operator")),
+                     &found, &call->error);
+    refusals = json_object_get(found, "refusals");
+    for (size_t i = 0; r >= 0 && i < json_array_size(refusals); i++)
+        r = survey_refusal(&survey, config, json_array_get(refusals, i));
+    if (flag_at(found, "truncated"))
+        log_warning("there are too many refusals to read them all. Use --since or --operator.");
+    rpc_close(&survey.governor);
+    return r;
+}

@@ -1,0 +1,93 @@
+#include "cli/policy/ask.h"
+
+static void print_calls(const json_t *usage)
+{
+    static const char *const names[] = {"day", "operator", "provider"};
+    static const char *const figures[] = {"requests", "input_tokens", "output_tokens",
+                                          "estimated_tokens"};
+    AUTO(table_free)
+    struct table *table =
+        table_new("DAY", "OPERATOR", "PROVIDER", "REQUESTS", "INPUT", "OUTPUT", "ESTIMATED", NULL);
+
+    for (size_t row = 0; row < json_array_size(usage); row++) {
+        for (size_t i = 0; i < ARRAY_LEN(names); i++)
+            table_cell(table, STYLE_PLAIN, "%s", text_at(json_array_get(usage, row), names[i]));
+        for (size_t i = 0; i < ARRAY_LEN(figures); i++)
+            table_cell(table, STYLE_PLAIN, "%lld",
+                       number_at(json_array_get(usage, row), figures[i]));
+    }
+    table_print(table, stdout);
+}
+
+static void add_budget(struct table *table, json_int_t used, json_int_t limit)
+{
+    if (limit)
+        table_cell(table, used >= limit ? STYLE_BAD : STYLE_PLAIN, "%lld of %lld", used, limit);
+    else if (used)
+        table_cell(table, STYLE_PLAIN, "%lld, no limit", used);
+    else
+        table_cell(table, STYLE_DIM, "no limit");
+}
+
+static void print_budgets(const json_t *operators)
+{
+    AUTO(table_free)
+    struct table *table = table_new("OPERATOR", "TOKENS TODAY", "REQUESTS, LAST MINUTE", NULL);
+
+    for (size_t i = 0; i < json_array_size(operators); i++) {
+        const json_t *who = json_array_get(operators, i);
+
+        table_cell(table, STYLE_PLAIN, "%s", text_at(who, "operator"));
+        add_budget(table, number_at(who, "tokens_today"), number_at(who, "tokens_per_day"));
+        add_budget(table, number_at(who, "requests_last_minute"),
+                   number_at(who, "requests_per_minute"));
+    }
+    table_print(table, stdout);
+}
+
+static int run_usage(struct invocation *call)
+{
+    const char *days_text = flag_value(call, "days") ?: "1";
+    AUTO(json_decref) json_t *result = NULL;
+    const json_t *usage;
+    uint64_t days;
+    int r;
+
+    if (text_parse_uint(slice_of(days_text), INT32_MAX, &days) < 0)
+        return usage_error(call, "--days takes a number, such as 7.");
+    r = ask_governor(
+        call, "usage.list",
+        json_pack("{s:s*,s:i}", "operator", flag_value(call, "operator"), "days", (int)days),
+        &result);
+    if (r < 0)
+        return r;
+    if (flag_given(call, "json")) {
+        print_json(result);
+        return 0;
+    }
+    usage = json_object_get(result, "usage");
+    if (json_array_size(usage))
+        print_calls(usage);
+    else
+        puts("No provider was called.");
+    putchar('\n');
+    print_budgets(json_object_get(result, "operators"));
+    return 0;
+}
+
+COMMAND(usage) = {
+    .name = "usage",
+    .group = GROUP_OBSERVE,
+    .summary = "Show calls and LLM tokens by operator and provider",
+    .details = "Days are in UTC. ESTIMATED is what was charged for replies that reported no usage "
+               "or were cut short. The second table sets each operator against its limits.",
+    .example = "sudo tower usage --days 7",
+    .flags =
+        (const struct flag[]){
+            OPERATOR_FILTER_FLAG,
+            {.name = "days", .value = "N", .help = "Today and the days before it (default 1)"},
+            JSON_FLAG,
+            {0},
+        },
+    .run = run_usage,
+};
