@@ -145,8 +145,8 @@ class Instance:
         return "".join(f"--- {log.name}\n{log.read_text(errors='replace')[-4000:]}"
                        for log in sorted(self.dir.glob("log/*.log")))
 
-    def destroy(self):
+    def destroy(self, quiet=False):
         if self.dir.exists():
             self("down", check=False)
-            print(self.logs())  # pytest shows it only beside a failure.
+            print("" if quiet else self.logs(), end="")  # pytest shows it only beside a failure.
         shutil.rmtree(self.home)

@@ -1,0 +1,135 @@
+"""up, down, status and reload, without systemd."""
+
+import os
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+from support.instance import SECRET
+from support.waiting import wait_for
+
+SERVICES = {"agent", "gateway", "governor", "vaultd"}
+
+
+def running(instance):
+    return {name for name, service in instance.status()["services"].items()
+            if service["state"] == "running"}
+
+
+def processes_of(instance):
+    found = subprocess.run(["pgrep", "-f", "--", f"--dir {instance.dir}"], capture_output=True)
+    return found.stdout.split()
+
+
+def process_status(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def test_up_and_down_may_be_repeated_and_leave_nothing_running(instance):
+    instance.configure({})
+    instance.up()
+    first = {name: instance.pid(name) for name in SERVICES}
+    instance.up()
+    assert {name: instance.pid(name) for name in SERVICES} == first
+    assert running(instance) == SERVICES and len(processes_of(instance)) == 5
+
+    instance.down()
+    instance.down()
+    assert running(instance) == set() and processes_of(instance) == []
+
+
+def test_services_run_confined_as_users_of_their_own(instance):
+    instance.configure({})
+    instance("up", "--detach", env={"CALLERS_SECRET": SECRET})
+    confined = [process_status(instance.pid(name)) for name in SERVICES - {"agent"}]
+    assert len({each["Uid"] for each in confined}) == 3
+    for each in confined:
+        assert "0" not in each["Uid"].split() + each["Gid"].split() and each["Groups"] == ""
+        assert int(each["CapPrm"], 16) == int(each["CapBnd"], 16) == 0
+        assert (each["NoNewPrivs"], each["Seccomp"]) == ("1", "2")
+        assert SECRET.encode() not in Path(f"/proc/{each['Pid']}/environ").read_bytes()
+
+
+def test_a_crashed_service_returns_and_a_stopped_one_does_not(tower):
+    token = tower.token()
+    for name in sorted(SERVICES):
+        tower.kill(name)
+    wait_for(lambda: tower.request("GET", "/proxy/echo/x", token).status == 200, "service")
+
+    tower.down("governor")
+    tower.kill("gateway")
+    assert running(tower) == SERVICES - {"governor"}
+    tower.up("governor")
+    assert running(tower) == SERVICES
+
+
+def test_a_frozen_service_is_named_and_can_be_stopped(tower):
+    os.kill(tower.pid("vaultd"), signal.SIGSTOP)
+    assert tower.status()["services"]["vaultd"]["state"] == "unresponsive"
+    tower.down("vaultd")
+    assert tower.status()["services"]["vaultd"] == {"pid": None, "state": "stopped"}
+
+
+def test_in_the_foreground_ctrl_c_stops_everything(instance):
+    instance.configure({})
+    with subprocess.Popen(instance.command("up"), stdout=subprocess.PIPE, text=True) as up:
+        assert f"127.0.0.1:{instance.port}" in up.stdout.readline()
+        up.stdout.readline()
+        assert running(instance) == SERVICES
+        up.send_signal(signal.SIGINT)
+        assert up.wait(60) == 0
+    assert processes_of(instance) == []
+
+
+def test_a_port_in_use_is_named_and_nothing_stays_up(instance):
+    instance.configure({})
+    with socket.create_server(("127.0.0.1", instance.port)):
+        result = instance("up", "--detach", check=False)
+    assert result.returncode == 1
+    assert f"127.0.0.1:{instance.port}" in result.stderr and "gateway.listen" in result.stderr
+    assert processes_of(instance) == []
+
+
+def test_a_missing_root_key_is_named(instance):
+    instance.configure({})
+    instance.root_file.unlink()
+    result = instance("up", "--detach", check=False)
+    assert result.returncode == 1 and str(instance.root_file) in result.stderr
+    assert processes_of(instance) == []
+
+
+def test_a_bad_file_changes_nothing_even_across_a_crash(tower):
+    token = tower.token()
+    (tower.dir / "tower.yaml").write_text("version: 1\nprovider:\n")
+    for command in (["check"], ["reload"], ["up", "--detach"]):
+        result = tower(*command, check=False)
+        assert result.returncode == 1
+        assert "tower.yaml:2:1: " in result.stderr and '"providers"' in result.stderr
+
+    tower.kill("gateway")
+    tower.kill("governor")
+    wait_for(lambda: tower.request("GET", "/proxy/echo/x", token).status == 200, "the old rules")
+
+
+def test_a_reload_is_recorded_with_its_actor(tower):
+    token = tower.token()
+    tower.config["profiles"]["coding"]["providers"] = []
+    tower.configure()
+    tower("reload", env={"SUDO_USER": "operator1"})
+    assert tower.request("GET", "/proxy/echo/x", token).status == 403
+    assert tower.rows(event="admin.action", action="config.reload", actor="operator1")
+
+
+def test_instances_run_side_by_side_at_any_depth(make_instance, provider):
+    shallow, deep = make_instance(), make_instance(init=False)
+    deep.dir = deep.home / ("long name " * 12) / "instance"
+    deep("init", "--dev-root-file", deep.root_file)
+    for each in (shallow, deep):
+        each.start_standard(provider)
+
+    assert deep.request("GET", "/proxy/echo/x", deep.token()).status == 200
+    assert deep.request("GET", "/proxy/echo/x", shallow.token()).status == 401
+    shallow.down()
+    assert running(deep) == SERVICES
