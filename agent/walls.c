@@ -161,6 +161,18 @@ static bool nft_changed(struct pin *pin, struct error *change)
     return false;
 }
 
+/* A target that is removed during an inspection takes walls with it. That is no tampering. */
+static bool target_has_gone(const struct pin *pin)
+{
+    struct interface found;
+
+    if (spec_is_on_cgroup(&pin->spec))
+        return !cgroup_exists(pin->cgroup_fd);
+
+    int r = interface_find(pin->spec.target, &found);
+    return (r == 0 || r == -ENODEV) && found.index != pin->raised.target;
+}
+
 /* A repair that fails gets one row at once, and another when it has succeeded. */
 static void record_repair(struct agent *agent, struct pin *pin, enum layer layer,
                           const char *change)
@@ -178,11 +190,14 @@ static void record_repair(struct agent *agent, struct pin *pin, enum layer layer
 
 void walls_inspect(struct agent *agent, struct pin *pin, bool renew)
 {
-    struct error changes[LAYER_COUNT], error;
-    bool changed[LAYER_COUNT] = {[LAYER_BPF] =
-                                     bpf_wall_changed(&agent->programs, pin, &changes[LAYER_BPF]),
-                                 [LAYER_NFT] = nft_changed(pin, &changes[LAYER_NFT])};
     bool retry = pin->state != PIN_ENFORCED && clock_monotonic() >= pin->retry_at;
+    struct error changes[LAYER_COUNT], error;
+    bool changed[LAYER_COUNT];
+
+    changed[LAYER_BPF] = bpf_wall_changed(&agent->programs, pin, &changes[LAYER_BPF]);
+    changed[LAYER_NFT] = nft_changed(pin, &changes[LAYER_NFT]);
+    if ((changed[LAYER_BPF] || changed[LAYER_NFT]) && target_has_gone(pin))
+        return;
 
     /* An old table takes its counter with it. */
     if (changed[LAYER_NFT])

@@ -96,8 +96,13 @@ static void filter_init(struct filter *filter, const struct programs *programs,
 /* Replacing a filter is one step in the kernel. */
 static int filter_attach(const struct programs *programs, struct pin *pin, enum hook hook)
 {
+    uint32_t attached = hook_attached(programs, pin, hook);
     struct filter filter;
 
+    if (attached && programs_recognise(programs, hook, attached)) {
+        pin->raised.programs[hook] = attached;
+        return 0;
+    }
     filter_init(&filter, programs, pin, hook);
     filter.options.prog_fd = programs->of[hook].fd;
     filter.options.flags = BPF_TC_F_REPLACE;

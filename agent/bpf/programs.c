@@ -1,6 +1,7 @@
 #include "agent/bpf/programs.h"
 
 #include <bpf/bpf.h>
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <sys/mount.h>
@@ -18,6 +19,7 @@
 #include <unix.skel.h>
 
 #define BPFFS "/sys/fs/bpf"
+#define MAX_MODULE_LIST 4096
 
 /* Linux 6.7 added these, after the headers that Tower builds with. */
 #define ATTACH_UNIX_CONNECT 49
@@ -152,12 +154,19 @@ static int load_object(struct programs *programs, size_t index)
     return 0;
 }
 
-/* Its programs also load and attach where the module is built but not started, and never run. */
+/* Its programs also load and attach where the module is built but not started, and never run.
+ * The list is read from a mount of the agent's own, since a container may have none. */
 static bool lsm_is_active(void)
 {
+    AUTO(close) int context = fsopen("securityfs", FSOPEN_CLOEXEC);
     AUTO(buffer_release) struct buffer modules = {0};
 
-    return file_read("/sys/kernel/security/lsm", 4096, &modules) < 0 ||
+    if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return false;
+
+    AUTO(close) int root = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+    AUTO(close) int list = root < 0 ? -1 : openat(root, "lsm", O_RDONLY | O_CLOEXEC);
+    return list >= 0 && file_read_fd(list, MAX_MODULE_LIST, &modules) == 0 &&
            strstr(buffer_string(&modules), "bpf");
 }
 
