@@ -8,7 +8,7 @@ kernel=$(cd "$(dirname "$0")/../../.." && pwd)/build/vm/kernel
 job=$(mktemp -d)
 trap 'rm -rf "$job"' EXIT
 {
-    echo 'export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LANG=C.UTF-8 TOWER_VM=1'
+    echo 'export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LANG=C.UTF-8'
     echo "cd ${PWD@Q} && ${*@Q}"
 } >"$job/command"
 
