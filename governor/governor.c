@@ -2,6 +2,7 @@
 
 #include "common/socket.h"
 #include "governor/methods/methods.h"
+#include "governor/metrics_server.h"
 #include "governor/reload.h"
 #include "governor/tcp.h"
 #include "governor/verdict/approval.h"
@@ -94,6 +95,8 @@ int governor_open(struct governor *governor, struct error *error)
     r = listen_unix(governor, error);
     if (r >= 0)
         r = tcp_listener_new(governor, &config->governor, &governor->tcp, error);
+    if (r >= 0 && config->metrics_listen.any.sa_family != AF_UNSPEC)
+        r = metrics_server_new(governor, &config->metrics_listen, &governor->metrics, error);
     if (r >= 0)
         r = store_new(&config->store, &governor->layout, &governor->store, error);
     if (r >= 0)
@@ -113,6 +116,7 @@ int governor_start(struct governor *governor, struct error *error)
 void governor_close(struct governor *governor)
 {
     reload_abandon(governor);
+    metrics_server_free(governor->metrics);
     tcp_listener_free(governor->tcp);
     verdict_server_disconnect(governor->verdicts);
 
@@ -130,6 +134,7 @@ void governor_close(struct governor *governor)
     budgets_release(&governor->budgets);
     grants_release(&governor->grants);
     tokens_release(&governor->tokens);
+    json_decref(governor->report);
     policy_free(governor->policy);
     sd_event_source_disable_unref(governor->pruning);
     sd_event_unref(governor->loop);

@@ -27,10 +27,13 @@ struct governor {
     struct budgets budgets;
     struct hashmap approvals; /* id -> struct approval */
     struct tallies tallies;
+    json_t *report;       /* The agent's last, or NULL. */
+    uint64_t report_time; /* Monotonic. */
 
     struct verdict_server *verdicts;
     struct rpc_server *calls;
     struct tcp_listener *tcp;
+    struct metrics_server *metrics;
     struct reload *reload; /* While one is under way. */
     sd_event_source *pruning;
 };

@@ -52,18 +52,23 @@ static bool same_text(const char *a, const char *b)
     return slice_equal(slice_of(a), slice_of(b));
 }
 
-static int check_listener(const struct governor_config *old, const struct governor_config *new,
-                          struct error *error)
+static bool same_address(const union socket_address *a, const union socket_address *b)
 {
-    const struct role_key_files *was = &old->key_files, *is = &new->key_files;
+    return memcmp(&a->v6, &b->v6, sizeof(a->v6)) == 0;
+}
 
-    if (memcmp(&old->listen.v6, &new->listen.v6, sizeof(old->listen.v6)) == 0 &&
+static int check_listeners(const struct config *old, const struct config *new, struct error *error)
+{
+    const struct role_key_files *was = &old->governor.key_files, *is = &new->governor.key_files;
+
+    if (same_address(&old->governor.listen, &new->governor.listen) &&
+        same_address(&old->metrics_listen, &new->metrics_listen) &&
         same_text(was->gateway, is->gateway) && same_text(was->agent, is->agent) &&
         same_text(was->panel, is->panel) && same_text(was->admin, is->admin))
         return 0;
     return error_set_code(error, EINVAL, "restart_needed",
-                          "governor.listen and governor.key_files are read at the start. To change "
-                          "them, run `tower down` and `tower up`.");
+                          "governor.listen, governor.key_files and metrics.listen are read at the "
+                          "start. To change them, run `tower down` and `tower up`.");
 }
 
 /* Leaves the old policy in `*policy`, once no lease points into it. */
@@ -74,7 +79,7 @@ static int swap_policy(struct governor *governor, struct policy **policy, struct
     int r = store_check_config(governor->store, &config->store, error);
 
     if (r >= 0)
-        r = check_listener(&old->config->governor, &config->governor, error);
+        r = check_listeners(old->config, config, error);
     if (r < 0)
         return r;
     governor->policy = *policy;

@@ -21,7 +21,12 @@ static int method_status(struct rpc_call *call)
 
 static int method_host_report(struct rpc_call *call)
 {
-    store_report(((struct governor *)call->context)->store, call->params);
+    struct governor *governor = call->context;
+
+    json_decref(governor->report);
+    governor->report = json_incref(call->params);
+    governor->report_time = clock_monotonic();
+    store_report(governor->store, call->params);
     return 0;
 }
 
