@@ -1,5 +1,6 @@
 #include "cli/run/lease.h"
 
+#include "cli/admin.h"
 #include "common/log.h"
 
 enum { FD_NETWORK, FD_CGROUP, FD_LISTENER };
@@ -40,10 +41,10 @@ int lease_begin(struct lease *lease, const struct layout *layout, const char *op
     if (status < 0)
         return status;
 
-    status =
-        rpc_call_once(layout, SERVICE_GOVERNOR, "token.create",
-                      json_pack("{s:s, s:s}", "operator", operator_name, "sandbox", lease->sandbox),
-                      &lease->credentials, error);
+    status = rpc_call_once(layout, SERVICE_GOVERNOR, "token.create",
+                           json_pack("{s:s, s:s, s:s}", "operator", operator_name, "sandbox",
+                                     lease->sandbox, "actor", admin_actor()),
+                           &lease->credentials, error);
     if (status < 0)
         return status;
     lease->token = json_string_value(json_object_get(lease->credentials, "token"));
@@ -56,7 +57,8 @@ static void collect(const struct lease *lease, enum service service, const char 
     AUTO(json_decref) json_t *result = NULL;
     struct error error;
 
-    if (rpc_call_once(lease->layout, service, method, json_pack("{s:s}", "sandbox", lease->sandbox),
+    if (rpc_call_once(lease->layout, service, method,
+                      json_pack("{s:s, s:s}", "sandbox", lease->sandbox, "actor", admin_actor()),
                       &result, &error) == 0)
         json_object_set(findings, list, json_object_get(result, list));
     else if (lease->token)
