@@ -1,0 +1,111 @@
+// The newest rows of the audit log. Each opens to show all of its fields.
+
+import {read} from "./api.js";
+import {el, find, showList} from "./dom.js";
+import {endpoint, joined, number, plural, timeOfDay} from "./format.js";
+
+const ROWS = 100;
+const VERDICTS = {allow: "allowed", deny: "refused", synthetic: "synthetic"};
+
+const form = find("#activity form");
+const feed = find("#activity .feed");
+const pause = form.elements.pause;
+
+const keyOf = (row) => `${row.node} ${row.seq}`;
+const isPaused = () => pause.getAttribute("aria-pressed") === "true";
+
+function describeRequest(row) {
+  const tokens = (row.input_tokens ?? 0) + (row.output_tokens ?? 0);
+  const where = row.provider ?? endpoint(row.host, row.port);
+
+  return {
+    tone: row.verdict,
+    word: VERDICTS[row.verdict] ?? row.verdict,
+    who: row.operator,
+    subject: row.method ? `${row.method} ${where} ${row.target}` : where || "no route",
+    outcome: row.verdict === "deny" ? row.reason : joined(
+      row.status, row.path === "connect" && "tunnel", tokens && plural(tokens, "token"),
+      row.duration_us && `${number(Math.ceil(row.duration_us / 1000))} ms`),
+  };
+}
+
+const DESCRIBE = {
+  "activity.logged": describeRequest,
+  "kernel.drop": (row) => ({
+    tone: "drops", word: "dropped", who: row.operator,
+    subject: `${row.protocol ?? "traffic"} ${endpoint(row.address, row.port)}`,
+    outcome: joined(row.comm && `${row.comm}, pid ${row.pid}`, row.layer),
+  }),
+  "kernel.tamper": (row) => ({
+    tone: "bad", word: "tampered", who: row.operator, subject: row.change,
+    outcome: joined(row.layer, row.repaired ? "repaired" : "not repaired"),
+  }),
+  "admin.action": (row) => ({
+    tone: "idle", word: "changed", who: row.operator,
+    subject: `${row.action} ${row.subject ?? ""}`, outcome: `by ${row.actor}`,
+  }),
+};
+
+function drawFields(row) {
+  return el("dl", Object.entries(row).filter(([, value]) => value !== null).flatMap(([name, value]) =>
+    [el("dt.muted", name), el("dd", el("code", typeof value === "string" ? value : JSON.stringify(value)))]));
+}
+
+function drawRow(row) {
+  const {tone, word, who, subject, outcome} =
+    DESCRIBE[row.event]?.(row) ?? {tone: "idle", word: "event", subject: row.event};
+
+  return el("li", el("details", 
+    el("summary",
+      el("time.muted", {dateTime: row.time}, timeOfDay(row.time)),
+      el(`span.badge.${tone}`, word),
+      el("span.muted", who),
+      el("code.subject", subject),
+      el("span.muted.outcome", joined(outcome, row.count > 1 && `×${number(row.count)}`))),
+    drawFields(row)));
+}
+
+function filters() {
+  const {host, operator, kind} = Object.fromEntries(new FormData(form));
+
+  return {
+    host: host.trim() && `*${host.trim().toLowerCase()}*`,
+    operator,
+    [kind in VERDICTS ? "verdict" : "event"]: kind,
+  };
+}
+
+let newestAsked = 0;
+
+// `force` is for a change of filter, which shows even while paused.
+export async function refreshActivity(since, force) {
+  if (isPaused() && !force) return;
+  const asked = ++newestAsked;
+  const {rows} = await read("activity", {since, last: ROWS, ...filters()});
+
+  if (asked === newestAsked && (force || !isPaused()))
+    showList(feed, rows.reverse(), keyOf, drawRow);
+}
+
+export function offerOperators(names) {
+  showList(form.elements.operator, ["", ...names], (name) => name,
+    (name) => el("option", {value: name}, name || "All operators"));
+}
+
+export function onFilterChange(listener) {
+  form.addEventListener("input", listener);
+}
+
+const setPaused = (paused) => pause.setAttribute("aria-pressed", paused);
+
+form.addEventListener("submit", (event) => event.preventDefault());
+pause.addEventListener("click", () => setPaused(!isPaused()));
+
+// A row that is being read should not scroll away.
+feed.addEventListener("toggle", () => setPaused(Boolean(find("[open]", feed))), true);
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input, select")) return;
+  event.preventDefault();
+  form.elements.host.focus();
+});

@@ -1,0 +1,75 @@
+// Requests and drops over time, as stacked bars.
+
+import {el, find, setText} from "./dom.js";
+import {microseconds, number} from "./format.js";
+
+const SERIES = {allow: "allowed", synthetic: "synthetic", deny: "refused", drops: "dropped"};
+const KINDS = Object.keys(SERIES);
+const TICKS = 4;
+
+const card = find("#traffic");
+const plot = find(".plot", card);
+let bars = [];
+let period;
+let chosen = null;
+
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+function roundUp(value) {
+  const scale = 10 ** Math.floor(Math.log10(value));
+  return scale * [1, 2, 4, 6, 8, 10].find((factor) => factor * scale >= value);
+}
+
+// The legend counts the chosen bar, or else the whole period.
+function showLegend() {
+  const counted = chosen === null ? bars : [bars[chosen]];
+  find(".legend", card).replaceChildren(...KINDS.map((kind) =>
+    el(`li.${kind}`, el("b", number(sum(counted.map((bar) => bar[kind])))), ` ${SERIES[kind]}`)));
+  setText(find(".readout", card), chosen === null ? period.stepName
+    : `${period.label(bars[chosen].time)} to ${period.label(bars[chosen].time + period.step)}`);
+  plot.querySelectorAll(".bar").forEach((bar, index) =>
+    bar.classList.toggle("chosen", index === chosen));
+}
+
+function choose(index) {
+  if (bars.length === 0) return;
+  chosen = index === null ? null : Math.min(Math.max(index, 0), bars.length - 1);
+  showLegend();
+}
+
+function drawBar(bar, top) {
+  return el("div.bar", KINDS.filter((kind) => bar[kind]).map((kind) => {
+    const part = el(`i.${kind}`);
+    part.style.height = `${(100 * bar[kind]) / top}%`;
+    return part;
+  }));
+}
+
+export function showChart(buckets, since, shownPeriod) {
+  const byTime = new Map(buckets.map((bucket) => [microseconds(bucket.time), bucket]));
+  period = shownPeriod;
+  bars = Array.from({length: period.bars}, (_, index) => {
+    const time = since + index * period.step;
+    return {allow: 0, synthetic: 0, deny: 0, drops: 0, ...byTime.get(time), time};
+  });
+
+  const top = roundUp(Math.max(10, ...bars.map((bar) => sum(KINDS.map((kind) => bar[kind])))));
+  plot.replaceChildren(el("span.scale.top", number(top)), el("span.scale.half", number(top / 2)),
+    ...bars.map((bar) => drawBar(bar, top)));
+  find(".axis", card).replaceChildren(
+    ...Array.from({length: TICKS}, (_, tick) =>
+      el("span", period.label(since + (tick * period.bars * period.step) / TICKS))),
+    el("span", "now"));
+  choose(chosen);
+}
+
+plot.addEventListener("pointermove", ({target}) => {
+  const index = [...plot.querySelectorAll(".bar")].indexOf(target.closest(".bar"));
+  if (index >= 0) choose(index);
+});
+plot.addEventListener("pointerleave", () => choose(null));
+plot.addEventListener("blur", () => choose(null));
+plot.addEventListener("keydown", ({key}) => {
+  const step = {ArrowLeft: -1, ArrowRight: 1}[key];
+  if (step) choose((chosen ?? bars.length) + step);
+});

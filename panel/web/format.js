@@ -1,0 +1,42 @@
+// Numbers, times and addresses as people read them.
+
+export const SECOND = 1e6;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+export const now = () => Date.now() * 1000;
+
+// The governor gives a time as microseconds or in RFC 3339.
+export const microseconds = (time) => (typeof time === "string" ? Date.parse(time) * 1000 : time);
+
+const compact = new Intl.NumberFormat("en", {notation: "compact", maximumFractionDigits: 1});
+export const number = (value) => (value < 1e4 ? value.toLocaleString("en") : compact.format(value));
+export const plural = (count, one, many = `${one}s`) =>
+  `${number(count)} ${count === 1 ? one : many}`;
+
+const timeFormat = (options) => {
+  const format = new Intl.DateTimeFormat(undefined, {hourCycle: "h23", ...options});
+  return (time) => format.format(microseconds(time) / 1000);
+};
+export const timeOfDay = timeFormat({hour: "2-digit", minute: "2-digit", second: "2-digit"});
+export const hourAndMinute = timeFormat({hour: "2-digit", minute: "2-digit"});
+export const dayAndHour = timeFormat({weekday: "short", hour: "2-digit", minute: "2-digit"});
+
+export function duration(length) {
+  for (const [unit, name] of [[DAY, "d"], [HOUR, "h"], [MINUTE, "min"]])
+    if (length >= unit) return `${Math.floor(length / unit)} ${name}`;
+  return `${Math.max(0, Math.round(length / SECOND))} s`;
+}
+
+export function ago(time) {
+  const age = now() - microseconds(time);
+  return age < MINUTE ? "just now" : `${duration(age)} ago`;
+}
+
+export function endpoint(host, port) {
+  if (!host || !port) return host ?? "";
+  return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+export const joined = (...parts) => parts.filter(Boolean).join(" · ");

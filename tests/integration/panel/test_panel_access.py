@@ -1,0 +1,86 @@
+"""Who gets an answer from the panel."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support.instance import SECRET
+from support.panel import Panel
+from support.provider import Provider
+from support.sandbox import Sandbox
+
+READS = ["hosts", "chain", "activity", "refusals", "grants", "approvals", "usage"]
+GRANT = {"operator": "default", "host": "new.test", "port": 443, "ttl_seconds": 3600}
+
+
+def test_nothing_is_served_without_the_sign_in(tower, panel):
+    for key in "", "0" * 64, panel.key[:-1], tower.token():
+        bearer = {"Authorization": f"Bearer {key}"}
+        for target in "/", f"/?key={key}", "/main.js", "/absent", *(f"/api/{n}" for n in READS):
+            assert panel.request(target, **bearer).status == 401, target
+        assert panel.request("/api/allow", "POST", json.dumps(GRANT), **bearer).status == 401
+    for name in READS:
+        reply = panel.api(name)
+        assert reply.status == 200 and SECRET.encode() not in reply.body
+
+
+def test_the_cookie_opens_the_page_but_no_data(panel):
+    page = panel.request(f"/?key={panel.key}")
+    cookie, *attributes = page.headers["Set-Cookie"].split("; ")
+    assert {"HttpOnly", "SameSite=Strict"} <= set(attributes) and panel.key not in cookie
+    assert "default-src 'none'" in page.headers["Content-Security-Policy"]
+
+    assert panel.request("/", Cookie=cookie).body == page.body
+    stolen = {"Cookie": cookie, "Authorization": f"Bearer {cookie.split('=')[1]}"}
+    assert panel.request("/api/hosts", **stolen).status == 401
+
+
+def test_host_and_origin_are_checked(panel):
+    for foreign in {"Host": "rebound.test"}, {"Origin": "http://127.0.0.1:3000"}:
+        assert panel.api("allow", GRANT, **foreign).status == 403
+    assert json.loads(panel.api("grants").body)["grants"] == []
+    assert panel.api("allow", GRANT, Origin=f"http://127.0.0.1:{panel.port}").status == 200
+
+
+def test_bad_calls_are_refused(panel):
+    for name, fields, status in [
+            ("token.create", {}, 404), ("allow", None, 405), ("hosts", {}, 405), ("allow", [], 400),
+            ("allow", {**GRANT, "actor": "x"}, 400), ("allow", {**GRANT, "private": True}, 400),
+            ("allow", {**GRANT, "host": "a b"}, 400), ("allow", {"host": "a" * 5000}, 413),
+            ("activity?last=x", None, 400), ("activity?host=%ff", None, 400)]:
+        reply = panel.api(name, fields)
+        assert reply.status == status and json.loads(reply.body)["error"]["message"], name
+
+
+def test_it_runs_unprivileged(panel):
+    status = Path(f"/proc/{panel.process.pid}/status").read_text()
+    assert "Uid:\t0\t" not in status and "CapEff:\t0000000000000000" in status
+
+
+def test_a_lasting_key_is_not_printed(tower, tmp_path):
+    (tmp_path / "key").touch(0o600)
+    (tmp_path / "key").write_text("ab" * 32 + "\n")
+    with Panel(tower, "--key-file", tmp_path / "key") as panel:
+        assert "abab" not in panel.url
+        assert panel.request("/?key=" + "ab" * 32).status == 200
+
+
+def test_a_taken_port_is_named(tower, panel):
+    refused = tower("panel", "--listen", f"127.0.0.1:{panel.port}", check=False)
+    assert refused.returncode == 1 and "--listen" in refused.stderr
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "[::1]"])
+def test_a_sandbox_cannot_reach_it_even_if_a_rule_allows(tower, remote, workdir, address):
+    with Panel(tower, address=address) as panel, Provider(remote, None, "plain.test") as control:
+        tower.config["profiles"]["coding"]["connect"] = [
+            {"host": panel.address, "port": panel.port, "private": True},
+            {"host": "plain.test", "port": control.port}]
+        tower.reload()
+        fetch = "curl -s -o /dev/null -w '%{http_code}'"
+        with Sandbox(tower, workdir) as sandbox:
+            assert sandbox(f"{fetch} --noproxy '' {control.url}").stdout == "200"
+            assert sandbox(f"{fetch} --noproxy '' '{panel.url}'").stdout == "502"
+            assert sandbox(f"{fetch} --noproxy '*' '{panel.url}'").stdout == "000"
+        assert panel.request(f"/?key={panel.key}").status == 200

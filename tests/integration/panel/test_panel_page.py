@@ -1,0 +1,148 @@
+"""The page in headless Chromium, against a real instance."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+
+from support.sandbox import Sandbox, python
+from support.waiting import wait_for
+
+MARKUP = "<img src=x>"
+
+
+def tunnel(tower, token, target):
+    return tower.request("CONNECT", target, headers={"Proxy-Authorization": f"Bearer {token}"})
+
+
+def test_the_key_leaves_the_address_and_nothing_loads_from_outside(panel, page):
+    origin = f"http://127.0.0.1:{panel.port}/"
+    assert page.current_url == origin
+    page.refresh()
+    page.wait_text("#headline", "All is well")
+    loaded = page.value("performance.getEntriesByType('resource').map(each => each.name)")
+    assert loaded and all(url.startswith(origin) for url in loaded)
+
+
+def test_walls_and_drops_are_live(tower, remote, workdir, page):
+    assert page.text("#health").count("Idle") == 3
+    with Sandbox(tower, workdir) as sandbox:
+        sandbox(f"curl -s --noproxy '*' http://{remote.address}:81/")
+        page.wait_text("#hosts", "sandbox of default")
+        assert page.text("#health").count("Holding") == 3
+        page.wait_text("#activity", f"tcp {remote.address}:81")
+        page.wait_text("#traffic .legend", "1 dropped")
+
+
+def test_filters(tower, page):
+    token = tower.token()
+    tower.request("GET", "/proxy/echo/items", token)
+    tunnel(tower, token, "denied.test:443")
+    page.wait_text(".feed", "denied.test:443")
+    page.wait_text(".feed", "GET echo /items")
+
+    page.keys("/", "DENIED")
+    wait_for(lambda: "/items" not in page.text(".feed"), "the host filter")
+    assert "denied.test" in page.text(".feed")
+    page.keys(Keys.TAB, "trial")
+    page.wait_text("#activity", "Nothing matches")
+
+
+def test_allow_for_an_hour(tower, provider, page):
+    tower.config["profiles"]["coding"]["connect"] = []
+    tower.reload()
+    token, target = tower.token(), f"provider.test:{provider.port}"
+    assert tunnel(tower, token, target).status == 403
+
+    page.wait_text("#refusals", "host_not_allowed")
+    page.press(f"Allow for an hour: {target}")
+    page.wait_text("#refusals", "allowed for 59 min")
+    assert tower("explain", "--operator", "default", target, check=False).returncode == 0
+    assert tower.wait_rows(action="grant.create")[0]["actor"].startswith("panel:")
+
+
+def test_a_row_does_not_move_under_the_pointer(tower, page):
+    token = tower.token()
+    tunnel(tower, token, "wanted.test:443")
+    page.wait_text("#refusals", "wanted.test")
+    ActionChains(page).move_to_element(page.find_element("css selector", "#refusals ul")).perform()
+    for _ in range(3):
+        tunnel(tower, token, "pushy.test:443")
+    page.wait_text("#refusals", "×3")
+    assert "wanted.test" in page.text("#refusals li")
+
+    ActionChains(page).move_to_element(page.find_element("css selector", "h1")).perform()
+    page.wait_text("#refusals li", "pushy.test")
+
+
+def test_approve_and_deny(tower, page):
+    tower.config["profiles"]["coding"]["providers"] = [{"name": "echo", "approve": True}]
+    tower.reload()
+    token = tower.token()
+    with ThreadPoolExecutor() as pool:
+        for label, status in ("Approve", 200), ("Deny", 403):
+            waiting = pool.submit(tower.request, "POST", f"/proxy/echo/{status}", token)
+            page.press(f"{label}: POST echo /{status}")
+            assert waiting.result().status == status
+
+
+def test_usage_and_revoking_by_keyboard(tower, provider, page):
+    tower.config["profiles"]["coding"]["limits"] = {"tokens_per_day": 1000}
+    tower.reload()
+    provider.fallback = lambda exchange: exchange.reply(
+        {"usage": {"input_tokens": 200, "output_tokens": 50}})
+    token = tower.token()
+    tower.request("POST", "/proxy/echo/v1/messages", token, "{}")
+    page.wait_text("#usage", "250 of 1,000 model tokens (25%)")
+
+    page.press("Revoke tokens: default")
+    page.keys(Keys.ESCAPE)
+    assert tower.request("GET", "/proxy/echo/", token).status == 200
+    page.press("Revoke tokens: default")
+    page.wait_text("dialog[open]", "Revoke every token of default?")
+    page.keys(Keys.TAB, Keys.ENTER)
+    page.wait_text("#toast", "Revoked 1 token")
+    assert tower.request("GET", "/proxy/echo/", token).status == 401
+
+
+def test_the_runtimes_text_stays_text(tower, remote, workdir, page):
+    tower("run", "--", *python(f"""
+        import socket
+        open("/proc/self/comm", "w").write("{MARKUP}")
+        socket.socket().connect_ex(("{remote.address}", 81))"""), cwd=workdir)
+    page.wait_text(".feed", MARKUP)
+    assert page.value("document.querySelectorAll('main img').length") == 0
+
+
+def test_trouble_is_shown_and_clears(tower, page):
+    tower.down("vaultd")
+    page.wait_text("#headline", "Vault down")
+    tower.down("governor")
+    page.wait_text("#trouble", "governor is not running")
+    assert page.text("#headline") == "Not live"
+    tower.up()
+    page.wait_text("#headline", "All is well")
+
+
+def test_a_changed_row_breaks_the_chain(tower, page):
+    tunnel(tower, tower.token(), "denied.test:443")
+    tower.down("governor")
+    [store] = tower.dir.glob("state/governor/*.db")
+    with sqlite3.connect(store) as log:
+        log.execute("UPDATE audit SET host = 'other.test' WHERE host = 'denied.test'")
+    log.close()
+    tower.up()
+    page.refresh()
+    page.wait_text("#headline", "Audit chain broken")
+
+
+@pytest.mark.parametrize("width, scheme", [(1360, "light"), (800, "dark"), (340, "dark")])
+def test_it_fits_the_window(tower, page, width, scheme):
+    tunnel(tower, tower.token(), "long-label." * 20 + "test:443")
+    page.wait_text("#refusals", "long-label")
+    page.emulate(width=width, scheme=scheme)
+    assert page.value("""[...document.querySelectorAll('html, .card, .scroll')]
+                         .filter(box => box.scrollWidth > box.clientWidth).length""") == 0
+    red = page.value("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
+    assert (red < 64) == (scheme == "dark")
