@@ -43,7 +43,7 @@ on_host() {
 }
 
 in_sandbox() {
-    prompt "$cyan" "${2:-sandbox}" "$1"
+    prompt "$cyan" "sandbox${2:+ of $2}" "$1"
     show tower run --quiet --operator "${2:-default}" -- sh -c "$1"
 }
 
@@ -64,6 +64,12 @@ quietly() {
         cat "$stage/step.log" >&2
         exit 1
     }
+}
+
+# A step whose output matters only if it fails.
+must() {
+    prompt "$dim" host "$1"
+    quietly bash -c "$1"
 }
 
 wait_until() {
@@ -95,6 +101,7 @@ start_provider() {
 }
 
 start_tower() {
+    heading 'The set-up: one provider, two operators, and nothing else allowed'
     quietly tower init --dev-root-file root.key
     cat >"$TOWER_DIR/tower.yaml" <<EOF
 version: 1
@@ -109,8 +116,11 @@ operators:
   default: {company: acme, tenant_user: u1, agent_profile: coding, environment: production}
   trial:   {company: acme, tenant_user: u1, agent_profile: coding, environment: sandbox}
 EOF
-    quietly tower up --detach
-    quietly tower secret set echo --operator default <<<"$key"
+    on_host 'cat $TOWER_DIR/tower.yaml'
+    must 'tower up --detach'
+    (umask 077 && echo "$key" >api-key)
+    on_host 'cat api-key'
+    must 'tower secret set echo --operator default --file api-key'
 }
 
 provider_log() {
@@ -129,7 +139,7 @@ asks the governor about every request and adds keys that the agent never holds.
        $red✗$plain anything else  └──────► governor: the verdict and the audit log
 
 ${dim}All of this runs in private namespaces with no uplink, and is gone afterwards.
-Lines after "sandbox$" run inside \`tower run\`.$plain
+A command after "sandbox$" runs inside \`tower run\`, as the operator \`default\`.$plain
 EOF
 }
 
@@ -155,9 +165,9 @@ key_injection() {
 
     local before
     before=$(<"$stage/requests.log")
-    in_sandbox "${call/-sS/-sSi} | grep -iE '^HTTP|synthetic'" trial
+    in_sandbox "${call/-sS/-sSi} | grep -E '^(HTTP|Tower)'" trial
     [[ $(<"$stage/requests.log") == "$before" ]] || fail 'nothing reaches the provider'
-    expect '*200*Synthetic: true*' 'The operator `trial` gets a made-up reply. Nothing leaves.'
+    expect '*200*Synthetic: true*' 'This operator is not in production: the reply is made up, and nothing leaves.'
 }
 
 allowlist() {
@@ -175,7 +185,7 @@ fail_closed() {
     tower run --quiet -- sh -c "$cued; $request" >"$stage/late" 2>&1 </dev/null &
     local sandbox=$!
     wait_until test -e ready
-    on_host 'tower down governor'
+    must 'tower down governor'
     touch go
     wait "$sandbox"
     prompt "$cyan" sandbox "$request"
@@ -184,13 +194,20 @@ fail_closed() {
     quietly tower up --detach governor
 }
 
+is_logged() {
+    [[ $(tower log) == *"$1"* ]]
+}
+
 audit_log() {
     heading 'What was recorded'
-    on_host 'tower log'
-    expect "*$provider_address*echo*evil.test*" 'Drops, calls and refusals, and no key or body.'
-    [[ $seen != *"$key"* ]] || fail 'no key in the log'
+    on_host 'tower log --event kernel.drop'
+    expect "*$provider_address*curl*" 'The drop, with the process that caused it.'
+    wait_until is_logged enforcement_unavailable
+    ! is_logged "$key" || fail 'no key in the log'
+    on_host 'tower log --event activity.logged'
+    expect '*allow*synthetic*evil.test*' 'Each request, even while the governor was away. No key or body.'
     on_host 'tower log --verify'
-    tower log --verify >/dev/null || fail 'an intact chain'
+    expect '*is intact*' 'Each row is chained to the last, so a changed one would show.'
 }
 
 introduce
