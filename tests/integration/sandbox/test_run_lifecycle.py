@@ -1,6 +1,7 @@
 """Exit status, signals, the summary, and what is left afterwards."""
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -10,6 +11,9 @@ import pytest
 
 from support.sandbox import Sandbox
 from support.waiting import wait_for
+
+# The parent of an instance's sandboxes. It stays until `tower down`.
+INSTANCE_CGROUP = re.compile(r"/sys/fs/cgroup/tower-\w+")
 
 
 @pytest.fixture
@@ -79,7 +83,8 @@ def test_it_wakes_when_the_command_is_continued_from_inside(start, workdir):
 
 def traces():
     """All that a sandbox could leave on the host."""
-    folders = [root for top in ("/sys/fs/cgroup", "/sys/fs/bpf") for root, _, _ in os.walk(top)]
+    folders = [root for top in ("/sys/fs/cgroup", "/sys/fs/bpf") for root, _, _ in os.walk(top)
+               if not INSTANCE_CGROUP.fullmatch(root)]
     sleepers = subprocess.run(["pgrep", "-xf", f"sleep {os.getpid()}"], capture_output=True).stdout
     return sorted(folders), sleepers, Path("/proc/self/mounts").read_text()
 
