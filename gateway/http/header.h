@@ -21,7 +21,7 @@ enum header_id {
     HEADER_KEEP_ALIVE,
     HEADER_LINK,
     HEADER_LOCATION,
-    HEADER_METHOD_OVERRIDE, /* X-HTTP-Method-Override, and its kin for methods and paths. */
+    HEADER_OVERRIDE, /* Would replace the method, the path or the host that was allowed. */
     HEADER_PROXY_AUTHENTICATE,
     HEADER_PROXY_AUTHORIZATION,
     HEADER_PROXY_CONNECTION,

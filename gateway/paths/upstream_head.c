@@ -8,7 +8,7 @@
 /* The gateway writes or answers these itself, or they would get round a rule. */
 #define NEVER_FORWARDED                                                                            \
     (HEADER_BIT(HEADER_HOST) | HEADER_BIT(HEADER_CONTENT_LENGTH) | HEADER_BIT(HEADER_EXPECT) |     \
-     HEADER_BIT(HEADER_METHOD_OVERRIDE))
+     HEADER_BIT(HEADER_OVERRIDE))
 
 bool reply_is_filtered(const struct request *request)
 {

@@ -32,10 +32,12 @@ TEST(every_id_has_a_name_that_leads_to_it)
 
 TEST(kin_share_an_id)
 {
-    assert_int_equal(classified("X-HTTP-Method").id, HEADER_METHOD_OVERRIDE);
-    assert_int_equal(classified("X-Method-Override").id, HEADER_METHOD_OVERRIDE);
-    assert_int_equal(classified("X-Original-URL").id, HEADER_METHOD_OVERRIDE);
-    assert_int_equal(classified("X-Rewrite-URL").id, HEADER_METHOD_OVERRIDE);
+    assert_int_equal(classified("X-HTTP-Method").id, HEADER_OVERRIDE);
+    assert_int_equal(classified("X-Method-Override").id, HEADER_OVERRIDE);
+    assert_int_equal(classified("X-Original-URL").id, HEADER_OVERRIDE);
+    assert_int_equal(classified("X-Rewrite-URL").id, HEADER_OVERRIDE);
+    assert_int_equal(classified("X-Host").id, HEADER_OVERRIDE);
+    assert_int_equal(classified("X-Original-Host").id, HEADER_OVERRIDE);
     assert_int_equal(classified("Content-MD5").id, HEADER_DIGEST);
     assert_int_equal(classified("Content-Digest").id, HEADER_DIGEST);
     assert_int_equal(classified("Repr-Digest").id, HEADER_DIGEST);
