@@ -9,6 +9,8 @@
 /* c-ares reads resolv.conf once for a channel. So a channel takes new lookups for this long only,
  * and ends with the last of them. */
 #define CHANNEL_LIFE SECOND
+/* Nor more than so many: c-ares spins for ever once all 65,536 query ids are in use. */
+#define CHANNEL_LOOKUPS_MAX 4096
 #define TIMEOUT_CHECK (100 * MSEC)
 
 struct resolver {
@@ -153,7 +155,9 @@ static void ask(struct lookup *lookup, const char *name)
     struct ares_addrinfo_hints hints = {ARES_AI_NOSORT, AF_UNSPEC, SOCK_STREAM};
     struct resolver *newest = LIST_FIRST(&resolvers);
 
-    lookup->resolver = newest && !is_retired(newest) ? newest : resolver_new();
+    bool has_room = newest && !is_retired(newest) && newest->lookups < CHANNEL_LOOKUPS_MAX;
+
+    lookup->resolver = has_room ? newest : resolver_new();
     if (!lookup->resolver) {
         lookup->done = true;
         lookup->failure = "the resolver could not start";
