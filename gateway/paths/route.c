@@ -126,6 +126,19 @@ static void take_provider(struct routing *routing, const struct snapshot *snapsh
     refuse(routing, REFUSAL_UNKNOWN_ROUTE, "no provider of that name is in the configuration");
 }
 
+/* Host names have no case, and a provider's name may. */
+static struct slice provider_named_by(const struct config *config, struct slice host)
+{
+    struct slice name = slice_head(host, host.len - GATEWAY_SUFFIX.len);
+
+    if (config_provider(config, name))
+        return name;
+    for (size_t i = 0; i < config->provider_count; i++)
+        if (slice_equal_nocase(slice_of(config->providers[i].name), name))
+            return slice_of(config->providers[i].name);
+    return name;
+}
+
 static void take_region(struct routing *routing, const struct snapshot *snapshot)
 {
     take_route(routing, &snapshot->region, 0);
@@ -235,7 +248,7 @@ void route_request(struct routing *routing, const struct http_head *head,
     if (target->form == TARGET_AUTHORITY)
         take_host(routing);
     else if (slice_ends_with(host, GATEWAY_SUFFIX))
-        take_provider(routing, snapshot, slice_head(host, host.len - GATEWAY_SUFFIX.len), 0);
+        take_provider(routing, snapshot, provider_named_by(snapshot->config, host), 0);
     else if (target->form == TARGET_ORIGIN || names_the_gateway(target, client_fd))
         route_by_path(routing, snapshot);
     else

@@ -65,6 +65,11 @@ def test_a_provider_is_also_reached_by_name_and_by_proxied_url(site):
         f"Bearer {SECRET}"}
 
 
+def test_a_provider_with_capitals_is_reached_by_its_host_name(site):
+    site.add_provider("Stripe", site.provider.url)
+    assert site.call("GET", "/v1/charges", host="stripe.gateway").status == 200
+
+
 @pytest.mark.parametrize("name", ["127.0.0.1", "localhost", "gateway"])
 def test_the_gateways_own_url_may_come_in_absolute_form(site, name):
     assert site.call("GET", f"http://{name}:{site.tower.port}/proxy/echo/x").status == 200
@@ -72,9 +77,11 @@ def test_the_gateways_own_url_may_come_in_absolute_form(site, name):
 
 
 def test_a_foreign_host_is_replaced(site):
-    site.call("GET", "/proxy/echo/x", host="elsewhere.test")
-    assert site.provider.requests[0].headers.get_all("Host") == [
-        f"provider.test:{site.provider.port}"]
+    site.call("GET", "/proxy/echo/x", "X-Forwarded-Host: elsewhere.test",
+              "Forwarded: host=elsewhere.test", host="elsewhere.test")
+    [seen] = site.provider.requests
+    assert seen.headers.get_all("Host") == [f"provider.test:{site.provider.port}"]
+    assert "elsewhere" not in str(seen.headers)
 
 
 def test_a_provider_on_port_443_gets_a_host_without_it(site):
