@@ -117,6 +117,14 @@ static enum step begin_reply(struct request *request, const struct http_head *re
     return STEP_AGAIN;
 }
 
+/* Its coding is part of what was stored, and of its checksum. It cannot hold a signature that was
+ * made only for this request. */
+static bool is_encoded_object(const struct route *route, const struct http_head *reply)
+{
+    return route->is_object_store && reply->status / 100 == 2 &&
+           http_head_has(reply, HEADER_CONTENT_ENCODING);
+}
+
 static enum step take_head(struct request *request, const struct http_head *reply)
 {
     const struct route *route = request->routing.route;
@@ -127,7 +135,7 @@ static enum step take_head(struct request *request, const struct http_head *repl
     if (reply->status == 407)
         return request_fail(request, REFUSAL_UPSTREAM_FAILED, 0,
                             "a proxy answered 407; check gateway.upstream_proxy");
-    if (reply_is_filtered(request) &&
+    if (reply_is_filtered(request) && !is_encoded_object(route, reply) &&
         reply_filter_begin(&request->download.filter, reply, mask_of(request),
                            route->provider->usage != USAGE_NONE, &error) < 0)
         return request_fail(request, REFUSAL_UPSTREAM_FAILED, 0, "%s", error.message);

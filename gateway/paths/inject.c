@@ -147,6 +147,8 @@ static json_t *describe_for_signing(struct request *request)
 
 static bool signature_needs_body(const struct request *request)
 {
+    if (!request->routing.route->signs || request->routing.route->is_object_store)
+        return false;
     for (size_t i = 0; i < request->head->header_count; i++)
         if (slice_equal_nocase(request->head->headers[i].name, SLICE("x-amz-content-sha256")))
             return false;
@@ -159,7 +161,7 @@ enum step stage_inject(struct request *request)
     json_t *extra = NULL;
     enum step step;
 
-    if (route->signs_body && signature_needs_body(request) && !source_hold(request, &step))
+    if (signature_needs_body(request) && !source_hold(request, &step))
         return step;
     if (route->signs && !(extra = describe_for_signing(request)))
         return request_fail(request, REFUSAL_BAD_REQUEST, 0,

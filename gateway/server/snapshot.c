@@ -27,7 +27,7 @@ static void describe_injection(struct route *route, const struct provider *provi
     route->provider = provider;
     route->use_params = json_dumps(params, JSON_COMPACT | JSON_EMBED);
     route->signs = inject_says(provider, "type", "sigv4");
-    route->signs_body = route->signs && !inject_says(provider, "service", "s3");
+    route->is_object_store = route->signs && inject_says(provider, "service", "s3");
     route->exchanges =
         inject_says(provider, "type", "oauth2") || inject_says(provider, "type", "github_app");
 }

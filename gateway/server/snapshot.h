@@ -17,8 +17,8 @@ struct route {
     char *authority;                 /* For the Host header. */
     char *use_params;                /* The members of use()'s params that never change. */
     bool signs;                      /* The credential depends on the request. */
-    bool signs_body;
-    bool exchanges; /* The credential is a token that has to be fetched. */
+    bool is_object_store;            /* S3: it signs no body, and stores encodings as they are. */
+    bool exchanges;                  /* The credential is a token that has to be fetched. */
 };
 
 enum { OWN_GATEWAY, OWN_METRICS, OWN_GOVERNOR, OWN_REMOTE_GOVERNOR, OWN_COUNT };

@@ -1,4 +1,5 @@
 import { Readable } from "node:stream";
+import { gunzipSync } from "node:zlib";
 import { S3 } from "@aws-sdk/client-s3";
 import { report } from "./report.js";
 
@@ -13,5 +14,9 @@ await report({
     return (await client.putObject(upload)).$metadata.httpStatusCode;
   },
   get: async () => (await client.getObject(object)).Body.transformToString(),
+  get_compressed: async () => {
+    const { Body } = await client.getObject({ Bucket: "bucket", Key: "packed" });
+    return gunzipSync(await Body.transformToByteArray()).toString();
+  },
   list: async () => (await client.listObjectsV2({ Bucket: "bucket" })).KeyCount,
 });

@@ -46,10 +46,11 @@ def test_anthropic(world):
 
 
 def test_gemini(world):
-    assert world.sdk("gemini") == {"content": TEXT, "content_stream": TEXT, "upload": "files/1"}
+    assert world.sdk("gemini") == {"content": TEXT, "content_stream": TEXT, "live": TEXT,
+                                   "upload": "files/1"}
     assert_injected(world, "x-goog-api-key", secret_of("gemini"))
     assert world.api.requests[-1].body == b"notes"
-    assert world.usage("gemini", 2) == [(31, 32)] * 2
+    assert world.usage("gemini", 3) == [(31, 32), (31, 32), (33, 34)]
 
 
 def test_stripe(world):
@@ -70,7 +71,8 @@ def test_octokit_follows_links_and_redirects_through_the_gateway(world):
 
 
 def test_s3(world):
-    assert world.sdk("s3") == {"put": 200, "put_stream": 200, "get": TEXT, "list": 1}
+    assert world.sdk("s3") == {"put": 200, "put_stream": 200, "get": TEXT,
+                               "get_compressed": TEXT, "list": 1}
 
     whole, streamed = world.api.requests[:2]
     assert whole.body == b"s" * 3_000_000

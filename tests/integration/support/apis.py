@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import hashlib
 import json
 import struct
 
@@ -94,6 +95,29 @@ def s3_object(exchange):
     exchange.reply(TEXT.encode() if exchange.seen.method == "GET" else b"")
 
 
+def s3_compressed_object(exchange):
+    stored = gzip.compress(TEXT.encode())
+    checksum = base64.b64encode(hashlib.sha256(stored).digest()).decode()
+    exchange.reply(stored, headers={"Content-Encoding": "gzip", "x-amz-checksum-sha256": checksum})
+
+
+def gemini_live(exchange):
+    """Answers the session's first message, and closes. All frames are short."""
+    key = exchange.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+    accept = base64.b64encode(hashlib.sha1(key.encode()).digest())
+    exchange.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n"
+                         b"Upgrade: websocket\r\nSec-WebSocket-Accept: %s\r\n\r\n" % accept)
+    exchange.rfile.read1(4096)
+    for message in ({"setupComplete": {}},
+                    {"serverContent": {"modelTurn": {"parts": [{"text": TEXT}]}}},
+                    {"usageMetadata": {"promptTokenCount": 33, "responseTokenCount": 34}}):
+        payload = json.dumps(message).encode()
+        exchange.wfile.write(bytes([0x81, len(payload)]) + payload)
+    exchange.wfile.write(b"\x88\0")
+    exchange.rfile.read1(4096)
+    exchange.close_connection = True
+
+
 ROUTES = {
     "/openai/v1/chat/completions": openai_chat,
     "/openai/v1/responses": openai_response,
@@ -108,6 +132,8 @@ ROUTES = {
     "/gemini/v1beta/models/m:generateContent": answer(GEMINI_CONTENT),
     "/gemini/v1beta/models/m:streamGenerateContent": lambda each: events(each, GEMINI_CONTENT),
     "/gemini/upload/v1beta/files": gemini_upload,
+    "/gemini/ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent":
+        gemini_live,
     "/stripe/v1/customers": stripe_customers,
     "/github/repos/acme/site/contents/dir%2Fa%20b.txt": answer({"name": "a b.txt"}),
     "/github/repos/acme/site/issues": github_issues,
@@ -115,5 +141,6 @@ ROUTES = {
                                      headers={"Location": "/github/repositories/1"}),
     "/github/repositories/1": answer({"name": "site"}),
     "/s3/bucket/a//b%20c": s3_object,
+    "/s3/bucket/packed": s3_compressed_object,
     "/s3/bucket/": answer(b"<ListBucketResult><KeyCount>1</KeyCount></ListBucketResult>"),
 }
