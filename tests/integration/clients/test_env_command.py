@@ -1,11 +1,14 @@
-"""`tower env`, for a runtime that Tower does not start, and the mirrors that `tower init` finds."""
+"""What leads clients to the gateway: `tower env`, presets, and the mirrors of `tower init`."""
 
 import json
+import os
+import re
 import subprocess
 
 import pytest
 
 from support.clients import secret_of
+from support.instance import SECRET
 
 
 def test_the_variables_lead_a_shell_to_a_provider(world):
@@ -27,6 +30,26 @@ def test_they_are_the_ones_that_run_sets(world):
 
     assert "OPENAI_BASE_URL" in printed and printed.items() <= inside.items()
     assert plain.splitlines() == [f"{name}={value}" for name, value in printed.items()]
+
+
+def test_a_preset_of_ones_own_gives_the_url_the_injection_the_variables_and_the_replies(
+        instance, provider, workdir):
+    config = instance.standard_config(provider)
+    (instance.dir / "crm.yaml").write_text(json.dumps({
+        "version": 1, **config["providers"]["echo"], "inject": {"header": "X-Crm-Key"},
+        "env": {"CRM_CONTACTS": "{base_url}/contacts?key={token}"},
+        "synthetic": [{"path_ends": "/contacts", "body": "[]"}]}))
+    instance.configure({**config, "providers": {"echo": {"preset": "crm.yaml"}}})
+    instance.up()
+    instance.set_secret("echo", SECRET)
+
+    def fetch(operator):
+        return instance("run", "--operator", operator, "--", "sh", "-c", "curl -sSf $CRM_CONTACTS",
+                        cwd=workdir).stdout
+
+    assert fetch("trial") == "[]"
+    assert json.loads(fetch("default"))["target"] == "/base/contacts"
+    assert [each.headers["X-Crm-Key"] for each in provider.requests] == [SECRET]
 
 
 def test_a_value_stays_text_in_a_shell(instance, workdir):
@@ -54,3 +77,17 @@ def test_a_mistake_prints_no_variables(world, flags, status, message):
 
     assert (result.returncode, result.stdout) == (status, "")
     assert message in result.stderr
+
+
+def test_init_offers_mirrors_that_work_once_uncommented(make_instance, tmp_path):
+    (tmp_path / ".npmrc").write_text("registry=https://user:hunter2@npm.mirror.test:8443/\n")
+    instance = make_instance(init=False)
+    instance("init", "--dev-root-file", instance.root_file,
+             env={**os.environ, "HOME": str(tmp_path)})
+    config = instance.dir / "tower.yaml"
+    explain = ["explain", "--operator", "default", "npm.mirror.test:8443"]
+
+    assert "hunter2" not in config.read_text()
+    assert instance(*explain, check=False).returncode == 1
+    config.write_text(re.sub(r"# (- .*# (apt|npm|pip)\n)", r"\1", config.read_text()))
+    instance(*explain)

@@ -58,6 +58,16 @@ def test_a_push_to_another_repository_is_refused_in_words_that_git_shows(world, 
     assert not any("receive-pack" in request.target for request in world.git.requests)
 
 
+@pytest.mark.parametrize("path", ["other.git/git-receive-pack", "other.git/git-receive-%70ack",
+                                  "site.git/../other.git/git-receive-pack",
+                                  "other.git/git-receive-pack?/acme/site.git/git-receive-pack"])
+def test_a_push_that_skips_the_advertisement_is_refused_too(world, path):
+    token = world.tower.token()
+    assert world.tower.request("POST", f"/proxy/git/acme/{path}", token).status in (400, 403)
+    assert world.tower.request("POST", "/proxy/git/acme/site/git-receive-pack", token).status == 200
+    assert len(world.git.requests) == 1
+
+
 def test_a_sandbox_operator_clones_and_pushes_to_nothing(world, repositories):
     result = world.run(f"git clone {world.git.url}/acme/site.git; cd site; {COMMIT};"
                        "git push origin HEAD:refs/heads/main", operator="trial")

@@ -1,6 +1,7 @@
 """What a hostile runtime sends, and where it gets. Address classes have unit tests of their own."""
 
 import gzip
+import json
 import os
 import re
 import socket
@@ -15,6 +16,7 @@ from support.network import add_host_name, free_port, shell
 from support.pki import Authority
 from support.provider import Provider
 from support.raw_http import Wire, echo_bytes
+from support.sandbox import python, unconfined
 from support.waiting import wait_for
 
 MASKED = "*" * len(SECRET)
@@ -250,6 +252,16 @@ def test_the_limit_in_all_is_refused_clearly(site):
     with site.wire(), site.wire():
         reply = site.call("GET", "/proxy/echo/x")
     assert reply.refusal == (429, "rate_limited") and reply.headers["Retry-After"] == "1"
+
+
+def test_the_control_socket_is_closed_to_a_runtimes_user(site):
+    result = unconfined(python("""
+        import socket
+        with socket.socket(socket.AF_UNIX) as control:
+            control.connect("gateway.sock")
+            print(control.recv(4096).decode())"""), cwd=site.tower.socket_path("gateway").parent)
+    assert json.loads(result.stdout)["error"]["code"] == "forbidden"
+    assert "result" in site.tower.call("gateway", "reload")
 
 
 def test_every_thread_is_unprivileged_and_filtered(site):

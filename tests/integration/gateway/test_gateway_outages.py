@@ -11,6 +11,7 @@ import subprocess
 import pytest
 
 from support.instance import BIN
+from support.journal import Journal
 from support.network import free_port
 from support.raw_http import Wire, echo_bytes
 from support.waiting import wait_for
@@ -110,6 +111,16 @@ def test_the_spool_is_handed_over_without_a_further_request(own_site):
     assert own_site.call("CONNECT", "spooled.test:443").refusal == UNAVAILABLE
     own_site.tower.up("governor")
     own_site.tower.wait_rows(host="spooled.test", reason="enforcement_unavailable")
+
+
+def test_the_journal_hears_of_a_refusal_at_once(own_site):
+    own_site.tower.down("governor")
+    with contextlib.closing(Journal()) as journal:
+        own_site.call("CONNECT", "journalled.test:443")
+        [entry] = wait_for(lambda: journal.entries("TOWER_HOST=journalled.test"), "the entry")
+    assert entry["SYSLOG_IDENTIFIER"] == "tower-gateway"
+    assert entry["TOWER_REASON"] == "enforcement_unavailable"
+    assert own_site.token not in str(entry)
 
 
 def test_a_frozen_governor_counts_as_lost_and_logs_no_late_allow(own_site):
