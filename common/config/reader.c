@@ -277,6 +277,30 @@ static const char *syntax_hint(const yaml_parser_t *parser)
     return "";
 }
 
+static yaml_mark_t mark_at(struct slice text, size_t offset)
+{
+    yaml_mark_t mark = {0};
+
+    for (size_t i = 0; i < offset && i < text.len; i++) {
+        mark.line += text.ptr[i] == '\n';
+        mark.column = text.ptr[i] == '\n' ? 0 : mark.column + 1;
+    }
+    return mark;
+}
+
+/* Text pasted from a web page looks right, and fails in ways that do not point to the cause. */
+static void mention_no_break_space(struct reader *reader, struct slice text)
+{
+    const char *found = text.len ? memmem(text.ptr, text.len, "\xc2\xa0", 2) : NULL;
+    char *message = reader->error->message;
+    size_t len = strlen(message);
+
+    if (found)
+        snprintf(message + len, sizeof(reader->error->message) - len,
+                 " Line %zu of %s has a no-break space, which YAML takes for a letter.",
+                 mark_at(text, found - text.ptr).line + 1, reader->path);
+}
+
 static int syntax_error(struct reader *reader, const yaml_parser_t *parser, struct slice text)
 {
     if (parser->error == YAML_MEMORY_ERROR)
@@ -286,11 +310,7 @@ static int syntax_error(struct reader *reader, const yaml_parser_t *parser, stru
     const char *hint = syntax_hint(parser);
     if (parser->error == YAML_READER_ERROR) {
         hint = " Save the file as UTF-8 text.";
-        mark = (yaml_mark_t){0};
-        for (size_t i = 0; i < parser->problem_offset && i < text.len; i++) {
-            mark.line += text.ptr[i] == '\n';
-            mark.column = text.ptr[i] == '\n' ? 0 : mark.column + 1;
-        }
+        mark = mark_at(text, parser->problem_offset);
     }
 
     AUTO(free) char *message = xasprintf("not valid YAML: %s.%s", parser->problem, hint);
@@ -342,5 +362,7 @@ int reader_include(struct reader *reader, const char *path, struct slice text, r
         r = syntax_error(&inner, &parser, text);
     }
     yaml_parser_delete(&parser);
+    if (r < 0)
+        mention_no_break_space(&inner, text);
     return r;
 }

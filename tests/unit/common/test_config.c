@@ -39,6 +39,7 @@ TEST(errors_give_the_place_and_the_remedy)
         {V1 "gateway: {governor_timeout: 2}\n", ":2:29: ", "with its unit"},
         {V1 "gateway:\n  listen: ~\n", ":3:11: ", "has no value"},
         {V1 "# caf\xe9 \n", ":2:", "UTF-8"},
+        {V1 "gateway:\n\xc2\xa0 listen: x\n", ":3:1: ", "Line 3 of /t.yaml has a no-break space"},
         {V1 "---\n" V1, ":3:1: ", "second document"},
         {V1 "profiles:\n  p:\n    connect:\n      - *.a.test\n", ":5:", "in quotes"},
         {V1 "profiles:\n  a b: {}\n", ":3:3: ", "is not a name"},
