@@ -58,6 +58,7 @@ void audit_configure(struct audit *audit, const struct audit_config *config)
     audit->config.key_file = NULL;
     audit->store->flush_every_write = config->sync == AUDIT_SYNC_ALWAYS;
     quota_configure(&audit->quota, config);
+    audit->folds.allowance = refusal_allowance(config);
 }
 
 void audit_free(struct audit *audit)
@@ -138,11 +139,12 @@ void audit_request(struct audit *audit, const struct audit_request *request, aud
         row[ROW_TARGET] = text_value(request->target);
     }
     row_clean(row, &cleaned);
-    if (request->verdict == VERDICT_DENY)
+    if (request->verdict == VERDICT_DENY) {
         queue_foldable(audit, row, entry);
-    else
-        quota_charge_length(&audit->quota, request->sandbox, request->operator_name,
-                            queue_row(audit, row, entry));
+    } else {
+        queue_row(audit, row, entry);
+        quota_charge_length(&audit->quota, request->sandbox, request->operator_name, row);
+    }
 }
 
 void audit_admin(struct audit *audit, const char *actor, const char *action, const char *subject,

@@ -1,18 +1,19 @@
 #include "governor/audit/fold.h"
 
+#include <sys/param.h>
+
 #include "common/memory.h"
-#include "governor/audit/quota.h"
 #include "governor/audit/row.h"
 
 #define FORGET_AFTER (5 * SECOND)
-
-static const struct allowance row_allowance = {.burst = 500, .per_second = 2};
+#define PAUSE_MAX MINUTE
 
 /* Rows that differ in nothing but their time and count. */
 struct kind {
     unsigned rows_given;
     int64_t count, first_time; /* Of those that wait. */
     uint64_t last_seen;
+    uint64_t last_written, pause; /* The next count is due that long after the last. */
     bool coarse, prepaid;
 };
 
@@ -27,7 +28,7 @@ static bool pay_for_row(struct folds *folds, const struct value *row, uint64_t n
 
     if (!bucket)
         hashmap_put(&folds->senders, buffer_slice(&name), bucket = NEW(struct bucket));
-    return bucket_take(bucket, row_allowance, 1, now) == 0;
+    return bucket_take(bucket, folds->allowance, (double)row_units(row), now) == 0;
 }
 
 static struct kind *find_kind(struct folds *folds, const struct value *row, bool add)
@@ -120,22 +121,40 @@ static void take_row(const struct hashmap_entry *entry, struct value *row)
     kind->count = 0;
 }
 
+/* A coarse kind's rows are free, so a sender must not get a new one by keeping briefly quiet. */
+static bool is_idle(const struct kind *kind, uint64_t now)
+{
+    return !kind->count && now - kind->last_seen > (kind->coarse ? PAUSE_MAX : FORGET_AFTER);
+}
+
 static void forget_idle(struct folds *folds, uint64_t now)
 {
     struct hashmap_walk kinds = {0}, senders = {0};
     struct hashmap_entry *entry;
 
     while ((entry = hashmap_next(&folds->kinds, &kinds)))
-        if (now - ((struct kind *)entry->value)->last_seen > FORGET_AFTER)
+        if (is_idle(entry->value, now))
             free(hashmap_remove(&folds->kinds, key_of(entry)));
     while ((entry = hashmap_next(&folds->senders, &senders)))
-        if (bucket_is_full(entry->value, row_allowance, now))
+        if (bucket_is_full(entry->value, folds->allowance, now))
             free(hashmap_remove(&folds->senders, key_of(entry)));
 }
 
-/* Rows that their senders cannot pay for go to `unpaid`. */
-static void emit_counts(struct folds *folds, bool coarse, uint64_t now, struct buffer *unpaid,
-                        fold_emit_fn emit, void *context)
+struct flush {
+    enum fold_choice choice;
+    uint64_t now;
+    fold_emit_fn emit;
+    void *context;
+    struct buffer unpaid; /* Rows that their senders cannot pay for. */
+};
+
+static bool is_due(const struct kind *kind, const struct flush *flush)
+{
+    return kind->count && (flush->choice == FOLDS_ALL || kind->prepaid ||
+                           flush->now >= kind->last_written + kind->pause);
+}
+
+static void emit_counts(struct folds *folds, bool coarse, struct flush *flush)
 {
     struct hashmap_walk walk = {0};
     struct value row[ROW_FIELDS];
@@ -143,28 +162,32 @@ static void emit_counts(struct folds *folds, bool coarse, uint64_t now, struct b
     for (struct hashmap_entry *entry; (entry = hashmap_next(&folds->kinds, &walk));) {
         struct kind *kind = entry->value;
 
-        if (!kind->count || kind->coarse != coarse)
+        if (kind->coarse != coarse || !is_due(kind, flush))
             continue;
         take_row(entry, row);
-        if (coarse || kind->prepaid || pay_for_row(folds, row, now))
-            emit(context, row);
+        if (coarse || kind->prepaid || pay_for_row(folds, row, flush->now))
+            flush->emit(flush->context, row);
         else
-            values_encode(unpaid, row, ROW_FIELDS);
+            values_encode(&flush->unpaid, row, ROW_FIELDS);
         kind->prepaid = false;
+        kind->last_written = flush->now;
+        kind->pause = MIN(2 * kind->pause + SECOND, PAUSE_MAX);
     }
 }
 
-void folds_flush(struct folds *folds, uint64_t now, fold_emit_fn emit, void *context)
+void folds_flush(struct folds *folds, enum fold_choice choice, uint64_t now, fold_emit_fn emit,
+                 void *context)
 {
-    AUTO(buffer_release) struct buffer unpaid = {0};
+    struct flush flush = {choice, now, emit, context};
     struct value row[ROW_FIELDS];
 
-    emit_counts(folds, false, now, &unpaid, emit, context);
-    for (struct cursor rows = cursor_of(buffer_slice(&unpaid));
+    emit_counts(folds, false, &flush);
+    for (struct cursor rows = cursor_of(buffer_slice(&flush.unpaid));
          values_decode(&rows, row, ROW_FIELDS);)
         count_coarsely(folds, row, now);
-    emit_counts(folds, true, now, &unpaid, emit, context);
+    emit_counts(folds, true, &flush);
     forget_idle(folds, now);
+    buffer_release(&flush.unpaid);
 }
 
 void folds_flush_one(struct folds *folds, fold_emit_fn emit, void *context)

@@ -26,13 +26,10 @@ static void commit_soon(struct audit *audit)
         alarm_set(&audit->next_commit, is_failing(audit) ? RETRY_DELAY : COMMIT_DELAY);
 }
 
-size_t queue_row(struct audit *audit, const struct value *row, struct entry entry)
+void queue_row(struct audit *audit, const struct value *row, struct entry entry)
 {
-    struct batch *batch = audit->filling;
-
-    batch_add_row(batch, row, entry);
+    batch_add_row(audit->filling, row, entry);
     commit_soon(audit);
-    return batch->entries[batch->entry_count - 1].row_len;
 }
 
 void queue_foldable(struct audit *audit, const struct value *row, struct entry entry)
@@ -59,19 +56,24 @@ static void queue_count(void *context, const struct value *row)
     queue_row(context, row, (struct entry){.ours = true});
 }
 
-void queue_folds(struct audit *audit)
+static void flush_folds(struct audit *audit, enum fold_choice choice)
 {
     if (is_failing(audit))
         folds_flush_one(&audit->folds, queue_count, audit);
     else
-        folds_flush(&audit->folds, clock_monotonic(), queue_count, audit);
+        folds_flush(&audit->folds, choice, clock_monotonic(), queue_count, audit);
+}
+
+void queue_folds(struct audit *audit)
+{
+    flush_folds(audit, FOLDS_ALL);
 }
 
 static void on_fold_alarm(void *context)
 {
     struct audit *audit = context;
 
-    queue_folds(audit);
+    flush_folds(audit, FOLDS_DUE);
     if (!folds_are_empty(&audit->folds))
         alarm_set(&audit->next_fold, FOLD_INTERVAL);
 }
@@ -255,7 +257,7 @@ void queue_stop(struct audit *audit)
 
     /* The callback of a store_write() may still add a row. */
     store_stop(audit->store);
-    folds_flush(&audit->folds, clock_monotonic(), queue_count, audit);
+    folds_flush(&audit->folds, FOLDS_ALL, clock_monotonic(), queue_count, audit);
     do {
         queue_outcomes(audit);
         audit_commit(audit);

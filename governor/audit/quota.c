@@ -1,10 +1,30 @@
 #include "governor/audit/quota.h"
 
+#include <sys/param.h>
+
 #include "common/clock.h"
 #include "common/memory.h"
+#include "governor/audit/row.h"
 
-#define SANDBOX_SHARE_OF_LOG 4 /* A quarter. */
-#define OPERATOR_ROWS_PER_DAY 20e6
+/* Parts of `max_size`. */
+#define QUOTA_SHARE (1.0 / 4)
+#define TRICKLE_SHARE (1.0 / 16) /* Within `max_age`. */
+#define REFUSAL_BURST_SHARE (1.0 / 16)
+
+#define REFUSAL_BURST_MAX 500
+#define TRICKLE_MAX 1 /* Units a second. */
+#define RETRY_AFTER_MAX (24 * 60 * 60)
+
+#define ROW_OVERHEAD 160 /* Numbers, MACs, an outcome and the database's own. */
+
+size_t row_units(const struct value *row)
+{
+    size_t size = ROW_OVERHEAD + row[ROW_HOST].bytes.len; /* A summary may repeat the host. */
+
+    for (enum row_field field = 0; field < ROW_FIELDS; field++)
+        size += row[field].bytes.len;
+    return howmany(size, ROW_UNIT);
+}
 
 static double spent_by(const struct bucket *bucket, struct allowance allowance, uint64_t now)
 {
@@ -20,7 +40,7 @@ uint32_t bucket_take(struct bucket *bucket, struct allowance allowance, double a
     double lacking = bucket->spent + amount - allowance.burst;
 
     if (lacking > 0)
-        return (uint32_t)(lacking / allowance.per_second) + 1;
+        return (uint32_t)MIN(lacking / allowance.per_second + 1, RETRY_AFTER_MAX);
     bucket->spent += amount;
     return 0;
 }
@@ -30,14 +50,29 @@ bool bucket_is_full(const struct bucket *bucket, struct allowance allowance, uin
     return spent_by(bucket, allowance, now) == 0;
 }
 
+static double units_in(const struct audit_config *config, double share)
+{
+    return (double)config->max_size * share / ROW_UNIT;
+}
+
+static double trickle(const struct audit_config *config)
+{
+    return MIN(units_in(config, TRICKLE_SHARE) * SECOND / (double)config->max_age, TRICKLE_MAX);
+}
+
+struct allowance refusal_allowance(const struct audit_config *config)
+{
+    return (struct allowance){MIN(units_in(config, REFUSAL_BURST_SHARE), REFUSAL_BURST_MAX),
+                              trickle(config)};
+}
+
 /* A sandbox ends, so its quota is for life, with a trickle after it. An operator's comes back. */
 void quota_configure(struct quota *quota, const struct audit_config *config)
 {
-    uint64_t of_sandbox = config->row_quota ?: config->max_size / SANDBOX_SHARE_OF_LOG / ROW_UNIT;
-    double of_operator = config->row_quota ? (double)config->row_quota : OPERATOR_ROWS_PER_DAY;
+    double units = config->row_quota ? (double)config->row_quota : units_in(config, QUOTA_SHARE);
 
-    quota->of_sandbox = (struct allowance){(double)of_sandbox, 1};
-    quota->of_operator = (struct allowance){of_operator, of_operator * SECOND / DAY};
+    quota->of_sandbox = (struct allowance){units, trickle(config)};
+    quota->of_operator = (struct allowance){units, units * SECOND / DAY};
 }
 
 static struct bucket *bucket_of(struct quota *quota, struct slice sandbox,
@@ -60,9 +95,9 @@ uint32_t quota_admit(struct quota *quota, struct slice sandbox, struct slice ope
 }
 
 void quota_charge_length(struct quota *quota, struct slice sandbox, struct slice operator_name,
-                         size_t row_len)
+                         const struct value *row)
 {
-    size_t units = row_len / ROW_UNIT;
+    size_t units = row_units(row);
 
     if (units > 1)
         bucket_of(quota, sandbox, operator_name)->spent += (double)(units - 1);

@@ -1,11 +1,15 @@
-/* How many rows one sandbox, or one operator outside any sandbox, may add to the log. */
+/* How many rows one sandbox, or one operator outside any sandbox, may add to the log. The amounts
+ * follow from `max_size` and `max_age`, so that no sandbox can make retention by size set in. */
 #pragma once
 
 #include "common/config/store.h"
 #include "common/hashmap.h"
+#include "governor/store/value.h"
 
-/* A row counts once, and once more for each further ROW_UNIT bytes. */
-#define ROW_UNIT 256
+#define ROW_UNIT 512
+
+/* A row counts once for each ROW_UNIT bytes, or part of that, which it may take in the store. */
+size_t row_units(const struct value *row);
 
 /* A token bucket, kept as a debt so that it starts full when zeroed. */
 struct bucket {
@@ -22,6 +26,9 @@ uint32_t bucket_take(struct bucket *bucket, struct allowance allowance, double a
                      uint64_t now);
 bool bucket_is_full(const struct bucket *bucket, struct allowance allowance, uint64_t now);
 
+/* For the rows of a sender's refusals, and again for those of its drops. */
+struct allowance refusal_allowance(const struct audit_config *config);
+
 struct quota {
     struct allowance of_sandbox, of_operator;
     struct hashmap sandboxes, operators;
@@ -30,7 +37,9 @@ struct quota {
 void quota_configure(struct quota *quota, const struct audit_config *config);
 uint32_t quota_admit(struct quota *quota, struct slice sandbox, struct slice operator_name,
                      uint64_t now);
+
+/* Takes what the row costs beyond the one unit of its admission, even into debt. */
 void quota_charge_length(struct quota *quota, struct slice sandbox, struct slice operator_name,
-                         size_t row_len);
+                         const struct value *row);
 void quota_forget(struct quota *quota, struct slice sandbox);
 void quota_release(struct quota *quota);

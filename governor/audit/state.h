@@ -39,8 +39,8 @@ int audit_attach(struct audit *audit, struct error *error);
 int queue_start(struct audit *audit, sd_event *loop, struct error *error);
 void queue_stop(struct audit *audit);
 
-/* Queues a row as it is, or with NULL only the entry's callback. Gives the row's length. */
-size_t queue_row(struct audit *audit, const struct value *row, struct entry entry);
+/* Queues a row as it is, or with NULL only the entry's callback. */
+void queue_row(struct audit *audit, const struct value *row, struct entry entry);
 
 /* The same for a refusal or a drop, which may be folded instead. */
 void queue_foldable(struct audit *audit, const struct value *row, struct entry entry);
