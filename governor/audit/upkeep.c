@@ -130,8 +130,7 @@ static int finish_merge(struct job *job, struct db *db)
 {
     int merged = db_merge_log(db, &job->error);
 
-    /* The first write to a merged log starts it anew, with a flush: better here than on the loop.
-     */
+    /* The first write to a merged log restarts it, with a flush: better here than on the loop. */
     db_begin(db, DB_WRITE);
     db_run(db, "UPDATE meta SET revision = revision + 1", NULL, 0);
     return db_end(db, &job->error) ?: merged;

@@ -22,8 +22,8 @@ void db_close(struct db *db)
 static void open_if_closed(struct db *db)
 {
     db->status = 0;
-    if (db->connection && driver_of(db)->has_hung_up && driver_of(db)->has_hung_up(db))
-        db_close(db);
+    if (db->connection)
+        driver_of(db)->check_connection(db);
     if (db->connection)
         return;
     driver_of(db)->open(db);

@@ -89,7 +89,7 @@ struct db_driver {
 
     void (*open)(struct db *db);
     void (*close)(struct db *db);
-    bool (*has_hung_up)(struct db *db); /* May be NULL. */
+    void (*check_connection)(struct db *db); /* Before it is used again. May close it. */
     void *(*prepare)(struct db *db, const char *sql);
     void (*release)(void *statement);
 

@@ -137,11 +137,12 @@ static void close_connection(struct db *db)
 }
 
 /* An idle server has nothing to say but goodbye. */
-static bool has_hung_up(struct db *db)
+static void check_connection(struct db *db)
 {
     const struct connection *connection = db->connection;
 
-    return poll(&(struct pollfd){.fd = pq.socket(connection->handle), .events = POLLIN}, 1, 0) > 0;
+    if (poll(&(struct pollfd){.fd = pq.socket(connection->handle), .events = POLLIN}, 1, 0) > 0)
+        db_close(db);
 }
 
 /* A statement is its name on the server. */
@@ -222,7 +223,7 @@ const struct db_driver postgres_driver = {
               [DB_WRITE] = "BEGIN ISOLATION LEVEL READ COMMITTED"},
     .open = open_connection,
     .close = close_connection,
-    .has_hung_up = has_hung_up,
+    .check_connection = check_connection,
     .prepare = prepare,
     .release = free,
     .execute = execute,

@@ -5,8 +5,7 @@
 
 /* Step N turns version N into version N + 1, and is a NULL-ended list of statements. A released
  * step never changes. In a statement, BYTES is the type for binary values, SEQ that of `seq`, and
- * KEYED_BY_SEQ the
- * primary key of a table with `node` and `seq`. */
+ * KEYED_BY_SEQ the primary key of a table with `node` and `seq`. */
 struct schema {
     const char *const *const *steps;
     size_t version;

@@ -10,6 +10,7 @@
 #include "governor/store/sqlite_vfs.h"
 
 #define PAGE_BYTES 4096 /* SQLite's default. */
+#define FILE_CHECK_INTERVAL (100 * MSEC)
 
 static const char settings[] = "PRAGMA journal_mode = WAL;"
                                "PRAGMA synchronous = NORMAL;"
@@ -23,7 +24,7 @@ static const char settings[] = "PRAGMA journal_mode = WAL;"
 struct connection {
     sqlite3 *handle;
     sqlite3_stmt *query; /* The one whose rows are being read. */
-    uint64_t waiting_since;
+    uint64_t waiting_since, next_file_check;
 };
 
 static void fail(struct db *db, int code)
@@ -87,7 +88,7 @@ static void open_database(struct db *db)
 
     pthread_once(&once, set_up_library);
     check(db, sqlite3_open_v2(db->target->location, &connection->handle,
-                              SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
+                              SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                               SQLITE_VFS_NAME));
     if (db->status < 0)
         return;
@@ -106,6 +107,23 @@ static void close_database(struct db *db)
 
     sqlite3_close(connection->handle);
     free(connection);
+}
+
+/* SQLite would go on committing to a file that has lost its name, where nobody finds the rows. */
+static void check_connection(struct db *db)
+{
+    struct connection *connection = db->connection;
+    uint64_t now = clock_monotonic();
+    int moved = 0;
+
+    if (now < connection->next_file_check)
+        return;
+    sqlite3_file_control(connection->handle, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (moved)
+        db_fail(db, ENOENT, "%s was moved or deleted. Put it back, or restart the governor.",
+                db->target->location);
+    else
+        connection->next_file_check = now + FILE_CHECK_INTERVAL;
 }
 
 static void *prepare(struct db *db, const char *sql)
@@ -242,6 +260,7 @@ const struct db_driver sqlite_driver = {
     .begin = {[DB_READ] = "BEGIN", [DB_WRITE] = "BEGIN IMMEDIATE"},
     .open = open_database,
     .close = close_database,
+    .check_connection = check_connection,
     .prepare = prepare,
     .release = release,
     .execute = execute,

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/utsname.h>
 
+#include "common/file.h"
 #include "common/keyfile.h"
 #include "common/memory.h"
 #include "governor/store/libpq.h"
@@ -65,11 +66,27 @@ int store_new(const struct store_config *config, const struct layout *layout, st
     return 0;
 }
 
+/* Only at the start: a connection that made an empty file later would discard the write-ahead log
+ * of the real one. */
+static int create_file_if_absent(const struct store *store, struct error *error)
+{
+    const char *path = store->target.location;
+
+    if (store_is_shared(store) || access(path, F_OK) == 0)
+        return 0;
+
+    int status = file_create(path, SLICE(""), 0600);
+
+    return status < 0 && status != -EEXIST ? error_set(error, -status, "Cannot make %s: %m", path) : 0;
+}
+
 int store_open_lanes(struct store *store, sd_event *loop, struct error *error)
 {
     int status = node_identify(&store->self, store->folder, error);
 
     store->replica.self = store->self;
+    if (status == 0)
+        status = create_file_if_absent(store, error);
     if (status == 0)
         status = lane_new(loop, &store->target, WRITER_PATIENCE, &store->writer, error);
     if (status == 0)
@@ -133,6 +150,11 @@ bool store_is_shared(const struct store *store)
 const char *store_node_name(const struct store *store)
 {
     return store->self.name;
+}
+
+const char *store_node_id(const struct store *store)
+{
+    return store->self.uid;
 }
 
 json_t *store_status(const struct store *store)

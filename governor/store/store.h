@@ -57,6 +57,7 @@ bool store_available(const struct store *store);
 
 bool store_is_shared(const struct store *store);
 const char *store_node_name(const struct store *store); /* This host, as the fleet knows it. */
+const char *store_node_id(const struct store *store);   /* Unique, which the name need not be. */
 
 /* `error` is set if `status` is negative. */
 typedef void (*store_done_fn)(void *context, int status, const struct error *error);

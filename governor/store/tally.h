@@ -1,6 +1,5 @@
-/* The store's counters. Each host writes only its own share of a counter, and writes the total
- * rather than an increment. So hosts never wait for each other, and a repeated write is harmless.
- */
+/* The store's counters. Each host writes only its own share of a counter, as a total rather than an
+ * increment. So hosts never wait for each other, and a repeated write is harmless. */
 #pragma once
 
 #include "governor/store/db.h"
