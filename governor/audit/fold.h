@@ -26,7 +26,8 @@ typedef void (*fold_emit_fn)(void *context, const struct value *row);
 
 enum fold_choice { FOLDS_DUE, FOLDS_ALL };
 
-void folds_flush(struct folds *folds, enum fold_choice choice, uint64_t now, fold_emit_fn emit, void *context);
+void folds_flush(struct folds *folds, enum fold_choice choice, uint64_t now, fold_emit_fn emit,
+                 void *context);
 
 /* One count only, and free of charge: to find out whether the store takes rows again. */
 void folds_flush_one(struct folds *folds, fold_emit_fn emit, void *context);

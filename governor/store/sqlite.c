@@ -88,8 +88,7 @@ static void open_database(struct db *db)
 
     pthread_once(&once, set_up_library);
     check(db, sqlite3_open_v2(db->target->location, &connection->handle,
-                              SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
-                              SQLITE_VFS_NAME));
+                              SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, SQLITE_VFS_NAME));
     if (db->status < 0)
         return;
 

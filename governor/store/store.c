@@ -30,13 +30,17 @@ static void name_node(struct node *node, const char *configured, const struct la
         snprintf(node->name, sizeof(node->name), "%s", machine.nodename);
 }
 
-static int aim_at_postgres(struct db_target *target, const struct store_config *config,
+static int aim_at_postgres(struct store *store, const struct store_config *config,
                            struct error *error)
 {
+    struct db_target *target = &store->target;
     AUTO(free) char *password_file = keyfile_locate(config->password_file, "store-password");
 
     target->driver = &postgres_driver;
     target->location = xstrdup(config->url);
+
+    /* libpq looks for certificates there, and gives up if it may not, as in root's home. */
+    setenv("HOME", store->folder, true);
 
     int status = password_file ? keyfile_read(password_file, &target->password, error) : 0;
 
@@ -54,7 +58,7 @@ int store_new(const struct store_config *config, const struct layout *layout, st
     store->configured_name = copy_if_set(config->node);
     name_node(&store->self, config->node, layout);
     if (config->url) {
-        int status = aim_at_postgres(&store->target, config, error);
+        int status = aim_at_postgres(store, config, error);
 
         if (status < 0)
             return status;
@@ -77,7 +81,8 @@ static int create_file_if_absent(const struct store *store, struct error *error)
 
     int status = file_create(path, SLICE(""), 0600);
 
-    return status < 0 && status != -EEXIST ? error_set(error, -status, "Cannot make %s: %m", path) : 0;
+    return status < 0 && status != -EEXIST ? error_set(error, -status, "Cannot make %s: %m", path)
+                                           : 0;
 }
 
 int store_open_lanes(struct store *store, sd_event *loop, struct error *error)
