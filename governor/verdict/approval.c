@@ -68,8 +68,9 @@ static json_t *pending_value(const struct approval *approval, const struct frame
     json_t *value;
 
     hex_encode(&hash, preview->body_hash);
-    value = json_pack("{s:i,s:s,s:s,s:I,s:I}", "version", RECORD_VERSION, "state", "pending",
-                      "node", store_node_name(lease->governor->store), "created",
+    value = json_pack("{s:i,s:s,s:s,s:s,s:I,s:I}", "version", RECORD_VERSION, "state", "pending",
+                      "node", store_node_name(lease->governor->store), "node_id",
+                      store_node_id(lease->governor->store), "created",
                       (json_int_t)approval->created, "expires", (json_int_t)approval->expires);
     json_object_update_new(
         value,
@@ -147,12 +148,13 @@ static void settle(struct lease *lease, const char *state, const char *actor)
 void approvals_apply(struct governor *governor, const struct record *record)
 {
     struct approval *approval = hashmap_get(&governor->approvals, slice_of(record->key));
-    const char *state = "", *node = "", *actor = NULL;
+    const char *state = "", *node_id = "", *actor = NULL;
     json_int_t created = 0, expires = 0;
     struct record_id id = {0};
-    bool readable = strlen(record->key) < sizeof(id.text) &&
-                    record_unpack(record, "{s:s,s:s,s:I,s:I,s?s}", "state", &state, "node", &node,
-                                  "created", &created, "expires", &expires, "actor", &actor);
+    bool readable =
+        strlen(record->key) < sizeof(id.text) &&
+        record_unpack(record, "{s:s,s:s,s:I,s:I,s?s}", "state", &state, "node_id", &node_id,
+                      "created", &created, "expires", &expires, "actor", &actor);
     bool held_here = approval && approval->lease;
 
     if (!readable || strcmp(state, "pending") != 0) {
@@ -163,7 +165,7 @@ void approvals_apply(struct governor *governor, const struct record *record)
         return;
     }
     /* Left by an earlier governor on this host, whose requests ended with it. */
-    if (!held_here && strcmp(node, store_node_name(governor->store)) == 0) {
+    if (!held_here && strcmp(node_id, store_node_id(governor->store)) == 0) {
         remove_record(governor, record->key);
         return;
     }
