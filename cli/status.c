@@ -61,6 +61,16 @@ static const char *text_at(const json_t *object, const char *key)
     return text ? text : "";
 }
 
+/* A governor that runs may still deny all, for want of its store. */
+static const char *note_on(const json_t *service)
+{
+    const json_t *details = json_object_get(service, "details");
+    const char *note = text_at(service, "problem");
+
+    note = *note ? note : text_at(json_object_get(details, "store"), "error");
+    return *note ? note : text_at(json_object_get(details, "audit"), "error");
+}
+
 static void print_services(json_t *services)
 {
     AUTO(table_free) struct table *table = table_new("SERVICE", "STATE", "PID", "NOTE", NULL);
@@ -74,7 +84,7 @@ static void print_services(json_t *services)
         table_cell(table, STYLE_PLAIN, "%s", name);
         table_cell(table, strcmp(state, "running") == 0 ? STYLE_GOOD : STYLE_BAD, "%s", state);
         table_cell(table, STYLE_PLAIN, "%.0lld", pid);
-        table_cell(table, STYLE_WARN, "%s", text_at(service, "problem"));
+        table_cell(table, STYLE_WARN, "%s", note_on(service));
     }
     table_print(table, stdout);
 }
