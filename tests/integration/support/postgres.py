@@ -1,4 +1,5 @@
-"""A real PostgreSQL server on the box's loopback, which asks for a password."""
+"""A real PostgreSQL server on the box's loopback, which asks for a password. With an authority it
+also offers TLS, as db.test."""
 
 import contextlib
 import os
@@ -8,12 +9,15 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support.network import free_port
+from support.network import add_host_name, free_port
 
 PASSWORD = "pg canary 'b71e"
 
 
 class Postgres:
+    def __init__(self, authority=None):
+        self.authority = authority
+
     def __enter__(self):
         self.bin = sorted(Path("/usr/lib/postgresql").glob("*/bin"))[-1]
         self.home = Path(tempfile.mkdtemp(prefix="tower-postgres-"))
@@ -26,8 +30,17 @@ class Postgres:
         self._run("initdb", "-D", "data", "-U", "tower", "-E", "UTF8", "--locale=C", "--no-sync",
                   "--auth-local=trust", "--auth-host=scram-sha-256", "--pwfile=password")
         os.chown(self.password_file, 0, 0)
+        if self.authority:
+            self._offer_tls()
         self.start()
         return self
+
+    def _offer_tls(self):
+        add_host_name("db.test", "127.0.0.1")
+        for source, name in zip(self.authority.issue("db.test"), ["server.crt", "server.key"]):
+            shutil.chown(shutil.copy(source, self.home / "data" / name), "nobody")
+        with (self.home / "data/postgresql.conf").open("a") as settings:
+            settings.write("ssl = on\n")
 
     def __exit__(self, *_):
         self.stop()

@@ -1,4 +1,5 @@
 #include "governor/audit/summary.h"
+#include "governor/audit/upkeep.h"
 #include "tests/unit/governor/audit_rig.h"
 
 #define LONG_LOG (2 * BLOCK_ROWS + 100)
@@ -157,6 +158,63 @@ TEST(a_request_that_cannot_be_stored_is_recorded_later_as_refused)
     host_stop(&host);
 }
 
+static atomic_int flush_count;
+static atomic_bool flushes_fail;
+
+static void watched_flush(struct db *db)
+{
+    if (flushes_fail)
+        db_fail(db, EIO, "The flush failed.");
+    else if (!db_is_shared(db))
+        sqlite_driver.flush(db);
+    flush_count++;
+}
+
+/* Before the loop has run, so while no thread reads the target. */
+static void watch_flushes(struct test_host *host, enum audit_sync sync)
+{
+    static struct db_driver watched;
+
+    watched = *host->store->target.driver;
+    watched.flush = watched_flush;
+    host->store->target.driver = &watched;
+    host->limits.sync = sync;
+    audit_configure(host->audit, &host->limits);
+}
+
+TEST(by_default_the_flush_follows_the_verdict)
+{
+    struct test_host host;
+
+    host_start(&host, "a");
+    watch_flushes(&host, AUDIT_SYNC_SECOND);
+    flushes_fail = true;
+    assert_int_equal(record_request(&host, request_to("api.test", VERDICT_ALLOW)), 1);
+    flush_count = 0;
+    RUN_UNTIL(flush_count > 0);
+    assert_int_equal(upkeep_checkpoint_seq(host.audit->upkeep), 0);
+    flushes_fail = false;
+    RUN_UNTIL(upkeep_checkpoint_seq(host.audit->upkeep) == 1);
+    host_stop(&host);
+}
+
+/* The row is committed though its request was refused, as when a server's answer is lost. */
+TEST(with_sync_always_a_failed_flush_denies_and_the_row_says_so)
+{
+    struct test_host host;
+
+    host_start(&host, "a");
+    watch_flushes(&host, AUDIT_SYNC_ALWAYS);
+    assert_int_equal(record_request(&host, request_to("api.test", VERDICT_ALLOW)), 1);
+    flushes_fail = true;
+    assert_int_equal(record_request(&host, request_to("api.test", VERDICT_ALLOW)), -EIO);
+    flushes_fail = false;
+    RUN_UNTIL(meddle(&host, "SELECT count(*) FROM outcome WHERE denied = 1") == 1);
+    assert_column(&host, json_pack("{s:s}", "verdict", "allow"), "seq", "1");
+    assert_true(json_is_true(json_object_get(verify_all(&host), "intact")));
+    host_stop(&host);
+}
+
 static json_t *append(struct test_host *host, const char *batch, const char *event)
 {
     return ask(host, "append",
@@ -204,6 +262,8 @@ int main(void)
         STORE_TEST(any_bytes_are_stored_as_bounded_text),
         STORE_TEST(filters_counts_and_groups_agree_across_summaries),
         STORE_TEST(a_request_that_cannot_be_stored_is_recorded_later_as_refused),
+        STORE_TEST(by_default_the_flush_follows_the_verdict),
+        STORE_TEST(with_sync_always_a_failed_flush_denies_and_the_row_says_so),
         STORE_TEST(a_repeated_append_is_stored_once),
     };
     const struct CMUnitTest shared_tests[] = {STORE_TEST(the_hosts_rows_are_merged_by_time)};
