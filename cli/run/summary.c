@@ -75,6 +75,9 @@ static void append_remedy(struct buffer *out, const struct summary *summary, con
     else if (strcmp(reason, "capability_denied") == 0)
         buffer_printf(out, "set profiles.%s.region_api in %s", who->profile->name,
                       summary->context->layout->config);
+    else if (strcmp(reason, "unknown_route") == 0 && *provider)
+        buffer_printf(out, "check the name against `providers` in %s",
+                      summary->context->layout->config);
     else if (strcmp(reason, "private_address") == 0)
         buffer_printf(out, "if it is meant to be private, give its rule `private: true`");
     else if (strcmp(reason, "budget_exceeded") == 0 || strcmp(reason, "rate_limited") == 0)
