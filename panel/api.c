@@ -11,6 +11,7 @@ struct route {
 };
 
 static const struct route routes[] = {
+    {"status", "status"},
     {"hosts", "host.list"},
     {"chain", "audit.verify", .texts = {"cursor"}},
     {"activity", "audit.query", .texts = {"event", "verdict", "operator", "host", "sandbox"},
@@ -21,6 +22,7 @@ static const struct route routes[] = {
     {"approvals", "approval.list"},
     {"usage", "usage.list"},
     {"allow", "grant.create", true, {"operator", "host"}, {"port", "ttl_seconds"}},
+    {"disallow", "grant.revoke", true, {"id"}},
     {"approve", "approval.approve", true, {"id"}},
     {"deny", "approval.deny", true, {"id"}},
     {"revoke", "token.revoke", true, {"operator"}},

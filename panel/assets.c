@@ -7,18 +7,21 @@
 
 /* clang-format off */
 #define ASSETS(X) \
-    X(page,       "/",            "index.html",      HTML) \
-    X(signed_out, "/signed-out",  "signed-out.html", HTML) \
-    X(style,      "/panel.css",   "panel.css",       "text/css; charset=utf-8") \
-    X(icon,       "/icon.svg",    "icon.svg",        "image/svg+xml") \
-    X(main,       "/main.js",     "main.js",         SCRIPT) \
-    X(api,        "/api.js",      "api.js",          SCRIPT) \
-    X(dom,        "/dom.js",      "dom.js",          SCRIPT) \
-    X(format,     "/format.js",   "format.js",       SCRIPT) \
-    X(health,     "/health.js",   "health.js",       SCRIPT) \
-    X(chart,      "/chart.js",    "chart.js",        SCRIPT) \
-    X(activity,   "/activity.js", "activity.js",     SCRIPT) \
-    X(steering,   "/steering.js", "steering.js",     SCRIPT)
+    X(page,       "/",             "index.html",      HTML) \
+    X(signed_out, "/signed-out",   "signed-out.html", HTML) \
+    X(style,      "/panel.css",    "panel.css",       "text/css; charset=utf-8") \
+    X(icon,       "/icon.svg",     "icon.svg",        "image/svg+xml") \
+    X(main,       "/main.js",      "main.js",         SCRIPT) \
+    X(api,        "/api.js",       "api.js",          SCRIPT) \
+    X(dom,        "/dom.js",       "dom.js",          SCRIPT) \
+    X(format,     "/format.js",    "format.js",       SCRIPT) \
+    X(health,     "/health.js",    "health.js",       SCRIPT) \
+    X(chart,      "/chart.js",     "chart.js",        SCRIPT) \
+    X(activity,   "/activity.js",  "activity.js",     SCRIPT) \
+    X(action,     "/action.js",    "action.js",       SCRIPT) \
+    X(approvals,  "/approvals.js", "approvals.js",    SCRIPT) \
+    X(refusals,   "/refusals.js",  "refusals.js",     SCRIPT) \
+    X(usage,      "/usage.js",     "usage.js",        SCRIPT)
 
 #define EMBED(name, path, file, type) \
     __asm__(".pushsection .rodata\n" \

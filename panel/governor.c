@@ -2,7 +2,8 @@
 
 #include "common/clock.h"
 
-#define PATIENCE (3 * SECOND)
+/* Less than the page's own, so that it can show the cause. */
+#define PATIENCE (8 * SECOND)
 
 int governor_call(const struct governor *governor, const char *method, json_t *params,
                   json_t **result, struct error *error)

@@ -45,6 +45,7 @@ struct panel {
     struct layout layout;
     struct door door;
     struct server server;
+    char *key_file; /* NULL if the sign-in key is made for this process. */
     struct secret *governor_key;
     union socket_address address;
 };
@@ -64,8 +65,9 @@ static int load_access(struct panel *panel, struct error *error)
     const char *url = panel->given[PUBLIC_URL];
     int status = 0;
 
-    if (panel->given[KEY_FILE])
-        status = keyfile_read_hex(panel->given[KEY_FILE], &key, error);
+    panel->key_file = keyfile_locate(panel->given[KEY_FILE], "sign-in-key");
+    if (panel->key_file)
+        status = keyfile_read_hex(panel->key_file, &key, error);
     else
         key = secret_random(ACCESS_KEY_BYTES);
     if (status < 0)
@@ -77,20 +79,24 @@ static int load_access(struct panel *panel, struct error *error)
 static int find_governor(struct panel *panel, struct error *error)
 {
     struct governor *governor = &panel->server.api.governor;
+    AUTO(free) char *key_file = keyfile_locate(panel->given[GOVERNOR_KEY], "governor-key");
     union socket_address checked;
 
     *governor = (struct governor){&panel->layout, panel->given[GOVERNOR]};
-    if (!governor->address != !panel->given[GOVERNOR_KEY])
+    if (governor->address ? !key_file : panel->given[GOVERNOR_KEY] != NULL)
         return error_set(error, EINVAL, "give --governor and --governor-key-file together");
     if (!governor->address) {
         int status = layout_enter(&panel->layout);
 
-        return status < 0 ? error_set(error, -status, "cannot enter %s: %m", panel->layout.dir) : 0;
+        return status < 0 ? error_set(error, -status,
+                                      "cannot enter %s: %m. Check --dir, or run `tower init`.",
+                                      panel->layout.dir)
+                          : 0;
     }
 
     int status = socket_address_parse(governor->address, &checked, error);
     if (status == 0)
-        status = keyfile_read_hex(panel->given[GOVERNOR_KEY], &panel->governor_key, error);
+        status = keyfile_read_hex(key_file, &panel->governor_key, error);
     governor->key = (struct role_key){ROLE_PANEL, panel->governor_key};
     return status;
 }
@@ -106,8 +112,8 @@ static void print_url(const struct panel *panel)
                url_authority(&access->public_url).text);
     else
         printf("http://%s", address.text);
-    if (panel->given[KEY_FILE])
-        printf("/?key=KEY, where KEY is in %s\n", panel->given[KEY_FILE]);
+    if (panel->key_file)
+        printf("/?key=KEY, where KEY is in %s\n", panel->key_file);
     else
         printf("/?key=%s\n", access->key->bytes);
     fflush(stdout);

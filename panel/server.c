@@ -12,11 +12,17 @@
 
 DEFINE_AUTO(struct MHD_Response *, MHD_destroy_response)
 
+#define BASE_POLICY                                                                                \
+    "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+
+static const char page_policy[] =
+    BASE_POLICY "script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+                "require-trusted-types-for 'script'";
+
+/* That page is fixed text, and may fetch no style sheet. */
+static const char signed_out_policy[] = BASE_POLICY "style-src 'unsafe-inline'";
+
 static const char *const always_sent[][2] = {
-    {"Content-Security-Policy",
-     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-     "require-trusted-types-for 'script'"},
     {"X-Content-Type-Options", "nosniff"},
     {"Referrer-Policy", "same-origin"},
     {"Cross-Origin-Opener-Policy", "same-origin"},
@@ -48,6 +54,8 @@ static enum MHD_Result respond(const struct request *request, unsigned status, c
     if (!response)
         return MHD_NO;
     MHD_add_response_header(response, "Content-Type", type);
+    MHD_add_response_header(response, "Content-Security-Policy",
+                            status == MHD_HTTP_UNAUTHORIZED ? signed_out_policy : page_policy);
     for (size_t i = 0; i < ARRAY_LEN(always_sent); i++)
         MHD_add_response_header(response, always_sent[i][0], always_sent[i][1]);
     if (status == MHD_HTTP_UNAUTHORIZED)

@@ -2,7 +2,7 @@
 
 import {read} from "./api.js";
 import {el, find, showList} from "./dom.js";
-import {endpoint, joined, number, plural, timeOfDay} from "./format.js";
+import {endpoint, joined, latency, number, plural, timeOfDay} from "./format.js";
 
 const ROWS = 100;
 const VERDICTS = {allow: "allowed", deny: "refused", synthetic: "synthetic"};
@@ -25,7 +25,7 @@ function describeRequest(row) {
     subject: row.method ? `${row.method} ${where} ${row.target}` : where || "no route",
     outcome: row.verdict === "deny" ? row.reason : joined(
       row.status, row.path === "connect" && "tunnel", tokens && plural(tokens, "token"),
-      row.duration_us && `${number(Math.ceil(row.duration_us / 1000))} ms`),
+      row.duration_us && latency(row.duration_us)),
   };
 }
 
@@ -55,7 +55,7 @@ function drawRow(row) {
   const {tone, word, who, subject, outcome} =
     DESCRIBE[row.event]?.(row) ?? {tone: "idle", word: "event", subject: row.event};
 
-  return el("li", el("details", 
+  return el("li", el("details",
     el("summary",
       el("time.muted", {dateTime: row.time}, timeOfDay(row.time)),
       el(`span.badge.${tone}`, word),

@@ -1,11 +1,11 @@
 // Requests and drops over time, as stacked bars.
 
 import {el, find, setText} from "./dom.js";
-import {microseconds, number} from "./format.js";
+import {MINUTE, microseconds, number} from "./format.js";
 
 const SERIES = {allow: "allowed", synthetic: "synthetic", deny: "refused", drops: "dropped"};
 const KINDS = Object.keys(SERIES);
-const TICKS = 4;
+const TICK_MARGIN = 0.03; // Of the width. Nearer to the end, a label would be cut off.
 
 const card = find("#traffic");
 const plot = find(".plot", card);
@@ -45,6 +45,21 @@ function drawBar(bar, top) {
   }));
 }
 
+// At round times of the reader's own clock.
+function drawTicks(since) {
+  const {tick, step, label, tickLabel = label} = period;
+  const offset = new Date().getTimezoneOffset() * MINUTE;
+  const ticks = [];
+
+  for (let time = Math.ceil((since - offset) / tick) * tick + offset; ; time += tick) {
+    const share = (time - since) / (period.bars * step);
+
+    if (share > 1 - TICK_MARGIN) return ticks;
+    ticks.push(el("span", tickLabel(time)));
+    ticks.at(-1).style.left = `${100 * share}%`;
+  }
+}
+
 export function showChart(buckets, since, shownPeriod) {
   const byTime = new Map(buckets.map((bucket) => [microseconds(bucket.time), bucket]));
   period = shownPeriod;
@@ -56,10 +71,7 @@ export function showChart(buckets, since, shownPeriod) {
   const top = roundUp(Math.max(10, ...bars.map((bar) => sum(KINDS.map((kind) => bar[kind])))));
   plot.replaceChildren(el("span.scale.top", number(top)), el("span.scale.half", number(top / 2)),
     ...bars.map((bar) => drawBar(bar, top)));
-  find(".axis", card).replaceChildren(
-    ...Array.from({length: TICKS}, (_, tick) =>
-      el("span", period.label(since + (tick * period.bars * period.step) / TICKS))),
-    el("span", "now"));
+  find(".axis", card).replaceChildren(...drawTicks(since));
   choose(chosen);
 }
 

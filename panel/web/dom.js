@@ -53,26 +53,3 @@ export function showList(list, items, key, draw, {steady = false} = {}) {
   if (focused !== document.activeElement) focused.focus({preventScroll: true});
   shown.set(list, rows);
 }
-
-const TOAST_MS = 6000;
-let toastTimer;
-
-export function toast(text, failed = false) {
-  Object.assign(find("#toast"), {textContent: text, className: failed ? "failed" : ""});
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => setText(find("#toast"), ""), TOAST_MS);
-}
-
-export function confirmed(title, consequence, verb) {
-  const dialog = find("#confirm");
-  setText(find("h2", dialog), title);
-  setText(find("p", dialog), consequence);
-  setText(find(".danger", dialog), verb);
-  for (const button of dialog.querySelectorAll("button"))
-    button.onclick = () => dialog.close(button.value);
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue === "yes");
-  });
-}

@@ -22,6 +22,10 @@ const timeFormat = (options) => {
 export const timeOfDay = timeFormat({hour: "2-digit", minute: "2-digit", second: "2-digit"});
 export const hourAndMinute = timeFormat({hour: "2-digit", minute: "2-digit"});
 export const dayAndHour = timeFormat({weekday: "short", hour: "2-digit", minute: "2-digit"});
+export const weekday = timeFormat({weekday: "short"});
+
+export const latency = (length) =>
+  (length < SECOND ? `${Math.ceil(length / 1000)} ms` : `${(length / SECOND).toFixed(1)} s`);
 
 export function duration(length) {
   for (const [unit, name] of [[DAY, "d"], [HOUR, "h"], [MINUTE, "min"]])

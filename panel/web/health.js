@@ -64,7 +64,7 @@ function drawTarget(target, host) {
   const drops = Object.values(target.drops ?? {}).reduce((total, count) => total + count, 0);
 
   return el("li",
-    el("div", el("code", name), " ", el("span.muted", joined(
+    el("p.titled", el("code", name), el("span.muted", joined(
       target.sandbox ? `sandbox of ${target.operator}` : "pin",
       target.started && `started ${ago(target.started)}`,
       drops && plural(drops, "drop"), target.problem))),
@@ -81,7 +81,7 @@ function drawHost(host, chain) {
   const {tone, word} = chainSummary(chain);
 
   return el("li.host",
-    el("div.row", el("div", el("b", host.node), " ", el("span.muted", joined(
+    el("div.row", el("p.titled", el("b", host.node), el("span.muted", joined(
       host.self && "this host", plural(host.chain.seq, "audit row")))),
     status(agentState(host), "Agent"), status(vaultState(host), "Vault"),
     // Only a host's own governor has the key that checks its chain.
@@ -110,5 +110,5 @@ export function showHealth(hosts, chain) {
   if (failed.length)
     showHeadline("bad", joined(...failed.map(({title, word}) => `${title} ${word.toLowerCase()}`)));
   else if (tiles.some(({tone}) => tone === "warn")) showHeadline("warn", "An agent is not reporting");
-  else showHeadline("good", "All is well");
+  else showHeadline("good", "Enforcing");
 }

@@ -1,20 +1,26 @@
 // Asks the governor for everything, again and again, while the page is in view.
 
+import {onChange} from "./action.js";
 import {offerOperators, onFilterChange, refreshActivity} from "./activity.js";
 import {read} from "./api.js";
+import {showApprovals} from "./approvals.js";
 import {showChart} from "./chart.js";
 import {find, setText} from "./dom.js";
-import {DAY, HOUR, MINUTE, dayAndHour, hourAndMinute, now} from "./format.js";
+import {DAY, HOUR, MINUTE, dayAndHour, hourAndMinute, now, weekday} from "./format.js";
 import {showHeadline, showHealth} from "./health.js";
-import {onChange, showApprovals, showRefusals, showUsage} from "./steering.js";
+import {showRefusals} from "./refusals.js";
+import {showUsage} from "./usage.js";
 
 const INTERVAL_MS = 2000;
+const REST_FACTOR = 3; // A slow round earns the governor a longer rest.
 const CHAIN_STRETCHES = 8; // Checked in one round, so that a long log does not hold up the page.
 
 const PERIODS = {
-  hour: {step: MINUTE, bars: 60, stepName: "per minute", label: hourAndMinute},
-  day: {step: 30 * MINUTE, bars: 48, stepName: "per half hour", label: hourAndMinute},
-  week: {step: (7 * DAY) / 56, bars: 56, stepName: "per 3 hours", label: dayAndHour},
+  hour: {step: MINUTE, bars: 60, stepName: "per minute", label: hourAndMinute, tick: 10 * MINUTE},
+  day: {step: 30 * MINUTE, bars: 48, stepName: "per half hour", label: hourAndMinute, tick: 4 * HOUR},
+  week: {
+    step: 3 * HOUR, bars: 56, stepName: "per 3 hours", label: dayAndHour, tick: DAY, tickLabel: weekday,
+  },
 };
 
 const chosenPeriod = () => PERIODS[find("#period :checked").value];
@@ -22,6 +28,7 @@ const startOf = ({step, bars}) => (Math.floor(now() / step) - bars + 1) * step;
 
 let chain;
 let chainStarted = 0;
+let knownBreak = null; // Stands until a later check has reached the end.
 
 // Goes on from the last row that was checked, and starts over each hour to catch a changed one.
 async function checkChain() {
@@ -31,7 +38,16 @@ async function checkChain() {
     chain = await read("chain", {cursor: chain?.cursor});
     if (chain.done) break;
   }
-  return chain;
+  if (chain.done) knownBreak = chain.intact ? null : chain;
+  return knownBreak ?? chain;
+}
+
+async function requireRecording() {
+  const {audit, store} = await read("status");
+
+  if (!audit.writable)
+    throw new Error(
+      `The audit log cannot be written, so every request is denied. ${audit.error ?? store.error ?? ""}`);
 }
 
 async function refreshHealth() {
@@ -62,7 +78,7 @@ async function refreshUsage() {
   offerOperators(operators.map(({operator}) => operator));
 }
 
-// Old figures must not pass for current ones.
+// Old figures must not pass for current ones. The first task that fails gives the cause.
 async function settle(...tasks) {
   const failed = (await Promise.allSettled(tasks)).find(({reason}) => reason);
 
@@ -74,15 +90,25 @@ async function settle(...tasks) {
 }
 
 const refreshFeed = (force) => refreshActivity(startOf(chosenPeriod()), force);
-const refreshAll = (force) => settle(
+const refreshAll = (force) => settle(requireRecording(),
   refreshHealth(), refreshHistory(), refreshApprovals(), refreshUsage(), refreshFeed(force));
+
+let wake = () => {};
 
 // A hidden tab keeps only its title up to date.
 async function poll() {
-  await (document.hidden ? settle(refreshApprovals()) : refreshAll());
-  setTimeout(poll, INTERVAL_MS);
+  for (;;) {
+    const started = performance.now();
+
+    await (document.hidden ? settle(refreshApprovals()) : refreshAll());
+    await new Promise((resolve) => {
+      wake = resolve;
+      setTimeout(resolve, Math.max(INTERVAL_MS, REST_FACTOR * (performance.now() - started)));
+    });
+  }
 }
 
+document.addEventListener("visibilitychange", () => wake());
 find("#period").addEventListener("change", () => refreshAll(true));
 onFilterChange(() => settle(refreshFeed(true)));
 onChange(() => refreshAll());

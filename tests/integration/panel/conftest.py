@@ -21,7 +21,7 @@ def page(browser, panel):
     browser.emulate()
     browser.get_log("browser")
     browser.get(panel.url)
-    browser.wait_text("#headline", "All is well")
+    browser.wait_text("#headline", "Enforcing")
     yield browser
     errors = [entry for entry in browser.get_log("browser") if entry["source"] != "network"]
     browser.get("about:blank")

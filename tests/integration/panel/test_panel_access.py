@@ -1,16 +1,19 @@
 """Who gets an answer from the panel."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
 
 from support.instance import SECRET
+from support.network import free_port
 from support.panel import Panel
 from support.provider import Provider
 from support.sandbox import Sandbox
+from support.vault import write_private
 
-READS = ["hosts", "chain", "activity", "refusals", "grants", "approvals", "usage"]
+READS = ["status", "hosts", "chain", "activity", "refusals", "grants", "approvals", "usage"]
 GRANT = {"operator": "default", "host": "new.test", "port": 443, "ttl_seconds": 3600}
 
 
@@ -58,12 +61,26 @@ def test_it_runs_unprivileged(panel):
     assert "Uid:\t0\t" not in status and "CapEff:\t0000000000000000" in status
 
 
-def test_a_lasting_key_is_not_printed(tower, tmp_path):
-    (tmp_path / "key").touch(0o600)
-    (tmp_path / "key").write_text("ab" * 32 + "\n")
-    with Panel(tower, "--key-file", tmp_path / "key") as panel:
-        assert "abab" not in panel.url
-        assert panel.request("/?key=" + "ab" * 32).status == 200
+def test_a_lasting_key_comes_as_a_file_and_is_not_printed(tower, tmp_path):
+    key = write_private(tmp_path / "sign-in-key", "ab" * 32 + "\n")
+    credentials = {**os.environ, "CREDENTIALS_DIRECTORY": str(tmp_path)}
+    for flags, environment in (("--key-file", key), None), ((), credentials):
+        with Panel(tower, *flags, env=environment) as panel:
+            assert "abab" not in panel.url
+            assert panel.request("/?key=" + "ab" * 32).status == 200
+
+    key.chmod(0o644)
+    assert "open to others" in tower("panel", "--key-file", key, check=False).stderr
+
+
+def test_it_reaches_the_governor_over_tcp_with_its_own_key(instance, tmp_path):
+    right, wrong = (write_private(tmp_path / digit, digit * 64) for digit in "12")
+    address = f"127.0.0.1:{free_port()}"
+    instance.configure({"governor": {"listen": address, "key_files": {"panel": str(right)}}})
+    instance.up("governor")
+    for key, status in (right, 200), (wrong, 503):
+        with Panel(instance, "--governor", address, "--governor-key-file", key) as panel:
+            assert panel.api("usage").status == status
 
 
 def test_a_taken_port_is_named(tower, panel):

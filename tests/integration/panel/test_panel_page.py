@@ -2,8 +2,8 @@
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
-import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from support.sandbox import Sandbox, python
@@ -20,7 +20,7 @@ def test_the_key_leaves_the_address_and_nothing_loads_from_outside(panel, page):
     origin = f"http://127.0.0.1:{panel.port}/"
     assert page.current_url == origin
     page.refresh()
-    page.wait_text("#headline", "All is well")
+    page.wait_text("#headline", "Enforcing")
     loaded = page.value("performance.getEntriesByType('resource').map(each => each.name)")
     assert loaded and all(url.startswith(origin) for url in loaded)
 
@@ -29,7 +29,7 @@ def test_walls_and_drops_are_live(tower, remote, workdir, page):
     assert page.text("#health").count("Idle") == 3
     with Sandbox(tower, workdir) as sandbox:
         sandbox(f"curl -s --noproxy '*' http://{remote.address}:81/")
-        page.wait_text("#hosts", "sandbox of default")
+        page.wait_text("#hosts", "sandbox of default", hurry=False)
         assert page.text("#health").count("Holding") == 3
         page.wait_text("#activity", f"tcp {remote.address}:81")
         page.wait_text("#traffic .legend", "1 dropped")
@@ -61,6 +61,10 @@ def test_allow_for_an_hour(tower, provider, page):
     assert tower("explain", "--operator", "default", target, check=False).returncode == 0
     assert tower.wait_rows(action="grant.create")[0]["actor"].startswith("panel:")
 
+    page.press(f"Undo: {target}")
+    page.wait_text("#refusals", "Allow for an hour")
+    assert tunnel(tower, token, target).status == 403
+
 
 def test_a_row_does_not_move_under_the_pointer(tower, page):
     token = tower.token()
@@ -82,19 +86,24 @@ def test_approve_and_deny(tower, page):
     token = tower.token()
     with ThreadPoolExecutor() as pool:
         for label, status in ("Approve", 200), ("Deny", 403):
-            waiting = pool.submit(tower.request, "POST", f"/proxy/echo/{status}", token)
-            page.press(f"{label}: POST echo /{status}")
+            body = f"{MARKUP} {label}".ljust(16 * 1024 + 5, ".")
+            waiting = pool.submit(tower.request, "POST", f"/proxy/echo/x?n={status}", token, body)
+            page.wait_text("#approvals pre", f"{MARKUP} {label}")
+            assert "5 more bytes will be sent" in page.text("#approvals")
+            page.press(f"{label}: POST echo /x?n={status}")
             assert waiting.result().status == status
 
 
 def test_usage_and_revoking_by_keyboard(tower, provider, page):
-    tower.config["profiles"]["coding"]["limits"] = {"tokens_per_day": 1000}
+    tower.config["profiles"]["coding"]["limits"] = {"tokens_per_day": 1000,
+                                                    "requests_per_minute": 60}
     tower.reload()
     provider.fallback = lambda exchange: exchange.reply(
         {"usage": {"input_tokens": 200, "output_tokens": 50}})
     token = tower.token()
     tower.request("POST", "/proxy/echo/v1/messages", token, "{}")
     page.wait_text("#usage", "250 of 1,000 model tokens (25%)")
+    assert "of 60 requests a minute" in page.text("#usage")
 
     page.press("Revoke tokens: default")
     page.keys(Keys.ESCAPE)
@@ -122,27 +131,48 @@ def test_trouble_is_shown_and_clears(tower, page):
     page.wait_text("#trouble", "governor is not running")
     assert page.text("#headline") == "Not live"
     tower.up()
-    page.wait_text("#headline", "All is well")
+    page.wait_text("#headline", "Enforcing")
+
+
+def test_a_log_that_cannot_be_written_is_shown(tower, page):
+    token = tower.token()
+    [store] = tower.dir.glob("state/governor/*.db")
+    moved = store.rename(store.with_suffix(".moved"))
+    wait_for(lambda: tower.request("GET", "/proxy/echo/", token).status == 403, "a refusal")
+    page.wait_text("#trouble", "The audit log cannot be written")
+    assert "was moved" in page.text("#trouble")
+    moved.rename(store)
+    page.wait(lambda: tower.request("GET", "/proxy/echo/", token).status == 200, "the log")
+    page.wait_text("#headline", "Enforcing")
+
+
+def test_the_chart_is_read_by_keyboard_and_follows_the_period(tower, page):
+    tunnel(tower, tower.token(), "denied.test:443")
+    page.wait_text(".legend", "1 refused")
+    page.find_element("css selector", "#period :checked").send_keys(Keys.RIGHT)
+    page.wait_text(".readout", "per half hour")
+    assert "1 refused" in page.text(".legend")
+    page.find_element("css selector", ".plot").send_keys(Keys.LEFT * 3)
+    assert " to " in page.text(".readout") and "0 refused" in page.text(".legend")
 
 
 def test_a_changed_row_breaks_the_chain(tower, page):
     tunnel(tower, tower.token(), "denied.test:443")
     tower.down("governor")
     [store] = tower.dir.glob("state/governor/*.db")
-    with sqlite3.connect(store) as log:
+    with closing(sqlite3.connect(store)) as log, log:
         log.execute("UPDATE audit SET host = 'other.test' WHERE host = 'denied.test'")
-    log.close()
     tower.up()
     page.refresh()
     page.wait_text("#headline", "Audit chain broken")
 
 
-@pytest.mark.parametrize("width, scheme", [(1360, "light"), (800, "dark"), (340, "dark")])
-def test_it_fits_the_window(tower, page, width, scheme):
+def test_it_fits_the_window_in_light_and_dark(tower, page):
     tunnel(tower, tower.token(), "long-label." * 20 + "test:443")
     page.wait_text("#refusals", "long-label")
-    page.emulate(width=width, scheme=scheme)
-    assert page.value("""[...document.querySelectorAll('html, .card, .scroll')]
-                         .filter(box => box.scrollWidth > box.clientWidth).length""") == 0
-    red = page.value("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
-    assert (red < 64) == (scheme == "dark")
+    for width, scheme in (1360, "light"), (800, "dark"), (340, "dark"):
+        page.emulate(width=width, scheme=scheme)
+        assert page.value("""[...document.querySelectorAll('html, .card, .scroll')]
+                             .filter(box => box.scrollWidth > box.clientWidth).length""") == 0
+        red = page.value("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
+        assert (red < 64) == (scheme == "dark")

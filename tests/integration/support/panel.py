@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
@@ -14,11 +15,11 @@ from support.waiting import wait_for
 
 
 class Panel:
-    def __init__(self, instance, *flags, address="127.0.0.1"):
+    def __init__(self, instance, *flags, address="127.0.0.1", **options):
         self.port, self.address = free_port(), address.strip("[]")
         self.process = subprocess.Popen(
             instance.command("panel", "--listen", f"{address}:{self.port}", *flags),
-            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, **options)
         self.url = self.process.stdout.readline().strip()
         assert self.url, "the panel did not start"
         self.key = self.url.partition("key=")[2]
@@ -47,6 +48,8 @@ class Panel:
 
 
 class Browser(webdriver.Chrome):
+    hurried = 0
+
     def __init__(self):
         options = webdriver.ChromeOptions()
         options.binary_location = shutil.which("chromium")
@@ -69,12 +72,21 @@ class Browser(webdriver.Chrome):
     def text(self, selector):
         return self.value("document.querySelector(arguments[0])?.innerText ?? ''", selector)
 
-    def wait_text(self, selector, text):
-        wait_for(lambda: text in self.text(selector), f"{text!r} in {selector}", 40)
+    def wait(self, condition, what, hurry=True):
+        """To hurry, it does as on a return to the tab, so the page need not wait for its turn."""
+        def met():
+            if hurry and time.monotonic() > self.hurried + 0.25:
+                self.value("document.dispatchEvent(new Event('visibilitychange'))")
+                self.hurried = time.monotonic()
+            return condition()
+        wait_for(met, what, 60)
+
+    def wait_text(self, selector, text, **options):
+        self.wait(lambda: text in self.text(selector), f"{text!r} in {selector}", **options)
 
     def press(self, label):
         """Presses Enter on the button whose accessible name starts so."""
-        wait_for(lambda: self.execute_script(
+        self.wait(lambda: self.execute_script(
             """const button = document.querySelector(`button[aria-label^="${arguments[0]}"]`);
                button?.focus();
                return document.activeElement === button""", label), f"the button {label!r}")

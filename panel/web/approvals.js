@@ -1,0 +1,39 @@
+// Requests that wait for a person, with all that is known of what they would send.
+
+import {button} from "./action.js";
+import {change} from "./api.js";
+import {el, find, showList} from "./dom.js";
+import {endpoint, hourAndMinute, joined, plural} from "./format.js";
+
+function subjectOf({provider, method, target, query, host, port}) {
+  return provider ? `${method} ${provider} ${target}${query ? `?${query}` : ""}` : endpoint(host, port);
+}
+
+// Nobody should take a part of a request for the whole.
+function caveatOf({preview, node, body_bytes: bytes, preview_bytes: shown}) {
+  if (preview === undefined) return `Its query and body can be seen only on ${node}.`;
+  return bytes > shown && `${plural(bytes - shown, "more byte")} will be sent that cannot be shown.`;
+}
+
+function drawApproval(approval) {
+  const {id, operator, expires, preview, body_bytes: bytes} = approval;
+  const [subject, caveat] = [subjectOf(approval), caveatOf(approval)];
+  const decide = (verb, done) => () => change(verb, {id}).then(() => `${done} ${subject}`);
+
+  return el("li",
+    el("div", el("code", subject), el("p.muted", joined(
+      operator, bytes && `a body of ${plural(bytes, "byte")}`,
+      `denied at ${hourAndMinute(expires)} unless approved`))),
+    el("div.actions",
+      button(".primary", "Approve", subject, decide("approve", "Approved")),
+      button(".danger", "Deny", subject, decide("deny", "Denied"))),
+    preview && el("pre", {tabIndex: 0, role: "group", ariaLabel: "The body"}, preview),
+    caveat && el("p.status.warn", caveat));
+}
+
+export function showApprovals(approvals) {
+  const card = find("#approvals");
+
+  showList(find("ul", card), approvals, ({id}) => id, drawApproval, {steady: true});
+  card.hidden = !find("li", card);
+}

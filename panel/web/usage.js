@@ -1,0 +1,50 @@
+// What each operator has used of its budgets, and the button that stops it.
+
+import {button, confirmed} from "./action.js";
+import {change} from "./api.js";
+import {el, find, showList} from "./dom.js";
+import {joined, number, plural} from "./format.js";
+
+const NEARLY_SPENT = 0.8;
+
+function drawMeter(used, limit) {
+  const share = used / limit;
+  const fill = el(share >= 1 ? "i.bad" : share >= NEARLY_SPENT ? "i.warn" : "i");
+
+  fill.style.width = `${Math.min(100, 100 * share)}%`;
+  return el("div.meter", {ariaHidden: "true"}, fill);
+}
+
+async function revoke(operator) {
+  const consequence = "Its running sandboxes lose the gateway at once, and their streams and " +
+    "tunnels are closed. New runs can still start.";
+
+  if (!(await confirmed(`Revoke every token of ${operator}?`, consequence, "Revoke"))) return null;
+  const {revoked} = await change("revoke", {operator});
+  return `Revoked ${plural(revoked, "token")} of ${operator}`;
+}
+
+function describeTokens({tokens_today: used, tokens_per_day: limit}) {
+  if (!limit) return `${plural(used, "model token")}, no budget`;
+  return `${number(used)} of ${plural(limit, "model token")} (${Math.floor((100 * used) / limit)}%)`;
+}
+
+function drawUsage(usage) {
+  const {operator, runtime_tokens: live, requests_per_minute: rate} = usage;
+  const revoker = button(".danger", "Revoke tokens", operator, () => revoke(operator));
+
+  revoker.disabled = live === 0;
+  return el("li",
+    el("div",
+      el("p.titled", el("b", operator), el("span.muted", joined(
+        usage.environment, plural(live, "live token")))),
+      usage.tokens_per_day && drawMeter(usage.tokens_today, usage.tokens_per_day),
+      el("p.muted", describeTokens(usage)),
+      rate && el("p.muted",
+        `${number(usage.requests_last_minute)} of ${plural(rate, "request")} a minute`)),
+    revoker);
+}
+
+export function showUsage(operators) {
+  showList(find("#usage ul"), operators, ({operator}) => operator, drawUsage, {steady: true});
+}
