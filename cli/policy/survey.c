@@ -8,7 +8,6 @@
 #include "common/refusal.h"
 #include "common/rpc.h"
 
-#define SSH_PORT 22
 #define LOGGED_TARGET_MAX 1024 /* The log cuts a longer one. */
 
 struct survey {

@@ -98,7 +98,7 @@ int read_connect_rule(struct reader *reader, yaml_node_t *node, void *target)
     struct connect_rule *rule = target;
     int r;
 
-    *rule = (struct connect_rule){.rule = rule_at(node), .tls = true};
+    *rule = (struct connect_rule){.rule = rule_at(reader, node), .tls = true};
     r = node->type == YAML_MAPPING_NODE ? read_mapping(reader, node, connect_keys, rule)
                                         : read_rule_host(reader, node, rule);
     if (r < 0)

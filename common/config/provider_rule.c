@@ -156,7 +156,7 @@ int read_provider_rule(struct reader *reader, yaml_node_t *node, void *target)
     struct provider_rule *rule = target;
     int r;
 
-    *rule = (struct provider_rule){.rule = rule_at(node), .fetch_any = true};
+    *rule = (struct provider_rule){.rule = rule_at(reader, node), .fetch_any = true};
     r = node->type == YAML_MAPPING_NODE ? read_mapping(reader, node, provider_keys, rule)
                                         : read_rule_provider(reader, node, &rule->provider);
     if (r < 0)

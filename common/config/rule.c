@@ -35,11 +35,14 @@ int read_rule_environments(struct reader *reader, yaml_node_t *node, void *targe
     return 0;
 }
 
-struct rule rule_at(const yaml_node_t *node)
+struct rule rule_at(struct reader *reader, const yaml_node_t *node)
 {
+    unsigned line = node->start_mark.line + 1;
+
     return (struct rule){
         .environments = ALL_ENVIRONMENTS,
-        .line = node->start_mark.line + 1,
+        .line = line,
+        .name = reader_printf(reader, "line %u", line),
     };
 }
 

@@ -5,6 +5,7 @@
 #include "common/host_pattern.h"
 
 #define CONNECT_DEFAULT_PORT 443
+#define SSH_PORT 22 /* A rule for it is of no use without `tls: false`. */
 #define METHOD_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_"
 
 enum environment_kind {
@@ -24,6 +25,7 @@ struct rule {
     bool deny, approve;
     unsigned environments; /* A bit for each. */
     unsigned line;
+    const char *name; /* For the audit log: "line 12", or "grant ID". */
 };
 
 static inline bool rule_applies_in(const struct rule *rule, enum environment_kind environment)
@@ -63,6 +65,6 @@ int read_connect_rule(struct reader *reader, yaml_node_t *node, void *target);
 const char *path_pattern_fault(const char *pattern);
 
 /* For the readers of each kind of rule. */
-struct rule rule_at(const yaml_node_t *node);
+struct rule rule_at(struct reader *reader, const yaml_node_t *node);
 int read_rule_environments(struct reader *reader, yaml_node_t *node, void *target);
 int rule_check(struct reader *reader, yaml_node_t *node, const struct rule *rule);

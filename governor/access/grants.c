@@ -71,12 +71,14 @@ static struct host_grant *grant_from_record(const struct record *record)
                  .tls = tls},
         .port = {port, port},
         .id = xstrdup(record->key),
+        .name = xasprintf("grant %s", record->key),
         .operator_name = xstrdup(operator_name),
         .actor = xstrdup(actor),
         .host = host_pattern_format(&pattern),
         .created = created,
         .expires = expires,
     };
+    grant->rule.rule.name = grant->name;
     return grant;
 }
 
@@ -85,6 +87,7 @@ static void grant_free(void *value)
     struct host_grant *grant = value;
 
     free(grant->id);
+    free(grant->name);
     free(grant->operator_name);
     free(grant->actor);
     free(grant);

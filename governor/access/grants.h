@@ -10,7 +10,7 @@
 struct host_grant {
     struct connect_rule rule; /* First, so that a matched rule leads back here. Its line is 0. */
     struct port_range port;
-    char *id, *operator_name, *actor;
+    char *id, *name, *operator_name, *actor;
     struct address_text host;
     uint64_t created, expires; /* 0: until it is revoked. */
 };

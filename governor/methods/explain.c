@@ -28,7 +28,7 @@ static json_t *describe_rule(const struct ruling *ruling)
     const struct connect_rule *connect = ruling->connect_rule;
     const struct provider_rule *provider = ruling->provider_rule;
     const struct host_grant *grant = grant_of_rule(connect);
-    const struct rule *rule = connect ? &connect->rule : provider ? &provider->rule : NULL;
+    const struct rule *rule = ruling_rule(ruling);
 
     if (!rule)
         return json_null();

@@ -1,6 +1,24 @@
 #include "common/address_class.h"
+#include "common/memory.h"
 #include "governor/methods/change.h"
 #include "governor/methods/methods.h"
+
+/* The deny rule that covers all of the pattern, if the first one found does. */
+static const struct rule *denied_by(const struct policy *policy, const struct operator_config *who,
+                                    const struct host_pattern *pattern, uint16_t port)
+{
+    AUTO(free)
+    char *sample =
+        xasprintf("%s%s", pattern->kind == PATTERN_BELOW ? "any." : "", pattern->host.name);
+    struct frame_request request = {.path = PATH_CONNECT, .host = slice_of(sample), .port = port};
+    struct ruling ruling = policy_decide(policy, who, NULL, &request);
+    const struct connect_rule *deny = ruling.connect_rule;
+
+    if (ruling.cause != CAUSE_DENY_RULE || deny->prefix > pattern->prefix ||
+        (pattern->kind == PATTERN_BELOW && deny->kind != PATTERN_BELOW))
+        return NULL;
+    return &deny->rule;
+}
 
 /* A grant that could never take effect would only mislead. */
 static int check_effective(struct rpc_call *call, const struct operator_config *who,
@@ -8,17 +26,15 @@ static int check_effective(struct rpc_call *call, const struct operator_config *
 {
     const struct governor *governor = call->context;
     const struct host *host = &pattern->host;
-    struct frame_request request = {
-        .path = PATH_CONNECT, .host = slice_of(terms->host), .port = terms->port};
-    struct ruling ruling = policy_decide(governor->policy, who, NULL, &request);
+    const struct rule *deny = denied_by(governor->policy, who, pattern, terms->port);
     enum address_class class =
         host->family == AF_UNSPEC ? ADDRESS_PUBLIC : address_classify(&host->address, host->family);
 
-    if (ruling.cause == CAUSE_DENY_RULE)
+    if (deny)
         return error_set_code(&call->error, EPERM, "denied_by_rule",
                               "the rule at line %u of tower.yaml denies %s, and a deny wins over "
                               "a grant. Remove that rule, then run `tower reload`.",
-                              ruling.connect_rule->rule.line, terms->host);
+                              deny->line, terms->host);
     if (class == ADDRESS_FORBIDDEN && !strchr(terms->host, '/'))
         return error_set_code(&call->error, EPERM, "private_address",
                               "%s is link-local or names no single host, and is never dialled",

@@ -40,7 +40,8 @@ static void describe_host(const struct operator_config *who, const struct frame_
                   " is not allowed for operator %s. To allow it, run on the host: ", who->name);
     buffer_append(out, SLICE("sudo tower allow "));
     put_endpoint(out, request->host, request->port == CONNECT_DEFAULT_PORT ? 0 : request->port);
-    buffer_printf(out, " --operator %s --for 1h", who->name);
+    buffer_printf(out, " --operator %s --for 1h%s", who->name,
+                  request->port == SSH_PORT ? " --no-tls" : "");
 }
 
 static void describe_push(const struct operator_config *who, const struct frame_request *request,
@@ -70,8 +71,7 @@ void ruling_describe(const struct ruling *ruling, const struct operator_config *
         buffer_printf(out,
                       " is denied by the rule at line %u of tower.yaml. Only removing that "
                       "rule can allow it.",
-                      ruling->connect_rule ? ruling->connect_rule->rule.line
-                                           : ruling->provider_rule->rule.line);
+                      ruling_rule(ruling)->line);
         break;
     case CAUSE_HOST_UNLISTED:
         describe_host(who, request, out);

@@ -39,6 +39,13 @@ struct ruling {
     const struct provider_rule *provider_rule;
 };
 
+static inline const struct rule *ruling_rule(const struct ruling *ruling)
+{
+    return ruling->connect_rule    ? &ruling->connect_rule->rule
+           : ruling->provider_rule ? &ruling->provider_rule->rule
+                                   : NULL;
+}
+
 /* `granted` holds the operator's grants, and may be NULL. */
 struct ruling policy_decide(const struct policy *policy, const struct operator_config *who,
                             const struct host_index *granted, const struct frame_request *request);
