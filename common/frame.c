@@ -107,6 +107,12 @@ static void put_body(struct buffer *out, const struct frame *frame)
         buffer_append_uint(out, frame->refused.refusal, 1);
         put_request(out, &frame->refused.request);
         break;
+    case FRAME_USAGE:
+        put_bytes(out, frame->usage.operator_name);
+        put_bytes(out, frame->usage.provider);
+        buffer_append_uint(out, frame->usage.posted, 1);
+        put_outcome(out, &frame->usage.outcome);
+        break;
     case FRAME_HEARTBEAT:
         break;
     }
@@ -240,6 +246,12 @@ static void take_body(struct cursor *cursor, struct frame *frame)
         frame->refused.count = cursor_uint(cursor, 8);
         frame->refused.refusal = take_refusal(cursor);
         take_request(cursor, &frame->refused.request);
+        break;
+    case FRAME_USAGE:
+        frame->usage.operator_name = take_bytes(cursor);
+        frame->usage.provider = take_bytes(cursor);
+        frame->usage.posted = take_enum(cursor, true);
+        take_outcome(cursor, &frame->usage.outcome);
         break;
     case FRAME_HEARTBEAT:
         break;

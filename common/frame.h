@@ -41,6 +41,7 @@ enum frame_type {
     FRAME_OUTCOME,
     FRAME_REFUSED,
     FRAME_HEARTBEAT,
+    FRAME_USAGE,
 };
 
 enum request_path {
@@ -74,6 +75,11 @@ struct frame_request {
     struct slice normalised; /* The same with escapes decoded and slashes merged. */
     struct slice query;      /* For rules and approvers. Never logged. */
 };
+
+static inline bool frame_request_posts(const struct frame_request *request)
+{
+    return slice_equal_nocase(request->method, SLICE("POST"));
+}
 
 struct frame_evaluate {
     uint64_t deadline;    /* Wall clock. Past it the gateway has refused, so the row must say so. */
@@ -113,6 +119,13 @@ struct frame_refused {
     struct frame_request request;
 };
 
+/* The outcome of a provider call whose lease ended with its connection. Not answered. */
+struct frame_usage {
+    struct slice operator_name, provider;
+    bool posted; /* Its method was POST. */
+    struct frame_outcome outcome;
+};
+
 struct frame {
     enum frame_type type;
     uint64_t id;
@@ -125,6 +138,7 @@ struct frame {
         enum refusal revoke;
         struct frame_outcome outcome;
         struct frame_refused refused;
+        struct frame_usage usage;
     };
 };
 

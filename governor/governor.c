@@ -30,7 +30,9 @@ static void on_availability(void *context, bool available)
 {
     struct governor *governor = context;
 
-    if (!available)
+    if (available) /* The records that have just come may include orphaned approvals. */
+        sd_event_source_set_time_relative(governor->pruning, 0);
+    else
         verdict_server_review_soon(governor->verdicts);
 }
 
@@ -75,7 +77,7 @@ static int open_loop(struct governor *governor)
         return r;
     governor->calls = rpc_server_new(governor->loop, &options);
     r = sd_event_add_time_relative(governor->loop, &governor->pruning, CLOCK_MONOTONIC,
-                                   PRUNE_INTERVAL, MINUTE, on_prune, governor);
+                                   PRUNE_INTERVAL, MSEC, on_prune, governor);
     return r < 0 ? r : verdict_server_new(governor, &governor->verdicts);
 }
 
@@ -86,6 +88,7 @@ int governor_open(struct governor *governor, struct error *error)
 
     if (r < 0)
         return r;
+    governor->started = clock_realtime();
     config = governor->policy->config;
     r = open_loop(governor);
     if (r < 0)

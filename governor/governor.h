@@ -16,6 +16,7 @@
 
 struct governor {
     sd_event *loop;
+    uint64_t started; /* Wall clock. */
     struct layout layout;
     struct options options;
     struct policy *policy;

@@ -17,6 +17,8 @@ static __thread struct {
     struct link link;
     struct lease_table leases;
     size_t unanswered;
+    struct buffer
+        uncharged; /* USAGE frames. Nothing is allowed while they wait, so they are few. */
     struct timer heartbeat, flush;
     bool failing; /* The log has been told. */
 } governor;
@@ -224,8 +226,11 @@ static int exchange_frames(void)
         return -ENOBUFS;
 
     /* A socket that accepts is not yet a governor that reads, so the spool waits for a frame. */
-    if (governor.heartbeat.deadline && !timer_expired(&governor.heartbeat))
+    if (governor.heartbeat.deadline && !timer_expired(&governor.heartbeat)) {
         spool_drain(&governor.link.out);
+        buffer_append(&governor.link.out, buffer_slice(&governor.uncharged));
+        buffer_release(&governor.uncharged);
+    }
     /* It may be this thread that was held up. */
     governor.link.watch.readable |= timer_expired(&governor.heartbeat);
     status = link_transfer(&governor.link);
@@ -243,7 +248,7 @@ static void run(struct task *task)
         lose_link(status);
     else if (timer_expired(&governor.heartbeat))
         miss_heartbeat();
-    if (!spool_is_empty())
+    if (!spool_is_empty() || buffer_len(&governor.uncharged))
         flush_within(SPOOL_RETRY);
 }
 
@@ -264,6 +269,7 @@ void governor_link_stop(void)
     timer_release(&governor.heartbeat);
     timer_release(&governor.flush);
     lease_table_release(&governor.leases);
+    buffer_release(&governor.uncharged);
 }
 
 struct lease *lease_open(struct task *owner, const struct frame_request *request,
@@ -275,6 +281,9 @@ struct lease *lease_open(struct task *owner, const struct frame_request *request
     lease->began = timer_now();
     lease->request = request;
     lease->own_refusal = own_refusal;
+    lease->posted = frame_request_posts(request);
+    if (request->provider.len && request->provider.len < sizeof(lease->provider))
+        memcpy(lease->provider, request->provider.ptr, request->provider.len);
     lease->id = lease_table_add(&governor.leases, lease);
     timer_start(&lease->timer, timeout);
 
@@ -324,6 +333,16 @@ static void report_outcome(struct lease *lease)
     forget(lease);
 }
 
+/* The provider bills a call even if the governor that allowed it is gone. */
+static void report_usage_later(const struct lease *lease)
+{
+    struct frame_usage usage = {lease->identity.operator_name, slice_of(lease->provider),
+                                lease->posted, lease->outcome};
+
+    frame_encode(&governor.uncharged, &(struct frame){FRAME_USAGE, .usage = usage});
+    flush_within(SPOOL_RETRY);
+}
+
 void lease_close(struct lease *lease)
 {
     if (!lease)
@@ -336,6 +355,8 @@ void lease_close(struct lease *lease)
         return; /* Its verdict will close it again. */
     if (lease->id)
         report_outcome(lease);
+    else if (lease->outcome.sent && *lease->provider)
+        report_usage_later(lease);
     lease_free(lease);
 }
 

@@ -41,6 +41,8 @@ struct lease {
     const struct frame_request *request; /* Until the first verdict. */
     struct buffer *unanswered;           /* Its copy, if the owner stopped waiting. */
     enum refusal own_refusal;
+    char provider[64]; /* With `posted`: what the call is charged by, should the link be lost. */
+    bool posted;
     char *text; /* What the slices above point into. */
 };
 

@@ -97,12 +97,12 @@ static uint64_t tokens_in(uint64_t bytes)
     return capped(bytes / BYTES_PER_TOKEN + (bytes % BYTES_PER_TOKEN != 0));
 }
 
-struct charge charge_for(enum provider_usage usage, struct slice method,
+struct charge charge_for(enum provider_usage usage, bool posted,
                          const struct frame_outcome *outcome)
 {
     struct charge charge = {capped(outcome->input_tokens), capped(outcome->output_tokens)};
     bool began_to_report = charge.input || charge.output;
-    bool generates = slice_equal_nocase(method, SLICE("POST")) || outcome->status == 101;
+    bool generates = posted || outcome->status == 101;
     uint64_t output = tokens_in(outcome->response_bytes);
 
     /* Providers do not bill a call that they refuse. With no status, the client left first. */

@@ -35,7 +35,7 @@ struct charge {
 };
 
 /* What a provider call that went upstream costs. */
-struct charge charge_for(enum provider_usage usage, struct slice method,
+struct charge charge_for(enum provider_usage usage, bool posted,
                          const struct frame_outcome *outcome);
 
 void budget_charge(struct budgets *budgets, const char *operator_name, struct slice provider,

@@ -34,11 +34,6 @@ int method_approval_list(struct rpc_call *call)
     return 0;
 }
 
-static const char *field(const struct approval *approval, const char *name)
-{
-    return json_string_value(json_object_get(approval->stored, name)) ?: "";
-}
-
 static int decide(struct rpc_call *call, bool approved)
 {
     AUTO(free) char *actor = change_actor(call);
@@ -52,9 +47,11 @@ static int decide(struct rpc_call *call, bool approved)
     call->result = approval_describe(approval);
     decision = approval_decision(approval, approved, actor);
     return change_commit(call, &decision, 1, approved ? "approval.approve" : "approval.deny",
-                         "%s for %s: %s%s%s%.200s", id, field(approval, "operator"),
-                         field(approval, "method"), *field(approval, "method") ? " " : "",
-                         field(approval, "host"), field(approval, "target"));
+                         "%s for %s: %s%s%s%.200s", id, approval_text(approval->stored, "operator"),
+                         approval_text(approval->stored, "method"),
+                         *approval_text(approval->stored, "method") ? " " : "",
+                         approval_text(approval->stored, "host"),
+                         approval_text(approval->stored, "target"));
 }
 
 int method_approval_approve(struct rpc_call *call)

@@ -1,6 +1,7 @@
 #include "governor/verdict/approval.h"
 
 #include "common/memory.h"
+#include "governor/verdict/rows.h"
 
 /* A record outlives its request by this much, in case the hosts' clocks differ. */
 #define GRACE MINUTE
@@ -155,7 +156,7 @@ void approvals_apply(struct governor *governor, const struct record *record)
         strlen(record->key) < sizeof(id.text) &&
         record_unpack(record, "{s:s,s:s,s:I,s:I,s?s}", "state", &state, "node_id", &node_id,
                       "created", &created, "expires", &expires, "actor", &actor);
-    bool held_here = approval && approval->lease;
+    bool held_here = approval && approval->lease, orphaned;
 
     if (!readable || strcmp(state, "pending") != 0) {
         if (held_here)
@@ -164,8 +165,9 @@ void approvals_apply(struct governor *governor, const struct record *record)
             forget(governor, approval);
         return;
     }
-    /* Left by an earlier governor on this host, whose requests ended with it. */
-    if (!held_here && strcmp(node_id, store_node_id(governor->store)) == 0) {
+    /* This host stored it, and the request has ended: just now, or with an earlier governor. */
+    orphaned = !held_here && strcmp(node_id, store_node_id(governor->store)) == 0;
+    if (orphaned && (uint64_t)created >= governor->started) {
         remove_record(governor, record->key);
         return;
     }
@@ -174,6 +176,7 @@ void approvals_apply(struct governor *governor, const struct record *record)
     approval = approval ?: approval_new(governor, id);
     json_decref(approval->stored);
     approval->stored = json_deep_copy(record->value);
+    approval->orphaned = orphaned;
     approval->revision = record->revision;
     approval->created = created;
     approval->expires = expires;
@@ -181,7 +184,7 @@ void approvals_apply(struct governor *governor, const struct record *record)
 
 bool approval_waits(const struct approval *approval, uint64_t now)
 {
-    return approval->stored && now < approval->expires;
+    return approval->stored && !approval->orphaned && now < approval->expires;
 }
 
 /* Lines stay lines. Everything else that could mislead a reader is escaped. */
@@ -229,6 +232,23 @@ struct record approval_decision(const struct approval *approval, bool approved, 
                            approval->revision};
 }
 
+static void record_orphan(struct governor *governor, const struct approval *approval, uint64_t now)
+{
+    const json_t *stored = approval->stored;
+    const struct frame_request request = {
+        .sandbox = slice_of(approval_text(stored, "sandbox")),
+        .path = *approval_text(stored, "provider") ? PATH_PROVIDER : PATH_CONNECT,
+        .host = slice_of(approval_text(stored, "host")),
+        .port = json_integer_value(json_object_get(stored, "port")),
+        .provider = slice_of(approval_text(stored, "provider")),
+        .method = slice_of(approval_text(stored, "method")),
+        .target = slice_of(approval_text(stored, "target")),
+    };
+
+    row_for_orphan(governor, approval_text(stored, "operator"), &request, now);
+    remove_record(governor, approval->id.text);
+}
+
 void approvals_prune(struct governor *governor, uint64_t now)
 {
     struct hashmap_walk walk = {0};
@@ -236,6 +256,8 @@ void approvals_prune(struct governor *governor, uint64_t now)
     for (struct hashmap_entry *entry; (entry = hashmap_next(&governor->approvals, &walk));) {
         struct approval *approval = entry->value;
 
+        if (approval->orphaned)
+            record_orphan(governor, approval, now);
         if (!approval->lease && !approval_waits(approval, now))
             forget(governor, approval);
     }

@@ -19,8 +19,15 @@ struct approval {
 
     struct lease *lease; /* NULL if another host holds it. */
     bool announced;
+    bool orphaned; /* It waited here when the last governor died, and has no row yet. */
     struct buffer preview;
 };
+
+/* A field of a stored record; empty if it has none. */
+static inline const char *approval_text(const json_t *stored, const char *name)
+{
+    return json_string_value(json_object_get(stored, name)) ?: "";
+}
 
 bool approvals_have_room(const struct governor *governor, const char *operator_name);
 
@@ -37,5 +44,6 @@ json_t *approval_describe(const struct approval *approval);
 /* The record that decides it. The caller releases the value. */
 struct record approval_decision(const struct approval *approval, bool approved, const char *actor);
 
+/* Logs the orphans as refused, and forgets what other hosts no longer hold. */
 void approvals_prune(struct governor *governor, uint64_t now);
 void approvals_release(struct governor *governor);

@@ -6,6 +6,7 @@ static struct audit_request row_of(const struct judgement *judgement)
 {
     const struct frame_request *request = judgement->request;
     const struct operator_config *who = judgement->who;
+    const struct rule *rule = ruling_rule(&judgement->ruling);
     struct audit_request row = {
         .time = judgement->now,
         .count = 1,
@@ -18,6 +19,7 @@ static struct audit_request row_of(const struct judgement *judgement)
         .target = request->target,
         .verdict = judgement->ruling.verdict,
         .refusal = judgement->ruling.refusal,
+        .rule = slice_of(rule ? rule->name : NULL),
     };
 
     if (judgement->token) {
@@ -77,17 +79,31 @@ void row_for_refused(struct governor *governor, const struct frame_refused *refu
     append(&judgement, &row, NULL, NULL);
 }
 
-static void charge(struct governor *governor, const struct finished_request *finished,
-                   const struct frame_outcome *outcome, uint64_t now)
+void row_for_orphan(struct governor *governor, const char *operator_name,
+                    const struct frame_request *request, uint64_t now)
 {
-    struct slice name = finished->request->provider;
-    const struct provider *provider = config_provider(governor->policy->config, name);
-    struct charge cost =
-        charge_for(provider ? provider->usage : USAGE_AUTO, finished->request->method, outcome);
+    const struct judgement judgement = {
+        .governor = governor,
+        .request = request,
+        .now = now,
+        .who = config_operator(governor->policy->config, slice_of(operator_name)),
+        .ruling.refusal = REFUSAL_ENFORCEMENT_UNAVAILABLE,
+    };
+    struct audit_request row = row_of(&judgement);
 
-    budget_charge(&governor->budgets, finished->operator_name, name, cost, now);
+    row.operator_name = slice_of(operator_name);
+    append(&judgement, &row, NULL, NULL);
+}
+
+static void charge(struct governor *governor, const char *operator_name, struct slice name,
+                   bool posted, const struct frame_outcome *outcome, uint64_t now)
+{
+    const struct provider *provider = config_provider(governor->policy->config, name);
+    struct charge cost = charge_for(provider ? provider->usage : USAGE_AUTO, posted, outcome);
+
+    budget_charge(&governor->budgets, operator_name, name, cost, now);
     if (cost.input || cost.output || cost.estimated) {
-        struct tokens_used *used = counters_tokens_of(finished->operator_name, name);
+        struct tokens_used *used = counters_tokens_of(operator_name, name);
 
         used->input += cost.input;
         used->output += cost.output;
@@ -105,5 +121,15 @@ void row_add_outcome(struct governor *governor, const struct finished_request *f
     if (path != PATH_CONNECT && outcome->status)
         counters_add_duration(outcome->duration);
     if (path == PATH_PROVIDER && finished->verdict == VERDICT_ALLOW && outcome->sent)
-        charge(governor, finished, outcome, now);
+        charge(governor, finished->operator_name, finished->request->provider,
+               frame_request_posts(finished->request), outcome, now);
+}
+
+void usage_add_late(struct governor *governor, const struct frame_usage *usage, uint64_t now)
+{
+    const struct config *config = governor->policy->config;
+    const struct operator_config *who = config_operator(config, usage->operator_name);
+
+    if (who && config_provider(config, usage->provider))
+        charge(governor, who->name, usage->provider, usage->posted, &usage->outcome, now);
 }

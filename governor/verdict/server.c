@@ -83,6 +83,9 @@ static int serve_frame(struct link *link, const struct frame *frame, uint64_t no
     case FRAME_REFUSED:
         row_for_refused(link->governor, &frame->refused, now);
         return 0;
+    case FRAME_USAGE:
+        usage_add_late(link->governor, &frame->usage, now);
+        return 0;
     case FRAME_HEARTBEAT:
         return 0;
     default:

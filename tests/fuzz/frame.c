@@ -47,6 +47,7 @@ static void seed(seed_sink add)
         {FRAME_REFUSED, 8,
          .refused = {.count = 2, .refusal = REFUSAL_TOO_LARGE, .request = request}},
         {FRAME_HEARTBEAT, 0},
+        {FRAME_USAGE, 0, .usage = {SLICE("default"), SLICE("echo"), true, {.input_tokens = 9}}},
     };
 
     for (size_t i = 0; i < ARRAY_LEN(frames); i++) {
