@@ -14,10 +14,10 @@ INJECT = {"header": "Authorization", "format": "Bearer {secret}"}
 
 
 class Site:
-    def __init__(self, instance, provider, remote):
+    def __init__(self, instance, provider, remote, operator="default"):
         self.tower, self.provider, self.remote = instance, provider, remote
         self.authority = provider.authority
-        self.token = instance.token()
+        self.token = instance.token(operator)
         self.servers = []
 
     @property
