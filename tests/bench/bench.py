@@ -193,13 +193,9 @@ def sandboxes(folder, authority):
 
 @part
 def rows(folder, authority):
-    """The log is filled by real requests, which takes minutes."""
-    with servers.tower(authority, "empty") as empty, servers.tower(authority, "full") as full:
-        served = 0
-        while served < 10_000_000:
-            served += wrk(full.url, full.token, 256, seconds=10).requests
-            print(f"rows: {served:,} requests logged", end="\r", file=sys.stderr)
-        report_growth("rows", ("a new log", empty), ("ten million requests", full))
+    with servers.tower(authority, "empty") as empty, \
+            servers.tower(authority, "full", logged_rows=10_000_000) as full:
+        report_growth("rows", ("a new log", empty), ("ten million rows", full))
 
 
 def main(names):

@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass
 
 from rig import LOAD_CORE, PROXY_CORE, Group, wrk
-from support.instance import SECRET, Instance
+from support.instance import BIN, SECRET, Instance
 from support.network import add_host_name, free_port
 
 HOST = "provider.test"
@@ -129,7 +129,7 @@ def squid(folder):
 
 
 @contextlib.contextmanager
-def tower(authority, name="tower", rules=(), gateway=None):
+def tower(authority, name="tower", rules=(), gateway=None, logged_rows=0):
     """All four services and their supervisor, with default settings."""
     group, instance = Group(name, PROXY_CORE), Instance()
     try:
@@ -145,6 +145,10 @@ def tower(authority, name="tower", rules=(), gateway=None):
             "operators": {"default": {"company": "acme", "tenant_user": "u1",
                                       "agent_profile": "bench", "environment": "production"}},
         })
+        if logged_rows:
+            instance.dir.chmod(0o711)
+            subprocess.run([BIN.parent / "bench/fill-log", instance.dir, str(logged_rows), "32"],
+                           check=True, stdout=subprocess.DEVNULL)
         subprocess.run(instance.command("up", "--detach"), preexec_fn=group.enter, check=True,
                        stdout=subprocess.DEVNULL)
         instance.set_secret("echo", SECRET)
