@@ -35,9 +35,11 @@ struct pin {
     int cgroup_fd;
     int links[HOOK_COUNT];       /* Held as well as pinned, so that removing a pin opens no gap. */
     struct netfilter *netfilter; /* Of the namespace that holds its table. */
-    uint32_t
-        checked_generation; /* Of that namespace's rules, when the table was last found whole. */
     uint64_t netns_cookie;
+
+    /* From when each wall was last found whole. While these stay, an inspection is cheap. */
+    uint64_t checked_folder_time;
+    uint32_t checked_generation;
 
     struct account account;
     sd_event_source *arrival; /* Watches for the cgroup to be made again. */

@@ -1,6 +1,7 @@
 #include "agent/watch.h"
 
 #include <linux/rtnetlink.h>
+#include <sys/param.h>
 
 #include "agent/courier.h"
 #include "agent/drops/report.h"
@@ -9,8 +10,14 @@
 #include "agent/sandbox/sandbox.h"
 #include "common/clock.h"
 
-#define ROUND (200 * MSEC)
-#define ROUNDS_PER_COLLECTION 2
+/* The kernel gives no notice of a detached link or an edited map, so the agent makes rounds. With
+ * more pins to visit it makes fewer, but never so few that a repair would take a second. */
+#define SHORTEST_PAUSE (200 * MSEC)
+#define PAUSE_PER_PIN (3 * MSEC)
+#define LONGEST_PAUSE (700 * MSEC)
+
+/* Like drops within this time share a row. */
+#define COLLECTION_INTERVAL (400 * MSEC)
 
 void watch_inspect(struct agent *agent, bool renew)
 {
@@ -28,19 +35,21 @@ void watch_inspect(struct agent *agent, bool renew)
 
 static int on_round(sd_event_source *timer, uint64_t due, void *context)
 {
-    static unsigned rounds;
+    static uint64_t next_collection;
     struct agent *agent = context;
 
-    (void)due;
     watch_inspect(agent, false);
-    if (rounds++ % ROUNDS_PER_COLLECTION == 0)
+    if (due >= next_collection) {
+        next_collection = due + COLLECTION_INTERVAL;
         report_all_drops(agent);
+    }
     sandboxes_offer_listeners(agent);
     courier_run(agent);
     if (agent->unsaved)
         ledger_save(agent);
 
-    sd_event_source_set_time(timer, clock_monotonic() + ROUND);
+    uint64_t pause = MIN(SHORTEST_PAUSE + agent->pin_count * PAUSE_PER_PIN, LONGEST_PAUSE);
+    sd_event_source_set_time(timer, clock_monotonic() + pause);
     return sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 

@@ -3,12 +3,17 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/memory.h"
 
 /* Ahead of any filter that could end the search with a verdict of its own. */
 #define FILTER_PRIORITY 1
+
+/* More than a kernel tick, which is as fine as the times of files get. */
+#define FILE_CLOCK_STEP (50 * MSEC)
 
 static char *link_path(const struct programs *programs, const struct pin *pin, const char *name)
 {
@@ -25,6 +30,37 @@ static uint32_t link_program(const struct pin *pin, int link)
     return info.type == BPF_LINK_TYPE_CGROUP && info.cgroup.cgroup_id == pin->raised.target
                ? info.prog_id
                : 0;
+}
+
+static uint32_t pinned_program(const struct programs *programs, const struct pin *pin,
+                               enum hook hook)
+{
+    AUTO(free) char *path = link_path(programs, pin, hook_name(hook));
+    AUTO(close) int link = bpf_obj_get(path);
+
+    return link_program(pin, link);
+}
+
+static bool held_links_stand(const struct pin *pin)
+{
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+        if (link_program(pin, pin->links[hook]) != pin->raised.programs[hook])
+            return false;
+    return true;
+}
+
+/* When a link was last pinned or unpinned. 0 while a further change could get the same stamp. */
+static uint64_t folder_time(const struct programs *programs, const struct pin *pin)
+{
+    AUTO(free) char *folder = link_path(programs, pin, "");
+    uint64_t now = clock_realtime();
+    struct stat found;
+
+    if (stat(folder, &found) < 0)
+        return 0;
+
+    uint64_t changed_at = found.st_ctim.tv_sec * SECOND + found.st_ctim.tv_nsec / 1000;
+    return changed_at + FILE_CLOCK_STEP < now ? changed_at : 0;
 }
 
 /* The rename takes the old link's pin away only once the new link has one. */
@@ -93,10 +129,19 @@ static void filter_init(struct filter *filter, const struct programs *programs,
     filter->options.priority = FILTER_PRIORITY;
 }
 
+static uint32_t filter_program(const struct programs *programs, const struct pin *pin,
+                               enum hook hook)
+{
+    struct filter filter;
+
+    filter_init(&filter, programs, pin, hook);
+    return bpf_tc_query(&filter.place, &filter.options) == 0 ? filter.options.prog_id : 0;
+}
+
 /* Replacing a filter is one step in the kernel. */
 static int filter_attach(const struct programs *programs, struct pin *pin, enum hook hook)
 {
-    uint32_t attached = hook_attached(programs, pin, hook);
+    uint32_t attached = filter_program(programs, pin, hook);
     struct filter filter;
 
     if (attached && programs_recognise(programs, hook, attached)) {
@@ -115,18 +160,20 @@ static int filter_attach(const struct programs *programs, struct pin *pin, enum 
     return r;
 }
 
-uint32_t hook_attached(const struct programs *programs, const struct pin *pin, enum hook hook)
+void hooks_list_lost(const struct programs *programs, struct pin *pin, struct buffer *names)
 {
-    struct filter filter;
+    bool on_cgroup = spec_is_on_cgroup(&pin->spec);
+    uint64_t changed_at = on_cgroup ? folder_time(programs, pin) : 0;
 
-    if (spec_is_on_cgroup(&pin->spec)) {
-        AUTO(free) char *path = link_path(programs, pin, hook_name(hook));
-        AUTO(close) int link = bpf_obj_get(path);
+    if (changed_at && changed_at == pin->checked_folder_time && held_links_stand(pin))
+        return;
+    for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
+        uint32_t raised = pin->raised.programs[hook];
 
-        return link_program(pin, link);
+        if (raised && (on_cgroup ? pinned_program : filter_program)(programs, pin, hook) != raised)
+            buffer_printf(names, "%s%s", buffer_len(names) ? ", " : "", hook_name(hook));
     }
-    filter_init(&filter, programs, pin, hook);
-    return bpf_tc_query(&filter.place, &filter.options) == 0 ? filter.options.prog_id : 0;
+    pin->checked_folder_time = buffer_len(names) ? 0 : changed_at;
 }
 
 int hook_attach(const struct programs *programs, struct pin *pin, enum hook hook)

@@ -3,8 +3,8 @@
 
 #include "agent/pin.h"
 
-/* The id of the program that would go on enforcing there if the agent died, or 0. */
-uint32_t hook_attached(const struct programs *programs, const struct pin *pin, enum hook hook);
+/* Lists the hooks where the program that was raised would not go on enforcing if the agent died. */
+void hooks_list_lost(const struct programs *programs, struct pin *pin, struct buffer *names);
 
 /* Keeps a program that is the same as this agent's, or replaces it with no gap. */
 int hook_attach(const struct programs *programs, struct pin *pin, enum hook hook);

@@ -153,16 +153,12 @@ int bpf_wall_raise(const struct programs *programs, struct pin *pin, struct erro
     return r;
 }
 
-bool bpf_wall_changed(const struct programs *programs, const struct pin *pin, struct error *change)
+bool bpf_wall_changed(const struct programs *programs, struct pin *pin, struct error *change)
 {
     AUTO(buffer_release) struct buffer hooks = {0};
     uint64_t drops;
 
-    for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
-        if (pin->raised.programs[hook] &&
-            hook_attached(programs, pin, hook) != pin->raised.programs[hook])
-            buffer_printf(&hooks, "%s%s", buffer_len(&hooks) ? ", " : "", hook_name(hook));
-
+    hooks_list_lost(programs, pin, &hooks);
     if (buffer_len(&hooks))
         return error_set(change, EIO, "removed or replaced: %s", buffer_string(&hooks));
     if (!pin->raised.policy_digest)

@@ -8,7 +8,7 @@
 int bpf_wall_raise(const struct programs *programs, struct pin *pin, struct error *error);
 
 /* Whether it differs from what was raised. If so, `change` says how. */
-bool bpf_wall_changed(const struct programs *programs, const struct pin *pin, struct error *change);
+bool bpf_wall_changed(const struct programs *programs, struct pin *pin, struct error *change);
 
 /* The links that the pin holds enforce until it is freed or bpf_wall_let_go() is called. */
 void bpf_wall_lower(const struct programs *programs, struct pin *pin);

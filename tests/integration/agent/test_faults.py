@@ -44,6 +44,8 @@ def test_tampering_is_repaired_and_recorded(agent, remote, cgroup, runtime, witn
     layer, command = TAMPERING[name]
     pin_id = pin(agent, cgroup, "--allow", "192.0.2.1:443")
     rules, links = rules_of(pin_id), links_of(pin_id)
+    runtime.errno("udp", remote.address, 52)
+    agent.wait_rows(event="kernel.drop", pin=pin_id)  # So the agent has found it whole before.
     with paused(agent):
         shell(command.format(table=table_of(pin_id), folder=links[0].parent,
                              key=" ".join(map(str, pin_id.encode().ljust(16, b"\0")))))
