@@ -9,12 +9,21 @@
 
 #define RETRY_INTERVAL (100 * MSEC)
 
+/* The governor answers before its database does, but can store nothing until then. */
+static bool is_ready(const struct layout *layout, enum service service)
+{
+    AUTO(json_decref) json_t *status = NULL;
+    struct error ignored;
+
+    return rpc_call_once(layout, service, "status", NULL, &status, &ignored) == 0 &&
+           !json_is_false(json_object_get(json_object_get(status, "audit"), "writable"));
+}
+
 bool readiness_await(const struct layout *layout, enum service service, uint64_t limit)
 {
     uint64_t deadline = clock_monotonic() + limit;
-    struct error ignored;
 
-    while (rpc_call_once(layout, service, "status", NULL, NULL, &ignored) < 0) {
+    while (!is_ready(layout, service)) {
         if (clock_monotonic() >= deadline)
             return false;
         usleep(RETRY_INTERVAL);

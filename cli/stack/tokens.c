@@ -60,7 +60,7 @@ static int create(const struct stack *stack, const char *container, json_t **mad
     AUTO(free) char *path = record_of(stack->layout, container);
 
     if (!readiness_await(stack->layout, SERVICE_GOVERNOR, GOVERNOR_WAIT))
-        return error_set(error, ETIMEDOUT, "the governor does not answer. Run `tower stack up`.");
+        return error_set(error, ETIMEDOUT, "the governor is not ready. Run `tower stack up`.");
     tokens_revoke(stack->layout, container); /* Left by a crash. */
 
     int r = rpc_call_once(stack->layout, SERVICE_GOVERNOR, "token.create",

@@ -144,7 +144,7 @@ static int await_service(const struct layout *layout, enum service service, stru
     for (bool said = false; r == 0 && !readiness_await(layout, service, 3 * SECOND); said = true) {
         if (clock_monotonic() > deadline)
             return error_set(error, ETIMEDOUT,
-                             "%s does not answer. `tower stack compose logs` has the reason.",
+                             "%s is not ready. `tower stack compose logs` has the reason.",
                              service_program(service));
         if (!said)
             printf("Waiting for %s\n", service_program(service));
