@@ -22,5 +22,5 @@ sed -e "s/@VERSION@/$version/" -e "s/@ARCHITECTURE@/$(dpkg --print-architecture)
 (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 
 mkdir -p "$(dirname "$out")"
-dpkg-deb --root-owner-group --build "$root" "$out" >/dev/null
+dpkg-deb -Zgzip --root-owner-group --build "$root" "$out" >/dev/null
 echo "Built $out"
