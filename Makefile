@@ -88,10 +88,11 @@ demo:
 	@scripts/box.sh scripts/demo.sh
 
 test:
-	@scripts/install-packages.sh build demo test
-	@$(MAKE) $(JOBS) programs $(UNIT_TESTS) $(TEST_TOOLS)
+	@scripts/install-packages.sh build demo test stack
+	@$(MAKE) $(JOBS) programs $(UNIT_TESTS) $(TEST_TOOLS) container-images $(DOCKER)/done
 	@$(MAKE) unit
 	@$(MAKE) integration
+	@$(MAKE) test-stack
 
 # ONLY=gateway/test_head picks unit tests by a part of their path.
 CHOSEN_UNIT_TESTS = $(if $(ONLY),$(foreach t,$(UNIT_TESTS),$(if $(findstring $(ONLY),$t),$t)),$(UNIT_TESTS))

@@ -1,0 +1,140 @@
+"""A container is pinned before its first instruction, however it is started, or does not start."""
+
+import http.client
+import socket
+
+import pytest
+
+from bait import Bait
+from stack import GATEWAY, docker, inspect, namespace_of, staged_keys
+from support.network import network_namespace
+from support.waiting import wait_for
+
+PINNED = ["run", "--runtime", "tower-runc", "--network", "tower_agentnet"]
+
+
+def works(stack, **options):
+    return stack.request("/proxy/echo/x", **options).startswith("HTTP/1.1 200")
+
+
+def connects(container, peer):
+    """From the container's network, but from outside its cgroup."""
+    address, port = peer.split(":")
+    with network_namespace(namespace_of(container)), socket.socket() as probe:
+        probe.settimeout(1)
+        return probe.connect_ex((address, int(port))) == 0
+
+
+def test_docker_run_is_pinned_from_its_first_instruction(stack, bait):
+    """On Docker's default network there are no bridge rules: the container's own pins hold."""
+    send = ["tower/runtime", "bash", "-c", f"echo >/dev/udp/{bait.resolver.replace(':', '/')}"]
+    refused = docker("run", "--rm", "--runtime", "tower-runc", *send, check=False)
+    assert "Operation not permitted" in refused.stderr and not bait.taken()
+
+    docker("run", "--rm", *send)
+    wait_for(bait.taken, "the control's datagram")
+
+
+def test_the_pin_on_the_veth_holds_alone(stack, bait):
+    for runtime, gets_out in (("tower-runc", False), ("runc", True)):
+        container = docker("run", "-d", "--runtime", runtime, "tower/runtime").stdout.strip()
+        try:
+            assert connects(container, bait.outside) == gets_out
+        finally:
+            docker("rm", "--force", container)
+
+
+def test_the_bridges_hold_alone(stack, bait):
+    for network in ("tower_frontnet", "tower_datanet"):
+        docker("network", "connect", network, bait.container)
+    others = ["10.247.2.5:5432", "10.247.2.4:8473", "10.247.0.3:8472", *bait.host, bait.outside]
+    assert connects(bait.container, GATEWAY)
+    assert not [peer for peer in others if connects(bait.container, peer)]
+    assert not connects(stack.container("agent-runtime"), bait.sibling)
+    assert not bait.taken()
+
+
+def test_each_service_reaches_only_its_own_peers(stack, bait):
+    peers = {"outside": bait.outside, "governor": "10.247.2.4:8473", "postgres": "10.247.2.5:5432"}
+    for service, expected in {"egress-gateway": {"outside", "governor"}, "panel": {"governor"},
+                              "governor": {"postgres"}, "postgres": set()}.items():
+        container = stack.container(service)
+        assert {name for name in peers
+                if name != service and connects(container, peers[name])} == expected, service
+
+
+def test_the_gateway_listens_on_agentnet_alone(stack):
+    gateway = stack.container("egress-gateway")
+    assert [connects(gateway, f"10.247.{network}.2:8470") for network in range(3)] == [
+        False, True, False]
+
+
+def test_the_panel_answers_on_the_hosts_loopback(stack):
+    key = (stack.state / "stack/keys/sign-in").read_text().strip()
+    statuses = []
+    for attempt in ("0" * 64, key):
+        connection = http.client.HTTPConnection("127.0.0.1", 8472, timeout=20)
+        connection.request("GET", f"/?key={attempt}")
+        statuses.append(connection.getresponse().status)
+        connection.close()
+    assert statuses[0] >= 400 > statuses[1]
+
+
+def test_docker_run_gets_a_token_and_the_clients_variables(stack, provider):
+    result = docker(*PINNED, "--rm", "--user", "4242", "--ulimit", "core=-1", "tower/runtime",
+                    "bash", "-c", f". /run/keys/runtime-env; curl -sk {provider.url}/through")
+    assert '"/through"' in result.stdout
+
+
+def test_a_token_ends_with_its_container(stack):
+    old = stack.shell('echo "$token"').stdout.strip()
+    assert works(stack, token=old)
+    docker("restart", stack.container("agent-runtime"))
+    assert works(stack)
+    assert stack.request("/proxy/echo/x", old).startswith("HTTP/1.1 401")
+
+
+@pytest.mark.parametrize("flags, reason", [
+    (["--network", "host"], "network namespace of its own"),
+    (["--pid", "host"], "PID namespace of its own"),
+    (["--cap-add", "NET_ADMIN"], "CAP_NET_ADMIN could get around its pin"),
+])
+def test_a_container_that_could_escape_does_not_start(stack, flags, reason):
+    result = docker("run", "--rm", "--runtime", "tower-runc", *flags, "tower/runtime", "echo",
+                    "ran", check=False)
+    assert reason in result.stderr and not result.stdout
+
+
+def test_without_the_agent_nothing_starts_and_pins_hold(stack, bait):
+    stack.tower.down("agent")
+    try:
+        result = docker(*PINNED, "--rm", "tower/runtime", "echo", "ran", check=False)
+        assert "the agent is not running" in result.stderr and not result.stdout
+        assert not staged_keys()
+        assert works(stack) and not stack.reachable(bait.tcp)
+    finally:
+        stack.tower.up("agent")
+
+
+def test_all_returns_when_docker_restarts(stack):
+    stack.engine.stop()
+    stack.engine.start()
+    wait_for(lambda: works(stack), "the stack to return", 120)
+    with Bait() as bait:
+        assert not stack.reachable(bait.tcp)
+
+
+def test_up_again_restarts_nothing_and_one_setting_swaps_the_image(stack):
+    def started(service):
+        return inspect(stack.container(service))["State"]["StartedAt"]
+
+    before = started("agent-runtime"), started("governor")
+    stack.up()
+    assert (started("agent-runtime"), started("governor")) == before
+
+    docker("tag", "tower/runtime", "example/own-agent")
+    stack.tower.config["stack"]["image"] = "example/own-agent"
+    stack.tower.configure()
+    stack.up()
+    assert inspect(stack.container("agent-runtime"))["Config"]["Image"] == "example/own-agent"
+    assert started("governor") == before[1] and works(stack)
