@@ -17,8 +17,7 @@ struct counters {
     uint64_t requests[PATH_CONNECT + 1][VERDICT_SYNTHETIC + 1];
     uint64_t refusals[REFUSAL_COUNT]; /* The governor's, and the gateway's after a verdict. */
 
-    /* Of calls on paths 1 and 2. Each counts under the first bound that holds it, or in the last.
-     */
+    /* Of region and provider calls, each under the first bound that holds it, or in the last. */
     uint64_t durations[DURATION_BOUND_COUNT + 1], duration_sum;
 
     uint64_t bpf_drops, nft_drops, repairs;

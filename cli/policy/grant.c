@@ -1,4 +1,6 @@
 #include "cli/policy/ask.h"
+#include "common/config/rule.h"
+#include "common/log.h"
 
 static int run_allow(struct invocation *call)
 {
@@ -15,6 +17,8 @@ static int run_allow(struct invocation *call)
                           &grant);
     if (r < 0)
         return r;
+    if (number_at(grant, "port") == SSH_PORT && flag_at(grant, "tls"))
+        log_warning("this grant passes only TLS. For SSH, run it again with --no-tls.");
     if (flag_given(call, "json"))
         print_json(grant);
     else
@@ -35,7 +39,7 @@ COMMAND(allow) = {
     .details = "HOST is a name, *.DOMAIN, an address or a range, and the port is 443 unless given. "
                "The grant is kept in the store, so tower.yaml does not change. A deny rule wins "
                "over it. Allowing the same host and port again replaces the grant.",
-    .example = "sudo tower allow pypi.org --operator default --for 1h",
+    .example = "sudo tower allow packages.example.net --operator default --for 1h",
     .flags =
         (const struct flag[]){
             {.name = "operator", .value = "NAME", .help = "Who may reach it", .required = true},

@@ -9,6 +9,7 @@
 #include "common/rpc.h"
 
 #define LOGGED_TARGET_MAX 1024 /* The log cuts a longer one. */
+#define LISTED_CALLS_MAX 20    /* audit.refusals gives no more for one operator and provider. */
 
 struct survey {
     struct invocation *call;
@@ -20,7 +21,11 @@ struct survey {
     const struct operator_config *who;
 };
 
-enum standing { STANDING_UNLISTED, STANDING_ALLOWED, STANDING_SETTLED };
+enum standing {
+    STANDING_UNLISTED,
+    STANDING_ALLOWED,
+    STANDING_SETTLED, /* Refused for a reason that no added rule would change. */
+};
 
 static void propose(struct survey *survey, const char *section, json_t *rule, const char *caveat)
 {
@@ -186,13 +191,26 @@ static int survey_call(struct survey *survey, const struct provider *provider,
     return 0;
 }
 
+static int survey_calls(struct survey *survey, const struct provider *provider)
+{
+    const json_t *requests = json_object_get(survey->refusal, "requests");
+    size_t before = json_array_size(survey->proposals);
+    int r = 0;
+
+    for (size_t i = 0; r >= 0 && i < json_array_size(requests); i++)
+        r = survey_call(survey, provider, json_array_get(requests, i));
+    if (json_array_size(requests) >= LISTED_CALLS_MAX &&
+        json_array_size(survey->proposals) > before)
+        propose(survey, "providers", NULL,
+                "These are only the latest paths. A pattern such as /items/* may serve better.");
+    return r;
+}
+
 static int survey_refusal(struct survey *survey, const struct config *config, const json_t *refusal)
 {
     const struct provider *provider =
         config_provider(config, slice_of(text_at(refusal, "provider")));
-    const json_t *requests = json_object_get(refusal, "requests");
     const char *path = text_at(refusal, "path");
-    int r = 0;
 
     survey->refusal = refusal;
     survey->who = config_operator(config, slice_of(text_at(refusal, "operator")));
@@ -206,9 +224,7 @@ static int survey_refusal(struct survey *survey, const struct config *config, co
         return 0;
     if (strcmp(path, "region") == 0 && !survey->who->profile->region_api)
         propose(survey, "region_api", json_true(), NULL);
-    for (size_t i = 0; provider && r >= 0 && i < json_array_size(requests); i++)
-        r = survey_call(survey, provider, json_array_get(requests, i));
-    return r;
+    return provider ? survey_calls(survey, provider) : 0;
 }
 
 int survey_refusals(struct invocation *call, const struct config *config, uint64_t since,

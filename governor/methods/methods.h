@@ -1,5 +1,4 @@
-/* The JSON methods. docs/governor-protocol.md gives their fields. A call's context is the governor.
- */
+/* The JSON methods of docs/governor-protocol.md. A call's context is the governor. */
 #pragma once
 
 #include "governor/governor.h"

@@ -50,8 +50,7 @@ static inline const struct rule *ruling_rule(const struct ruling *ruling)
 struct ruling policy_decide(const struct policy *policy, const struct operator_config *who,
                             const struct host_index *granted, const struct frame_request *request);
 
-/* For the addresses that an allowed name resolved to: bit i is set unless a rule denies address i.
- */
+/* For what an allowed name resolved to: bit i is set unless a rule denies address i. */
 uint32_t policy_permit_addresses(const struct policy *policy, const struct operator_config *who,
                                  struct slice addresses, uint16_t port);
 

@@ -81,15 +81,18 @@ void judge_rules(struct judgement *judgement)
 
 void judge_token_budget(struct judgement *judgement)
 {
+    const struct provider_rule *rule = judgement->ruling.provider_rule;
     const struct operator_config *who = judgement->who;
     uint64_t used, limit;
 
-    if (judgement->ruling.verdict != VERDICT_ALLOW || judgement->request->path != PATH_PROVIDER)
+    /* An agent that has run out of tokens can still push its work. */
+    if (judgement->ruling.verdict != VERDICT_ALLOW || !rule || rule->provider->usage == USAGE_NONE)
         return;
     limit = who->profile->limits.tokens_per_day;
-    used =
-        limit ? budget_tokens_today(&judgement->governor->budgets, who->name, judgement->now) : 0;
-    if (limit && used >= limit)
+    if (limit == 0)
+        return;
+    used = budget_tokens_today(&judgement->governor->budgets, who->name, judgement->now);
+    if (used >= limit)
         judge_deny(
             judgement, REFUSAL_BUDGET_EXCEEDED,
             "operator %s has used %ju of its %ju tokens for today. Wait for 00:00 UTC, or "

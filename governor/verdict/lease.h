@@ -29,7 +29,8 @@ struct lease {
     bool approved;
     uint32_t retry_after;
     const struct operator_config *who;
-    char operator_name[64];
+    char
+        operator_name[64]; /* A copy, since the outcome is charged even if the operator has gone. */
     struct buffer message;
     uint64_t seq;
 

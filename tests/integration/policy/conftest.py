@@ -54,7 +54,7 @@ def shared_tower(shared_provider):
         "gateway": {"governor_timeout": "20s"},
         "region_api": {**upstream, "url": shared_provider.url},
         "providers": {"api": upstream, "llm": {**upstream, "usage": "expected"},
-                      "git": {**upstream, "git": True}},
+                      "git": {**upstream, "git": True, "usage": "none"}},
         "profiles": {}, "operators": {}})
     tower.up()
     yield tower, tower.config

@@ -87,8 +87,8 @@ def test_usage_is_read_from_the_reply(govern, provider, api):
     assert charged(runtime) == (30, 12, 0)
 
 
-def test_a_spent_budget_stops_that_operators_provider_calls(govern, provider, host):
-    runtime = govern(providers=["llm"], connect=[host.rule], limits={"tokens_per_day": 80})
+def test_a_spent_budget_stops_that_operators_metered_calls(govern, provider, host):
+    runtime = govern(providers=["llm", "git"], connect=[host.rule], limits={"tokens_per_day": 80})
     sibling = govern(like=runtime)
     answer_with(provider, REPLIES["anthropic"])
     assert [chat(runtime), chat(runtime)] == ["ok", "ok"]
@@ -99,6 +99,7 @@ def test_a_spent_budget_stops_that_operators_provider_calls(govern, provider, ho
     assert len(provider.requests) == 2
     assert runtime.json("explain", "/proxy/llm/chat")["reason"] == "budget_exceeded"
     assert runtime.outcome("CONNECT", host.address) == "ok" and chat(sibling) == "ok"
+    assert runtime.outcome("GET", "/proxy/git/acme/site/info/refs") == "ok"
     runtime.change(limits={"tokens_per_day": 100})
     assert chat(runtime) == "ok"
 

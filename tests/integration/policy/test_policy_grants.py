@@ -133,3 +133,18 @@ def test_a_runtime_cannot_suggest_more_for_itself_than_a_name(govern):
                     "# - {host: api.test, port: 22, tls: false}", "denied by the rule at line",
                     '# - {name: git, fetch: [], push: ["acme/site"]}', "exact rule"):
         assert comment in text
+
+
+def test_suggest_says_when_it_lists_only_the_latest_paths(govern):
+    runtime = govern()
+    for number in range(25):
+        runtime.outcome("GET", f"/proxy/api/items/{number}")
+    assert "/items/24" in suggested(runtime)["providers"][0]["paths"]
+    assert "only the latest paths" in runtime.command("suggest").stdout
+
+
+def test_ssh_is_granted_with_a_word_on_tls(govern):
+    runtime = govern()
+    assert b"--no-tls" in runtime.call("CONNECT", "api.test:22").body
+    assert "--no-tls" in runtime.command("allow", "api.test:22").stderr
+    assert runtime.command("allow", "api.test:22", "--no-tls").stderr == ""
