@@ -174,8 +174,9 @@ int child_stop(struct child *child, struct rpc_call *call)
         enter(child, CHILD_STOPPED, 0);
         return 0;
     }
-    kill(child->pid, SIGTERM);
+    /* In this order: a late SIGCONT would cancel the stop that LeakSanitizer waits for at exit. */
     kill(child->pid, SIGCONT);
+    kill(child->pid, SIGTERM);
     enter(child, CHILD_STOPPING, CHILD_STOP_LIMIT);
     child->waiter = call;
     return RPC_LATER;
