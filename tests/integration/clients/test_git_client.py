@@ -19,14 +19,20 @@ def git(*arguments):
                           text=True, env={"PATH": os.environ["PATH"]}).stdout.strip()
 
 
-@pytest.fixture
-def repositories(world, tmp_path):
-    """acme/site and acme/other, with enough branches that git compresses its request."""
-    source = tmp_path / "source"
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """With enough branches that git compresses its request."""
+    source = tmp_path_factory.mktemp("source")
     git("init", "-b", "main", source)
     for number in range(30):
         git("-C", source, "commit", "--allow-empty", "-m", str(number))
         git("-C", source, "branch", f"b{number}")
+    return source
+
+
+@pytest.fixture
+def repositories(world, source, tmp_path):
+    """acme/site and acme/other."""
     for name in "site", "other":
         git("clone", "--bare", source, tmp_path / f"acme/{name}.git")
     for server in world.git, world.secure, world.plain:

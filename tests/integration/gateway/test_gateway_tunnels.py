@@ -7,6 +7,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -81,9 +82,21 @@ def test_a_reset_is_passed_on_as_a_reset(site):
         wire.send("x").read_to_end()
 
 
-def test_stalled_tunnels_outnumber_the_pipes_and_mix_nothing_up(site):
+@pytest.fixture
+def small_socket_buffers():
+    """In the box's network alone. Else each tunnel swallows megabytes before it stalls."""
+    settings = {path: path.read_text() for path in Path("/proc/sys/net/ipv4").glob("tcp_[rw]mem")}
+    for path in settings:
+        path.write_text("4096 131072 131072")
+    yield
+    for path, value in settings.items():
+        path.write_text(value)
+
+
+def test_stalled_tunnels_outnumber_the_pipes_and_mix_nothing_up(site, small_socket_buffers):
     def serve(wire):
         mark = wire.read(2)
+        wire.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 16)
         try:
             wire.socket.settimeout(0.2)
             while True:
