@@ -9,9 +9,8 @@
 /* Zeroed, it is at the start of a body. */
 struct chunk_decoder {
     uint64_t remaining;
-    const char
-        *forbidden;    /* The rest of a name that the current trailer must not turn out to have. */
-    uint32_t overhead; /* Bytes of framing since the last data. */
+    const char *forbidden; /* The rest of a name that the current trailer must not have. */
+    uint32_t overhead;     /* Bytes of framing since the last data. */
     uint8_t state;
     bool done;         /* The body has ended; what is left of the input belongs to the next head. */
     const char *fault; /* Static text, after -EBADMSG. */

@@ -17,8 +17,7 @@ static __thread struct {
     struct link link;
     struct lease_table leases;
     size_t unanswered;
-    struct buffer
-        uncharged; /* USAGE frames. Nothing is allowed while they wait, so they are few. */
+    struct buffer uncharged; /* USAGE frames. Few, as nothing is allowed while they wait. */
     struct timer heartbeat, flush;
     bool failing; /* The log has been told. */
 } governor;

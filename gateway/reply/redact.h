@@ -6,8 +6,7 @@
 
 #define REDACT_BYTE '*'
 
-/* Short of a whole match, only so many of a credential's first bytes affect what can be observed.
- */
+/* Short of a whole match, only so many of a credential's first bytes have a visible effect. */
 #define REDACT_ANCHOR_LEN 3
 
 /* Masks text that is whole, such as a head that was just written, in place. NULL masks nothing. */

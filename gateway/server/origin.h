@@ -1,6 +1,5 @@
 /* Where connections come from, and what they have taken between them. An origin is a sandbox's
- * listener, or one address that reaches the shared listener. Its counts are shared by all threads.
- */
+ * listener, or one address that reaches the shared listener. All threads share its counts. */
 #pragma once
 
 #include <stdatomic.h>
