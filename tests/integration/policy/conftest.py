@@ -2,6 +2,7 @@
 
 import copy
 import threading
+import time
 
 import pytest
 
@@ -10,8 +11,16 @@ from support.network import add_host_name
 from support.provider import Provider
 from support.raw_http import RawServer, echo_bytes
 from support.runtime import Runtime
+from support.waiting import wait_for
 
+DAY = 86400
 NAMES = ["api.test", "no.test", "zone.test", "a.zone.test", "b.a.zone.test", "notzone.test"]
+
+
+@pytest.fixture(autouse=True)
+def one_day():
+    """Usage starts afresh at 00:00 UTC, which no test here may straddle."""
+    wait_for(lambda: time.time() % DAY < DAY - 60, "midnight to pass", timeout=90)
 
 
 @pytest.fixture(scope="module")

@@ -147,6 +147,25 @@ def test_a_held_request_ends_with_what_allowed_it(runtime, tower, provider, with
     assert len(runtime.wait_rows(reason=code, target="/pay/1")) == 1
 
 
+def test_the_budget_is_asked_again_on_approval(govern, tower, provider):
+    runtime = govern(providers=["api", HELD], limits={"tokens_per_day": 1})
+    provider.routes["/base/chat"] = lambda exchange: exchange.reply({"usage": {"input_tokens": 1}})
+    wire, entry = hold(runtime)
+    with wire:
+        assert runtime.outcome("POST", "/proxy/api/chat") == "ok"
+        wait_for(lambda: runtime.json("usage")["usage"], "the charge")
+        tower("approve", entry["id"])
+        assert wire.reply().refusal == (403, "budget_exceeded")
+
+
+def test_a_body_too_large_to_hold_is_refused_unlisted(runtime, tower, provider):
+    tower.config["gateway"]["max_held_body"] = "64KiB"
+    tower.reload()
+    assert runtime.call("POST", "/proxy/api/pay/1", body=bytes(65537)).status == 413
+    runtime.wait_rows(reason="too_large")
+    assert (provider.requests, waiting(runtime)) == ([], [])
+
+
 def test_a_tunnel_can_wait_for_approval(govern, tower, host):
     runtime = govern(connect=[{**host.rule, "approve": True}])
     wire, entry = hold(runtime, "CONNECT", host.address, None)

@@ -8,7 +8,6 @@ import pytest
 
 from support.waiting import wait_for
 
-DAY = 86400
 EVENTS = {"Content-Type": "text/event-stream"}
 ANTHROPIC_START = {"type": "message_start",
                    "message": {"usage": {"input_tokens": 30, "output_tokens": 1}}}
@@ -30,12 +29,6 @@ REPLIES = {
     "gemini stream": tuple(GEMINI),
     "gemini array": GEMINI,
 }
-
-
-@pytest.fixture(autouse=True)
-def one_day():
-    """Usage starts afresh at 00:00 UTC, which no test here may straddle."""
-    wait_for(lambda: time.time() % DAY < DAY - 60, "midnight to pass", timeout=90)
 
 
 def event(data):

@@ -1,7 +1,9 @@
 """What closes a stream or a tunnel, and what must not."""
 
+import json
 import os
 import signal
+import socket
 import threading
 
 import pytest
@@ -136,6 +138,21 @@ def test_revoking_a_token_ends_all_that_it_opened(runtime, tower, host):
     assert [each["state"] for each in runtime.json("token", "list", "--all")] == ["revoked"] * 2
     assert len(tower.rows(action="token.revoke", subject=f"{listed['id']} of operator "
                                                          f"{runtime.name}")) == 1
+
+
+def test_more_tokens_than_a_page_are_all_listed_and_all_revoked(runtime, tower):
+    call = json.dumps({"id": 1, "method": "token.create", "params": {"operator": runtime.name}})
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(60)
+        connection.connect(str(tower.socket_path("governor")))
+        replies, made = connection.makefile(), set()
+        for _ in range(11):
+            connection.sendall(f"{call}\n".encode() * 100)
+            made |= {json.loads(replies.readline())["result"]["id"] for _ in range(100)}
+    listed = [each["id"] for each in runtime.json("token", "list")]
+    assert len(listed) == 1101 and made < set(listed)
+    assert "1101 tokens" in runtime.command("token", "revoke").stdout
+    assert runtime.json("token", "list") == []
 
 
 def test_a_token_that_expires_takes_its_tunnel_along(runtime, tower, host):

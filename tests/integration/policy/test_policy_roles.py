@@ -1,8 +1,11 @@
 """Who may call what on the governor's sockets."""
 
+import contextlib
+import json
 import os
 import pwd
 import re
+import secrets
 import socket
 import subprocess
 import sys
@@ -10,9 +13,11 @@ import sys
 import pytest
 
 from support.instance import REPOSITORY
+from support.network import free_port
 
 NOBODY = 65534
 PANEL_MAY_NOT = {"reload", "token.create", "sandbox.end", "audit.append", "host.report"}
+AGENT_MAY = {"sandbox.end", "audit.append", "host.report"}
 CALLER = """
 import json, socket, sys
 for method in sys.argv[2:]:
@@ -87,6 +92,55 @@ def test_a_bad_frame_ends_only_its_own_connection(govern, tower, garbage):
                 break
         assert data == b""
     assert runtime.outcome("GET", "/proxy/api/items") == "ok" and tower.pid("governor") == pid
+
+
+def listen_on_tcp(instance, keys):
+    for role, key in keys.items():
+        (instance.dir / role).touch(0o600)
+        (instance.dir / role).write_text(key)
+    port = free_port()
+    instance.configure({"governor": {"listen": f"127.0.0.1:{port}",
+                                     "key_files": {role: role for role in keys}}})
+    return port
+
+
+def forbidden_on_tcp(port, role, key, methods):
+    """Through OpenSSL's own client. None if the governor does not let it in."""
+    command = ["openssl", "s_client", "-quiet", "-connect", f"127.0.0.1:{port}", "-tls1_3",
+               "-psk_identity", role, "-psk", key]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
+                          stderr=subprocess.DEVNULL) as client:
+        with contextlib.suppress(BrokenPipeError):
+            client.stdin.write("".join(json.dumps({"id": each, "method": each}) + "\n"
+                                       for each in methods).encode())
+        lines = [client.stdout.readline() for _ in methods]
+        client.kill()
+    if not any(lines):
+        return None
+    return {reply["id"] for reply in map(json.loads, lines)
+            if reply.get("error", {}).get("code") == "forbidden"}
+
+
+def test_on_tcp_each_key_has_its_roles_methods(instance, methods):
+    keys = {role: secrets.token_hex(32) for role in ("admin", "agent", "panel")}
+    port = listen_on_tcp(instance, keys)
+    instance.up("governor")
+    with contextlib.ExitStack() as silent:
+        for _ in range(200):  # More than may be in a handshake at once.
+            silent.enter_context(socket.create_connection(("127.0.0.1", port)))
+        assert forbidden_on_tcp(port, "admin", keys["admin"], methods) == set()
+    assert forbidden_on_tcp(port, "panel", keys["panel"], methods) == PANEL_MAY_NOT
+    assert forbidden_on_tcp(port, "agent", keys["agent"], methods) == set(methods) - AGENT_MAY
+    assert forbidden_on_tcp(port, "admin", keys["panel"], methods) is None
+    assert forbidden_on_tcp(port, "gateway", keys["panel"], methods) is None
+
+
+@pytest.mark.parametrize("roles, cause", [(["gateway", "admin"], "Give each its own"),
+                                          ([], "no role has a key")])
+def test_the_listener_does_not_start_without_distinct_keys(instance, roles, cause):
+    listen_on_tcp(instance, dict.fromkeys(roles, secrets.token_hex(32)))
+    result = instance("up", "--detach", "governor", check=False)
+    assert result.returncode and cause in result.stderr
 
 
 def test_the_protocol_page_lists_every_method(methods):

@@ -46,6 +46,15 @@ def test_a_name_has_one_spelling_for_the_rule_and_the_log(govern, host):
     assert {row["host"] for row in runtime.rows(reason="host_not_allowed")} == {"no.test"}
 
 
+def test_a_file_from_another_editor_gives_the_same_rules(govern, tower, host):
+    runtime = govern(connect=[f"HTTPS://API.Test.:{host.port}/", f"*.ZONE.test.:{host.port}",
+                              {"host": "A.Zone.Test.", "deny": "Yes"}])
+    file = tower.dir / "tower.yaml"
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b" \r\n"))
+    tower("reload")
+    check_hosts(runtime, host.port, ["api.test", "b.a.zone.test"], ["a.zone.test", "no.test"])
+
+
 def test_a_wildcard_covers_every_depth_but_not_its_domain(govern, host):
     runtime = govern(connect=[{**host.rule, "host": "*.zone.test"}])
     check_hosts(runtime, host.port, ["a.zone.test", "b.a.zone.test"],
