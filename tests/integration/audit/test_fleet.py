@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.postgres import PASSWORD
+from support.traffic import assert_all_sent_are_logged, steady_calls
 from support.waiting import wait_for
 
 
@@ -175,3 +176,24 @@ def test_one_command_moves_an_instance_into_a_fleet(start, postgres):
         assert outcome(each, revoked) == "invalid_token"
         each("log", "--verify")
     assert "already" in tower("store", "migrate", check=False).stderr
+
+
+def test_a_store_that_is_already_written_down_is_moved_to_without_arguments(start, postgres):
+    tower = start()
+    token = tower.token()
+    tower.configure({**tower.config, "store": postgres.new_store()})
+    assert "store migrate" in tower("reload", check=False).stderr
+    tower("store", "migrate")
+    assert tower.call("governor", "status")["result"]["store"]["backend"] == "postgresql"
+    wait_for(lambda: outcome(tower, token) == 200, "the token to work")
+    tower("log", "--verify")
+
+
+def test_rows_survive_a_crash_of_the_database_under_load(start, postgres, provider):
+    tower = start(store=postgres.new_store())
+    with steady_calls(tower, provider) as wait_for_traffic:
+        wait_for_traffic()
+        postgres.stop()
+        postgres.start()
+        wait_for_traffic()
+    assert_all_sent_are_logged(tower, provider)

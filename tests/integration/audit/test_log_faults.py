@@ -1,16 +1,15 @@
 """No request leaves without its row, and no sender can fill the log."""
 
 import contextlib
-import http.client
 import itertools
 import json
 import sqlite3
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support.sandbox import python
+from support.traffic import assert_all_sent_are_logged, steady_calls
 from support.waiting import wait_for
 
 
@@ -18,33 +17,13 @@ def count(rows):
     return sum(row.get("count", 1) for row in rows)
 
 
-def assert_all_sent_are_logged(tower, provider):
-    logged = {"/base" + row["target"].removeprefix("/proxy/echo")
-              for row in tower.rows(verdict="allow")}
-    assert {request.target for request in provider.requests} <= logged
-    tower("log", "--verify")
-
-
 @pytest.mark.parametrize("sync", ["second", "always"])
 def test_rows_survive_a_kill_under_load(start, provider, sync):
     tower = start(audit={"sync": sync})
-    token, numbers, done = tower.token(), itertools.count(), False
-
-    def keep_calling():
-        while not done:
-            with contextlib.suppress(OSError, http.client.HTTPException):
-                tower.request("GET", f"/proxy/echo/{next(numbers)}", token)
-
-    with ThreadPoolExecutor() as pool:
-        try:
-            for _ in range(4):
-                pool.submit(keep_calling)
-            for _ in range(3):
-                goal = len(provider.requests) + 30
-                wait_for(lambda: len(provider.requests) > goal, "traffic", 60)
-                tower.kill("governor")
-        finally:
-            done = True
+    with steady_calls(tower, provider) as wait_for_traffic:
+        for _ in range(3):
+            wait_for_traffic()
+            tower.kill("governor")
     assert_all_sent_are_logged(tower, provider)
 
 
