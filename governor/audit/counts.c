@@ -8,6 +8,10 @@
 
 #define BUCKETS_MAX 2000
 
+#define SELECT_VERDICTS "SELECT time, event, verdict FROM audit WHERE node = $1"
+#define SELECT_LATE_REFUSALS                                                                       \
+    "SELECT seq FROM outcome WHERE denied = 1 AND node = $1 AND seq > $2 AND seq <= $3"
+
 enum series { ALLOWED, DENIED, SYNTHETIC, DROPS, SERIES_COUNT };
 
 struct chart {
@@ -72,10 +76,11 @@ static void move_late_refusals(struct db *db, struct chart *chart, const struct 
 {
     AUTO(statement_release) struct statement query;
 
+    /* PostgreSQL would make a join of IN, and read every row for it. */
     statement_start(&query,
-                    "SELECT time, event, verdict FROM outcome o CROSS JOIN audit a"
-                    " WHERE denied = 1 AND o.node = $1 AND o.seq > $2 AND o.seq <= $3"
-                    " AND a.node = $1 AND a.seq = o.seq",
+                    db_is_shared(db) ? SELECT_VERDICTS
+                        " AND seq = ANY (ARRAY (" SELECT_LATE_REFUSALS "))"
+                                     : SELECT_VERDICTS " AND seq IN (" SELECT_LATE_REFUSALS ")",
                     extent->node->id, extent->summarised.after, extent->summarised.upto);
     filter_rows(filter, &query);
     statement_select(&query, db);

@@ -23,7 +23,7 @@ static struct link anchor_for_age(struct db *db, int64_t node, const struct chec
     struct link anchor = chain->anchor, previous = anchor;
 
     for (int examined = 0; examined < ROWS_TO_EXAMINE; examined += ROWS_TO_LOOK_AHEAD) {
-        db_select(db, SELECT_STORED " ORDER BY a.seq LIMIT $4",
+        db_select(db, SELECT_STORED(db, " ORDER BY a.seq LIMIT $4"),
                   VALUES(int_value(node), int_value(previous.seq), int_value(chain->head.seq),
                          int_value(ROWS_TO_LOOK_AHEAD)));
 

@@ -68,14 +68,22 @@ enum stored_column {
     STORED_MAC,
 };
 
-/* The rows of node $1 above seq $2, up to seq $3. */
-#define SELECT_STORED                                                                              \
+#define SELECT_JOINED(join)                                                                        \
     "SELECT time, count, event, operator, company, tenant_user, agent_profile, environment,"       \
     " sandbox, token_id, path, host, port, provider, method, target, verdict, a.reason, rule,"     \
     " layer, cgroup, detail, o.seq, denied, o.reason, status, request_bytes, response_bytes,"      \
     " duration, input_tokens, output_tokens, o.mac, a.seq, closes, a.mac"                          \
-    " FROM audit a LEFT JOIN outcome o ON o.seq = a.seq AND o.node = a.node"                       \
-    " AND o.seq > $2 AND o.seq <= $3 WHERE a.node = $1 AND a.seq > $2 AND a.seq <= $3"
+    " FROM audit a LEFT JOIN " join " WHERE a.node = $1 AND a.seq > $2 AND a.seq <= $3"
+
+/* LIMIT holds PostgreSQL to one look-up for each row. A plain join takes it quadratic time while
+ * its statistics say that the tables are empty. */
+#define POSTGRES_OUTCOME                                                                           \
+    "LATERAL (SELECT * FROM outcome WHERE node = $1 AND seq = a.seq LIMIT 1) o ON true"
+#define SQLITE_OUTCOME "outcome o ON o.node = $1 AND o.seq = a.seq"
+
+/* The rows of node $1 above seq $2, up to seq $3. `rest` is a literal that ends the statement. */
+#define SELECT_STORED(db, rest)                                                                    \
+    (db_is_shared(db) ? SELECT_JOINED(POSTGRES_OUTCOME) rest : SELECT_JOINED(SQLITE_OUTCOME) rest)
 
 static inline bool value_is(struct value value, const char *text)
 {

@@ -89,7 +89,7 @@ static bool read_stretch(struct db *db, const struct extent *extent, struct stre
 
     AUTO(statement_release) struct statement query;
 
-    statement_start(&query, SELECT_STORED, extent->node->id, after, upto);
+    statement_start(&query, SELECT_STORED(db, ""), extent->node->id, after, upto);
     filter_rows(scan->filter, &query);
     statement_add(&query,
                   scan->backwards ? " ORDER BY a.seq DESC LIMIT ?" : " ORDER BY a.seq LIMIT ?",

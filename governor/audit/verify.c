@@ -79,7 +79,7 @@ static bool check_rows(struct verification *check, struct db *db)
 {
     int64_t upto = check->after / BLOCK_ROWS * BLOCK_ROWS + STRETCH_ROWS;
 
-    db_select(db, SELECT_STORED " ORDER BY a.seq",
+    db_select(db, SELECT_STORED(db, " ORDER BY a.seq"),
               VALUES(int_value(check->node), int_value(check->after), int_value(upto)));
     for (const struct value *row; !check->bad_seq && (row = db_next(db));)
         check_row(check, row);

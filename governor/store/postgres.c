@@ -16,12 +16,15 @@
 enum type_oid { OID_BYTEA = 17, OID_INT8 = 20, OID_INT4 = 23, OID_TEXT = 25 };
 enum format { FORMAT_TEXT, FORMAT_BINARY };
 
-/* A host that freezes must not keep its locks. Every query here goes by a key, and a plan made
- * while a table was still empty would otherwise go on reading all of it. */
+/* A host that freezes must not keep its locks, nor one that gave up its query.
+ *
+ * Every query here walks an index in its order. The planner gets no other choice, since its
+ * statistics lag behind a log that grows. */
 static const char settings[] =
-    "SELECT set_config('idle_in_transaction_session_timeout', '10s', false),"
-    " set_config('lock_timeout', '10s', false), set_config('enable_seqscan', 'off', false),"
-    " set_config('jit', 'off', false)";
+    "SELECT set_config(name, setting, false) FROM (VALUES"
+    " ('idle_in_transaction_session_timeout', '10s'), ('lock_timeout', '10s'),"
+    " ('statement_timeout', '1min'), ('jit', 'off'), ('enable_seqscan', 'off'),"
+    " ('enable_bitmapscan', 'off'), ('enable_sort', 'off')) AS wanted (name, setting)";
 
 struct connection {
     PGconn *handle;

@@ -255,6 +255,27 @@ TEST(the_hosts_rows_are_merged_by_time)
     host_stop(&b);
 }
 
+TEST(outcomes_are_looked_up_by_key_even_without_statistics)
+{
+    AUTO(buffer_release) struct buffer plan = {0};
+    struct test_host host;
+
+    host_start(&host, "a");
+
+    struct db db = {.target = &host.store->target, .patience = MINUTE};
+
+    db_begin(&db, DB_READ);
+    db_select(&db, "EXPLAIN " SELECT_JOINED(POSTGRES_OUTCOME) " ORDER BY a.seq DESC LIMIT 500",
+              VALUES(int_value(1), int_value(0), int_value(LONG_LOG)));
+    for (const struct value *row; (row = db_next(&db));)
+        buffer_append(&plan, row->bytes);
+    assert_int_equal(db_end(&db, NULL), 0);
+    assert_contains(buffer_string(&plan), "AND (seq = a.seq)");
+    assert_null(strstr(buffer_string(&plan), "Sort"));
+    db_close(&db);
+    host_stop(&host);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -266,7 +287,10 @@ int main(void)
         STORE_TEST(with_sync_always_a_failed_flush_denies_and_the_row_says_so),
         STORE_TEST(a_repeated_append_is_stored_once),
     };
-    const struct CMUnitTest shared_tests[] = {STORE_TEST(the_hosts_rows_are_merged_by_time)};
+    const struct CMUnitTest shared_tests[] = {
+        STORE_TEST(the_hosts_rows_are_merged_by_time),
+        STORE_TEST(outcomes_are_looked_up_by_key_even_without_statistics),
+    };
 
     return run_on_both(tests, ARRAY_LEN(tests), shared_tests, ARRAY_LEN(shared_tests));
 }
