@@ -115,7 +115,8 @@ int home_seal(const struct home *home, const struct secret *root, json_t **seal,
         struct error cause = *error;
 
         return error_set_code(error, -r, cause.code,
-                              "%s. Name a TPM with --tpm TCTI or, for development, keep the root "
+                              "%s. Name a TPM with --tpm TCTI or, for development, have `init` or "
+                              "`vault recover` keep the root "
                               "key in a file with --dev-root-file FILE.",
                               cause.message);
     }
