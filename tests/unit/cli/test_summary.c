@@ -31,8 +31,8 @@ TEST(a_clean_run_prints_nothing)
 TEST(each_refusal_has_its_fix)
 {
     setenv("SUDO_UID", "1000", true);
-    expect_summary(NOT_ALLOWED("pypi.org", 443),
-                   "sudo tower --dir '/srv/my tower' allow pypi.org --operator ci --for 1h\n");
+    expect_summary(NOT_ALLOWED("example.org", 443),
+                   "sudo tower --dir '/srv/my tower' allow example.org --operator ci --for 1h\n");
     expect_summary(NOT_ALLOWED("2001:db8::1", 80), " allow '[2001:db8::1]:80' ");
     expect_summary(REFUSAL("\"reason\": \"credential_missing\", \"provider\": \"llm\""),
                    " secret set llm --operator ci\n");
