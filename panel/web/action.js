@@ -40,12 +40,14 @@ export function button(look, text, about, act) {
     busy = true;
     try {
       const done = await act();
-      if (done) toast(done);
+      if (!done) return;
+      toast(done);
+      await changed();
     } catch (error) {
       toast(error.message, true);
+    } finally {
+      busy = false;
     }
-    await changed();
-    busy = false;
   }
   return el(`button${look}`, {type: "button", ariaLabel: `${text}: ${about}`, onclick}, text);
 }

@@ -47,8 +47,11 @@ const DESCRIBE = {
 };
 
 function drawFields(row) {
-  return el("dl", Object.entries(row).filter(([, value]) => value !== null).flatMap(([name, value]) =>
-    [el("dt.muted", name), el("dd", el("code", typeof value === "string" ? value : JSON.stringify(value)))]));
+  const known = Object.entries(row).filter(([, value]) => value !== null);
+  const spell = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
+  return el("dl", known.flatMap(([name, value]) =>
+    [el("dt.muted", name), el("dd", el("code", spell(value)))]));
 }
 
 function drawRow(row) {

@@ -6,13 +6,15 @@ import {el, find, showList} from "./dom.js";
 import {endpoint, hourAndMinute, joined, plural} from "./format.js";
 
 function subjectOf({provider, method, target, query, host, port}) {
-  return provider ? `${method} ${provider} ${target}${query ? `?${query}` : ""}` : endpoint(host, port);
+  if (!provider) return endpoint(host, port);
+  return `${method} ${provider} ${target}${query ? `?${query}` : ""}`;
 }
 
 // Nobody should take a part of a request for the whole.
 function caveatOf({preview, node, body_bytes: bytes, preview_bytes: shown}) {
   if (preview === undefined) return `Its query and body can be seen only on ${node}.`;
-  return bytes > shown && `${plural(bytes - shown, "more byte")} will be sent that cannot be shown.`;
+  return bytes > shown &&
+    `${plural(bytes - shown, "more byte")} will be sent that cannot be shown.`;
 }
 
 function drawApproval(approval) {

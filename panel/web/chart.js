@@ -25,7 +25,7 @@ function showLegend() {
   const counted = chosen === null ? bars : [bars[chosen]];
   find(".legend", card).replaceChildren(...KINDS.map((kind) =>
     el(`li.${kind}`, el("b", number(sum(counted.map((bar) => bar[kind])))), ` ${SERIES[kind]}`)));
-  setText(find(".readout", card), chosen === null ? period.stepName
+  setText(find(".readout", card), chosen === null ? `per ${period.per}`
     : `${period.label(bars[chosen].time)} to ${period.label(bars[chosen].time + period.step)}`);
   plot.querySelectorAll(".bar").forEach((bar, index) =>
     bar.classList.toggle("chosen", index === chosen));
@@ -47,7 +47,7 @@ function drawBar(bar, top) {
 
 // At round times of the reader's own clock.
 function drawTicks(since) {
-  const {tick, step, label, tickLabel = label} = period;
+  const {tick, step, label, mark = label} = period;
   const offset = new Date().getTimezoneOffset() * MINUTE;
   const ticks = [];
 
@@ -55,7 +55,7 @@ function drawTicks(since) {
     const share = (time - since) / (period.bars * step);
 
     if (share > 1 - TICK_MARGIN) return ticks;
-    ticks.push(el("span", tickLabel(time)));
+    ticks.push(el("span", mark(time)));
     ticks.at(-1).style.left = `${100 * share}%`;
   }
 }

@@ -19,9 +19,8 @@ function wallState(wall, target, host) {
   if (wall === "bpf" && target.bridge) return state("idle", "not used");
   if (!isWatched(host)) return state("warn", "unwatched");
   if (target.state === "waiting") return state("idle", "waiting");
-  if (wall !== "topology" && target.state === "broken" && (target.broken_walls ?? [wall]).includes(wall))
-    return state("bad", "broken");
-  return state("good", "holds");
+  if (target.state !== "broken" || wall === "topology") return state("good", "holds");
+  return target.broken_walls.includes(wall) ? state("bad", "broken") : state("good", "holds");
 }
 
 function wallSummary(wall, hosts) {
@@ -109,6 +108,7 @@ export function showHealth(hosts, chain) {
 
   if (failed.length)
     showHeadline("bad", joined(...failed.map(({title, word}) => `${title} ${word.toLowerCase()}`)));
-  else if (tiles.some(({tone}) => tone === "warn")) showHeadline("warn", "An agent is not reporting");
+  else if (tiles.some(({tone}) => tone === "warn"))
+    showHeadline("warn", "An agent is not reporting");
   else showHeadline("good", "Enforcing");
 }

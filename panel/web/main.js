@@ -16,11 +16,9 @@ const REST_FACTOR = 3; // A slow round earns the governor a longer rest.
 const CHAIN_STRETCHES = 8; // Checked in one round, so that a long log does not hold up the page.
 
 const PERIODS = {
-  hour: {step: MINUTE, bars: 60, stepName: "per minute", label: hourAndMinute, tick: 10 * MINUTE},
-  day: {step: 30 * MINUTE, bars: 48, stepName: "per half hour", label: hourAndMinute, tick: 4 * HOUR},
-  week: {
-    step: 3 * HOUR, bars: 56, stepName: "per 3 hours", label: dayAndHour, tick: DAY, tickLabel: weekday,
-  },
+  hour: {step: MINUTE, bars: 60, per: "minute", label: hourAndMinute, tick: 10 * MINUTE},
+  day: {step: 30 * MINUTE, bars: 48, per: "half hour", label: hourAndMinute, tick: 4 * HOUR},
+  week: {step: 3 * HOUR, bars: 56, per: "3 hours", label: dayAndHour, tick: DAY, mark: weekday},
 };
 
 const chosenPeriod = () => PERIODS[find("#period :checked").value];
@@ -44,10 +42,10 @@ async function checkChain() {
 
 async function requireRecording() {
   const {audit, store} = await read("status");
+  const cause = audit.error ?? store.error ?? "";
 
   if (!audit.writable)
-    throw new Error(
-      `The audit log cannot be written, so every request is denied. ${audit.error ?? store.error ?? ""}`);
+    throw new Error(`The audit log cannot be written, so every request is denied. ${cause}`);
 }
 
 async function refreshHealth() {

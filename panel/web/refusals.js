@@ -3,7 +3,9 @@
 import {button} from "./action.js";
 import {change} from "./api.js";
 import {el, find, showList} from "./dom.js";
-import {HOUR, SECOND, ago, duration, endpoint, joined, microseconds, now, number} from "./format.js";
+import {
+  HOUR, SECOND, ago, duration, endpoint, joined, microseconds, now, number,
+} from "./format.js";
 
 const SHOWN = 50;
 
@@ -41,7 +43,8 @@ function drawRemedy({operator, host, port}, grant) {
 
 function subjectOf({provider, host, port, requests}) {
   if (!provider) return endpoint(host, port) || "the gateway";
-  return requests.length === 1 ? `${requests[0].method} ${provider} ${requests[0].target}` : provider;
+  if (requests.length !== 1) return `provider ${provider}`;
+  return `${requests[0].method} ${provider} ${requests[0].target}`;
 }
 
 function drawRefusal(refusal, grants) {

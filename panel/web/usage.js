@@ -26,7 +26,9 @@ async function revoke(operator) {
 
 function describeTokens({tokens_today: used, tokens_per_day: limit}) {
   if (!limit) return `${plural(used, "model token")}, no budget`;
-  return `${number(used)} of ${plural(limit, "model token")} (${Math.floor((100 * used) / limit)}%)`;
+  const percent = Math.floor((100 * used) / limit);
+
+  return `${number(used)} of ${plural(limit, "model token")} (${percent}%)`;
 }
 
 function drawUsage(usage) {

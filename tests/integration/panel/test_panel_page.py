@@ -30,7 +30,7 @@ def test_walls_and_drops_are_live(tower, remote, workdir, page):
     with Sandbox(tower, workdir) as sandbox:
         sandbox(f"curl -s --noproxy '*' http://{remote.address}:81/")
         page.wait_text("#hosts", "sandbox of default", hurry=False)
-        assert page.text("#health").count("Holding") == 3
+        page.wait(lambda: page.text("#health").count("Holding") == 3, "three walls")
         page.wait_text("#activity", f"tcp {remote.address}:81")
         page.wait_text("#traffic .legend", "1 dropped")
 
@@ -106,6 +106,7 @@ def test_usage_and_revoking_by_keyboard(tower, provider, page):
     assert "of 60 requests a minute" in page.text("#usage")
 
     page.press("Revoke tokens: default")
+    page.wait_text("dialog[open]", "Revoke every token of default?")
     page.keys(Keys.ESCAPE)
     assert tower.request("GET", "/proxy/echo/", token).status == 200
     page.press("Revoke tokens: default")
