@@ -39,14 +39,13 @@ static int status(struct rpc_call *call)
 static int reload(struct rpc_call *call)
 {
     struct agent *agent = call->context;
-    AUTO(config_free) struct config *before = agent->config;
     struct config *config;
     int r = config_load_applied(&agent->layout, &config, &call->error);
 
-    if (r < 0) {
-        agent->config = TAKE_PTR(before);
+    if (r < 0)
         return r;
-    }
+
+    AUTO(config_free) struct config *before = agent->config;
     agent->config = config;
 
     /* The walls guard the gateway's address. */

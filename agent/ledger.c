@@ -50,27 +50,22 @@ static json_t *pin_save(const struct pin *pin)
                      tallies, "sandbox", pin->sandbox ? sandbox_save(pin) : NULL);
 }
 
-static json_int_t number_of(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
 static void pin_restore(struct pin *pin, const json_t *saved, bool same_boot)
 {
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
         const json_t *tally = json_object_get(json_object_get(saved, "tallies"), layer_name(layer));
 
         pin->account.tallies[layer] =
-            (struct tally){same_boot ? number_of(tally, "counter") : 0, number_of(tally, "owed"),
-                           number_of(tally, "reported")};
+            (struct tally){same_boot ? json_number_at(tally, "counter") : 0,
+                           json_number_at(tally, "owed"), json_number_at(tally, "reported")};
     }
     if (!same_boot)
         return;
 
-    pin->raised = (struct raised){.target = number_of(saved, "target"),
-                                  .policy_digest = number_of(saved, "policy"),
-                                  .table_digest = number_of(saved, "table"),
-                                  .cgroup_level = number_of(saved, "level")};
+    pin->raised = (struct raised){.target = json_number_at(saved, "target"),
+                                  .policy_digest = json_number_at(saved, "policy"),
+                                  .table_digest = json_number_at(saved, "table"),
+                                  .cgroup_level = json_number_at(saved, "level")};
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
         pin->raised.programs[hook] =
             json_integer_value(json_array_get(json_object_get(saved, "programs"), hook));
@@ -80,14 +75,14 @@ int ledger_load(struct agent *agent, struct error *error)
 {
     AUTO(free) char *path = path_of(agent, "");
     AUTO(json_decref) json_t *ledger = json_load_file(path, JSON_REJECT_DUPLICATES, NULL);
-    const char *boot = json_string_value(json_object_get(ledger, "boot")), *id;
+    const char *boot = json_text_at(ledger, "boot"), *id;
     bool same_boot = boot && strcmp(boot, boot_of(agent)) == 0;
     json_t *saved;
 
-    if (number_of(ledger, "version") > VERSION)
+    if (json_number_at(ledger, "version") > VERSION)
         return error_set(error, ENOTSUP,
                          "%s has version %lld, and this Tower reads version %d. Upgrade Tower.",
-                         path, number_of(ledger, "version"), VERSION);
+                         path, json_number_at(ledger, "version"), VERSION);
     if (!ledger && access(path, F_OK) == 0) {
         AUTO(free) char *aside = path_of(agent, ".damaged");
 
@@ -108,6 +103,15 @@ int ledger_load(struct agent *agent, struct error *error)
     return 0;
 }
 
+/* Renaming over a file makes ext4 write the new one out first, which would be a quarter of the time
+ * that a sandbox takes to open. That is worth it only for rows, which must survive a power cut. */
+static int put_in_place(const char *next, const char *path, bool has_rows)
+{
+    if (!has_rows && renameat2(AT_FDCWD, next, AT_FDCWD, path, RENAME_EXCHANGE) == 0)
+        return unlink(next) < 0 ? -errno : 0;
+    return rename(next, path) < 0 ? -errno : 0;
+}
+
 static int write_file(const struct agent *agent, const json_t *ledger)
 {
     AUTO(free) char *path = path_of(agent, "");
@@ -120,7 +124,7 @@ static int write_file(const struct agent *agent, const json_t *ledger)
     json_append(&text, ledger);
 
     int r = file_write_all(fd, buffer_slice(&text));
-    return r == 0 && rename(next, path) < 0 ? -errno : r;
+    return r < 0 ? r : put_in_place(next, path, outbox_has_rows(&agent->outbox));
 }
 
 void ledger_save(struct agent *agent)

@@ -7,8 +7,7 @@
 #include "common/channel.h"
 #include "common/text.h"
 
-/* `status` is 0 with a `result`, -EREMOTEIO for the service's refusal, or another negative errno.
- */
+/* `status` is 0 with a `result`, -EREMOTEIO for the service's refusal, or another errno. */
 struct answer {
     int status;
     json_t *result;

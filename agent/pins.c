@@ -250,8 +250,10 @@ void pins_tend(struct agent *agent, struct pin *pin, bool renew)
         watch_parent(agent, pin);
 
     /* Walls come down only for a target that is known to be gone. */
-    if (walls_locate(pin, &target, &error) < 0 && strcmp(error.code, "bad_params") != 0)
+    if (walls_locate(pin, &target, &error) < 0 && strcmp(error.code, "bad_params") != 0) {
+        walls_lose_sight(agent, pin, &error);
         return;
+    }
 
     bool awaited = pin->spec.kind == PIN_BRIDGE && !pin->raised.target;
     if (pin->spec.transient && target == 0 && !awaited) {

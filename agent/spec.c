@@ -108,7 +108,7 @@ static int parse_target(json_t *object, struct spec *spec, struct error *error)
     const char *target = NULL;
 
     for (enum pin_kind kind = PIN_CGROUP; !target && kind <= PIN_BRIDGE; kind++) {
-        target = json_string_value(json_object_get(object, target_fields[kind]));
+        target = json_text_at(object, target_fields[kind]);
         spec->kind = kind;
     }
     if (!target)

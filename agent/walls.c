@@ -1,5 +1,6 @@
 #include "agent/walls.h"
 
+#include <net/if.h>
 #include <stdio.h>
 
 #include "agent/bpf/wall.h"
@@ -36,11 +37,18 @@ static int locate_cgroup(struct pin *pin, uint64_t *target, struct error *error)
     return 0;
 }
 
-static int locate_interface(const struct spec *spec, uint64_t *target, struct error *error)
+static int locate_interface(const struct pin *pin, uint64_t *target, struct error *error)
 {
+    const struct spec *spec = &pin->spec;
     struct interface found;
+    char name[IF_NAMESIZE];
     int r = interface_find(spec->target, &found);
 
+    if (r == -ENODEV && pin->raised.target && if_indextoname(pin->raised.target, name))
+        return error_set(error, EEXIST,
+                         "%s was renamed %s, and its walls are no longer kept up. Give it back its "
+                         "name, or unpin it and pin the new one.",
+                         spec->target, name);
     if (r < 0)
         return r == -ENODEV ? 0 : error_set(error, -r, "cannot look up %s: %m", spec->target);
     if (spec->kind == PIN_BRIDGE ? !found.is_bridge : !found.is_port)
@@ -56,7 +64,7 @@ int walls_locate(struct pin *pin, uint64_t *target, struct error *error)
 {
     *target = 0;
     return spec_is_on_cgroup(&pin->spec) ? locate_cgroup(pin, target, error)
-                                         : locate_interface(&pin->spec, target, error);
+                                         : locate_interface(pin, target, error);
 }
 
 static bool leads_to_gateway(const struct tower_flow *flow, const union socket_address *listen)
@@ -106,6 +114,12 @@ static int settle_state(struct agent *agent, struct pin *pin, int status, const 
     pin->state = state;
     pin->retry_at = clock_monotonic() + RETRY_INTERVAL;
     return state == PIN_BROKEN ? status : 0;
+}
+
+void walls_lose_sight(struct agent *agent, struct pin *pin, const struct error *cause)
+{
+    pin->broken[LAYER_BPF] = pin->broken[LAYER_NFT] = true;
+    settle_state(agent, pin, -EIO, cause);
 }
 
 static void cut_connections(const struct pin *pin)

@@ -6,6 +6,9 @@
 /* Gives the id of the pin's cgroup, which it opens, or the index of its interface; 0 for none. */
 int walls_locate(struct pin *pin, uint64_t *target, struct error *error);
 
+/* For a target that may still exist but cannot be located: its walls stay, and count as broken. */
+void walls_lose_sight(struct agent *agent, struct pin *pin, const struct error *cause);
+
 /* Raises or updates both on `raised.target`, proves them, and sets the pin's state. One that fails
  * does not keep the other down. */
 int walls_raise(struct agent *agent, struct pin *pin, struct error *error);

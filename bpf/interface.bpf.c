@@ -137,8 +137,7 @@ int tower_entering(struct __sk_buff *skb)
     return judge_frame(skb, true);
 }
 
-/* Never attached. The agent runs it on a probe, which then arrives as if the workload had sent it.
- */
+/* Never attached. The agent runs it on a probe, which then arrives as if from the workload. */
 SEC("tc")
 int tower_inject(struct __sk_buff *skb)
 {

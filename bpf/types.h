@@ -87,8 +87,7 @@ enum tower_drop_kind {
     TOWER_DROP_FRAME,  /* Not IP: `protocol` is the EtherType. */
 };
 
-/* A map key, so it has no padding. `address` is the far end, and `port` the one that was dialled.
- */
+/* A map key, so it has no padding. `address` is the far end, and `port` the one dialled. */
 struct tower_drop {
     struct tower_id pin;
     __u32 epoch;

@@ -169,7 +169,7 @@ static void check_pins(struct doctor *doctor, const json_t *pins)
 {
     for (size_t i = 0; i < json_array_size(pins); i++) {
         const json_t *pin = json_array_get(pins, i);
-        const char *problem = json_string_value(json_object_get(pin, "problem"));
+        const char *problem = json_text_at(pin, "problem");
 
         if (problem)
             find(doctor, "pin", GRADE_FAILURE, "%s: %s", pin_target(pin), problem);
@@ -186,7 +186,7 @@ static void check_service(struct doctor *doctor, enum service service)
         return;
     }
 
-    const char *state = json_string_value(json_object_get(status, "status"));
+    const char *state = json_text_at(status, "status");
     if (service == SERVICE_VAULTD && state && strcmp(state, "sealed") == 0)
         find(doctor, service_name(service), GRADE_FAILURE,
              "the vault is sealed. `tower vault status` names the cause and the remedy.");

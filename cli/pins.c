@@ -17,14 +17,9 @@ json_t *pins_stored(const struct layout *layout)
     return pins;
 }
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 const char *pin_target(const json_t *pin)
 {
-    return text_of(pin, "cgroup") ?: text_of(pin, "interface") ?: text_of(pin, "bridge") ?: "";
+    return json_text_at(pin, "cgroup") ?: json_text_at(pin, "interface") ?: json_text_at(pin, "bridge") ?: "";
 }
 
 static void list_each(struct buffer *out, const json_t *list, const char *prefix)
@@ -47,11 +42,11 @@ void pin_describe_allowed(struct buffer *out, const json_t *pin)
 
 static void add_state_and_drops(struct table *table, const json_t *pin)
 {
-    const char *state = text_of(pin, "state") ?: "";
+    const char *state = json_text_at(pin, "state") ?: "";
     enum style style = strcmp(state, "enforced") == 0 ? STYLE_GOOD : STYLE_WARN;
     json_int_t bpf, nft;
 
-    table_cell(table, text_of(pin, "problem") ? STYLE_BAD : style, "%s", state);
+    table_cell(table, json_text_at(pin, "problem") ? STYLE_BAD : style, "%s", state);
     if (json_unpack((json_t *)pin, "{s:{s:I,s:I}}", "drops", "bpf", &bpf, "nft", &nft) == 0)
         table_cell(table, STYLE_PLAIN, "%lld", bpf + nft);
     else
@@ -69,8 +64,8 @@ static void print_table(struct table *table, const json_t *pins)
         const json_t *pin = json_array_get(pins, i);
 
         text_escape(&name, slice_of(pin_target(pin)));
-        if (text_of(pin, "problem"))
-            printf("%s: %s\n", buffer_string(&name), text_of(pin, "problem"));
+        if (json_text_at(pin, "problem"))
+            printf("%s: %s\n", buffer_string(&name), json_text_at(pin, "problem"));
     }
 }
 
@@ -91,11 +86,10 @@ void pins_print(json_t *pins, json_t *sandboxes)
         table_cell(pin_table, STYLE_PLAIN, "%s", buffer_string(&allowed));
     }
     json_array_foreach(sandboxes, index, each) {
-        table_cell(sandbox_table, STYLE_PLAIN, "%s", text_of(each, "sandbox"));
+        table_cell(sandbox_table, STYLE_PLAIN, "%s", json_text_at(each, "sandbox"));
         add_state_and_drops(sandbox_table, each);
-        table_cell(sandbox_table, STYLE_PLAIN, "%s", text_of(each, "operator"));
-        table_cell(sandbox_table, STYLE_PLAIN, "%lld",
-                   json_integer_value(json_object_get(each, "pid")));
+        table_cell(sandbox_table, STYLE_PLAIN, "%s", json_text_at(each, "operator"));
+        table_cell(sandbox_table, STYLE_PLAIN, "%lld", json_number_at(each, "pid"));
     }
     print_table(pin_table, pins);
     print_table(sandbox_table, sandboxes);

@@ -17,6 +17,17 @@ json_t *text_to_json(struct slice bytes);
 /* Compact, with no line end. */
 void json_append(struct buffer *out, const json_t *value);
 
+/* A member of an object: NULL or 0 if there is none of that type. */
+static inline const char *json_text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static inline json_int_t json_number_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
 /* Decimal digits only, at most `max`. */
 int text_parse_uint(struct slice text, uint64_t max, uint64_t *value);
 

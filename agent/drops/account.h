@@ -44,8 +44,7 @@ struct account {
 
 void account_describe(struct account *account, const struct drop *drop);
 
-/* Read the counters before taking descriptions, and settle after. With `last`, nothing stays owed.
- */
+/* Read the counters, take descriptions, then settle. With `last`, nothing stays owed. */
 void account_settle(struct account *account, uint64_t now, bool last,
                     void (*report)(const struct drop *drop, void *context), void *context);
 

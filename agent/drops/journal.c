@@ -57,46 +57,36 @@ void journal_stop(struct journal *journal)
     pthread_timedjoin_np(journal->thread, NULL, &deadline);
 }
 
-static const char *text_of(const json_t *row, const char *key)
-{
-    return json_string_value(json_object_get(row, key));
-}
-
-static json_int_t number_of(const json_t *row, const char *key)
-{
-    return json_integer_value(json_object_get(row, key));
-}
-
 static bool is_drop(const json_t *row)
 {
-    return strcmp(text_of(row, "event"), "kernel.drop") == 0;
+    return strcmp(json_text_at(row, "event"), "kernel.drop") == 0;
 }
 
 static void describe_drop(struct buffer *out, const json_t *row)
 {
-    const char *address = text_of(row, "address"), *protocol = text_of(row, "protocol");
-    uint16_t port = number_of(row, "port");
+    const char *address = json_text_at(row, "address"), *protocol = json_text_at(row, "protocol");
+    uint16_t port = json_number_at(row, "port");
 
-    buffer_printf(out, "%s dropped %lld %s", text_of(row, "layer"), number_of(row, "count"),
-                  protocol ?: "more");
-    if (address && strcmp(text_of(row, "direction"), "in") == 0)
+    buffer_printf(out, "%s dropped %lld %s", json_text_at(row, "layer"),
+                  json_number_at(row, "count"), protocol ?: "more");
+    if (address && strcmp(json_text_at(row, "direction"), "in") == 0)
         buffer_printf(out, " from %s to port %u", address, port);
     else if (address)
         buffer_printf(out, " to %s", port ? host_port_format(address, port).text : address);
-    if (text_of(row, "comm"))
-        buffer_printf(out, " by %s[%lld]", text_of(row, "comm"), number_of(row, "pid"));
+    if (json_text_at(row, "comm"))
+        buffer_printf(out, " by %s[%lld]", json_text_at(row, "comm"), json_number_at(row, "pid"));
 }
 
 void journal_describe(struct buffer *out, const json_t *row)
 {
-    const char *target = text_of(row, "cgroup") ?: text_of(row, "interface");
+    const char *target = json_text_at(row, "cgroup") ?: json_text_at(row, "interface");
 
     if (target)
         buffer_printf(out, "%s: ", target);
     if (is_drop(row))
         describe_drop(out, row);
     else
-        buffer_printf(out, "%s: %s; %s", text_of(row, "layer"), text_of(row, "change"),
+        buffer_printf(out, "%s: %s; %s", json_text_at(row, "layer"), json_text_at(row, "change"),
                       json_is_true(json_object_get(row, "repaired")) ? "repaired" : "NOT repaired");
 }
 

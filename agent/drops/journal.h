@@ -1,5 +1,4 @@
-/* The journal's copy of each row. A thread writes it, since a stalled journald blocks its callers.
- */
+/* The journal's copy of each row. A thread writes it, since a stalled journald blocks. */
 #pragma once
 
 #include <pthread.h>

@@ -40,7 +40,7 @@ static bool agree(const json_t *a, const json_t *b, const char *key)
 
 static json_int_t count_of(const json_t *row)
 {
-    return json_integer_value(json_object_get(row, "count")) ?: 1;
+    return json_number_at(row, "count") ?: 1;
 }
 
 static void fold(json_t *row)

@@ -138,6 +138,9 @@ static int await_child(int pidfd)
  * since moving a process waits for RCU, and which shares the agent's table of descriptors. */
 static int socket_from_child(int cgroup_fd)
 {
+    if (file_has_line(cgroup_fd, "cgroup.events", "frozen 1"))
+        return -EHOSTDOWN;
+
     AUTO(close) int slot = fcntl(cgroup_fd, F_DUPFD_CLOEXEC, 0);
     AUTO(close) int pidfd = -1;
     struct clone_args arguments = {.flags = CLONE_FILES | CLONE_PIDFD | CLONE_INTO_CGROUP,
@@ -163,8 +166,6 @@ static int socket_from_child(int cgroup_fd)
 /* A cgroup that hands controllers to its children, as a slice does, can hold no process itself. */
 int cgroup_socket(int cgroup_fd, bool below)
 {
-    if (file_has_line(cgroup_fd, "cgroup.events", "frozen 1"))
-        return -EHOSTDOWN;
     if (!below)
         return socket_from_child(cgroup_fd);
     if (mkdirat(cgroup_fd, PROBE_CGROUP, 0755) < 0 && errno != EEXIST)

@@ -34,8 +34,7 @@ static int read_message(const struct nlmsghdr *message, netlink_reader *each, vo
     return 0;
 }
 
-/* Unlike mnl_cb_run(), this reads on past an error, so that nothing is left for the next request.
- */
+/* Unlike mnl_cb_run(), this reads on past an error, and leaves nothing for the next request. */
 int netlink_drain(struct mnl_socket *socket, netlink_reader *each, void *context)
 {
     _Alignas(struct nlmsghdr) char datagram[DATAGRAM_SIZE];

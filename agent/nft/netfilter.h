@@ -1,5 +1,4 @@
-/* The agent's two sockets to netfilter in one network namespace: for rules, and for the drop log.
- */
+/* Two sockets to netfilter in one network namespace: for rules, and for the drop log. */
 #pragma once
 
 #include <stdbool.h>

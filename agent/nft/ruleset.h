@@ -1,4 +1,4 @@
-/* What the table of each kind of pin says. docs/enforcement.md shows them as `nft` prints them. */
+/* What the table of each kind of pin says. docs/enforcement.md shows one as `nft` prints it. */
 #pragma once
 
 #include "agent/nft/batch.h"

@@ -100,7 +100,7 @@ static int refuse_without_gateway(struct rpc_call *call, const char *cause)
 static void on_listener_taken(const struct answer *answer, void *context)
 {
     struct rpc_call *call = context;
-    const char *id = json_string_value(json_object_get(call->result, "sandbox"));
+    const char *id = json_text_at(call->result, "sandbox");
     struct pin *pin = agent_find(call->context, id);
 
     if (answer->status < 0 && pin)

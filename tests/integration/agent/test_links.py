@@ -93,6 +93,21 @@ def test_an_interface_that_is_made_again_is_pinned_again(agent, veth, closing):
     assert agent.rows(event="kernel.tamper", pin=pin_id) == []
 
 
+def test_a_renamed_interface_keeps_its_walls(agent, veth, closing):
+    runtime = closing(Runtime(None, closing(Neighbour(veth)).namespace))
+    pin_id = pin(agent, "--interface", veth, "--transient")
+    with paused(agent):
+        shell(f"ip link set {veth} down; ip link set {veth} name other0 up")
+    try:
+        wait_for(lambda: state_of(agent, pin_id) == "broken", "the agent to notice")
+        assert "was renamed other0" in agent("status").stdout
+        runtime("udp", Neighbour.gateway, 9)
+        agent.wait_rows(event="kernel.drop", pin=pin_id, port=9)
+    finally:
+        shell(f"ip link set other0 down; ip link set other0 name {veth} up")
+    wait_for(lambda: state_of(agent, pin_id) == "enforced", "the pin to recover")
+
+
 @pytest.mark.parametrize("alone", ["bpf", "nft"])
 def test_no_other_program_answers_for_the_gateway_behind_a_veth(own_agent, veth, closing, alone):
     runtime = closing(Runtime(None, closing(Neighbour(veth)).namespace))

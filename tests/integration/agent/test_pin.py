@@ -201,13 +201,15 @@ def test_unix_sockets_are_closed_unless_listed(agent, cgroup, runtime, closing, 
     assert [runtime.errno("unix", path, kind) for path in others] == [0] * 3
 
 
-def test_packet_sockets_are_closed_exactly_where_status_says(agent, cgroup, runtime):
+def test_other_families_are_closed_exactly_where_status_says(agent, cgroup, runtime):
     closed = agent.call("agent", "status")["result"]["kernel"]["socket_families"]
     pin_id = pin(agent, cgroup)
     assert runtime.errno("any_socket", socket.AF_PACKET, socket.SOCK_RAW) == closed * errno.EPERM
     runtime("any_socket", socket.AF_NETLINK, socket.SOCK_RAW)
     if closed:
-        agent.wait_rows(pin=pin_id, protocol="packet")
+        assert runtime.errno("any_socket", socket.AF_VSOCK, socket.SOCK_STREAM) == errno.EPERM
+        for protocol in "packet", "vsock":
+            agent.wait_rows(pin=pin_id, protocol=protocol)
 
 
 def test_allow_loopback_opens_a_container_s_and_never_the_host_s(agent, cgroup, runtime, veth,
@@ -222,6 +224,17 @@ def test_allow_loopback_opens_a_container_s_and_never_the_host_s(agent, cgroup, 
     contained("connect", "127.0.0.1", own_port)
     assert contained.errno("udp", "127.0.0.11", 53) == errno.EPERM
     assert runtime.errno("connect", "127.0.0.1", host_port) == errno.EPERM
+
+
+def test_a_socket_made_outside_the_cgroup_is_not_covered(agent, cgroup, closing):
+    """A limit that docs/enforcement.md states."""
+    server, newcomer = listener(closing), closing(Runtime())
+    newcomer("hold", "127.0.0.1", port_of(server))
+    pin(agent, cgroup)
+    (cgroup / "cgroup.procs").write_text(str(newcomer.pid))
+    newcomer("send", port_of(server), "still open")
+    assert closing(server.accept()[0]).recv(100) == b"still open"
+    assert newcomer.errno("connect", "127.0.0.1", port_of(server)) == errno.EPERM
 
 
 def test_the_objects_are_readable(agent, cgroup):
