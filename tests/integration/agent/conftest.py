@@ -27,7 +27,7 @@ def unpin_all(instance):
         instance.call("agent", "pin.remove", **{kind: pin[kind]})
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def shared_instance():
     instance = Instance()
     yield start(instance)
@@ -36,7 +36,7 @@ def shared_instance():
 
 @pytest.fixture
 def agent(shared_instance):
-    """A running instance that the tests share. Each finds its own rows by the id of its pin."""
+    """A running instance that a module's tests share. Each finds its rows by the id of its pin."""
     yield shared_instance
     print(shared_instance.logs())
     unpin_all(shared_instance)
@@ -112,10 +112,10 @@ def witness(remote, closing):
     return closing(Witness(remote.namespace, ignored_port=ALLOWED_PORT))
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def forwarding():
     """The box routes between its neighbours and the test host."""
     switches = "/proc/sys/net/ipv4/ip_forward /proc/sys/net/ipv6/conf/all/forwarding"
     shell(f"echo 1 | tee {switches}; echo '0 0' >/proc/sys/net/ipv4/ping_group_range")
     yield
-    shell(f"echo 0 | tee {switches}")
+    shell(f"echo 0 | tee {switches}; echo '1 0' >/proc/sys/net/ipv4/ping_group_range")

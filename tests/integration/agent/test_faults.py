@@ -140,17 +140,37 @@ def test_tampering_while_the_agent_is_down_is_found_at_its_start(own_agent, cgro
              == {"bpf", "nft"}, "a row for each wall")
 
 
-def test_programs_on_other_maps_are_replaced_with_no_gap(own_agent, remote, cgroup, runtime,
-                                                         witness):
-    """What an upgrade does. nftables, which comes second, must meet nothing meanwhile."""
+def other_release(folder):
+    """An agent whose BPF programs differ: they take 127.0.0.12 for Docker's resolver."""
+    comparison = re.compile(rb"([\x16\x56]...)\x7f\x00\x00\x0b", re.DOTALL)
+    code, changes = comparison.subn(lambda found: found[1] + b"\x7f\x00\x00\x0c",
+                                    (BIN / "tower-agent").read_bytes())
+    assert changes
+    program = folder / "tower-agent"
+    program.write_bytes(code)
+    program.chmod(0o755)
+    return program
+
+
+@pytest.mark.parametrize("new_maps", [False, True], ids=["same maps", "new maps"])
+def test_an_upgrade_has_no_gap(own_agent, remote, cgroup, runtime, witness, tmp_path, new_maps):
+    """nftables, which comes second, must meet nothing meanwhile."""
     pin_id = pin(own_agent, cgroup)
     before = link_ids(pin_id)
     own_agent.down("agent")
-    shell(f"rm -r {links_of(pin_id)[0].parents[1]}/maps-v1")
+    if new_maps:
+        shell(f"rm -r {links_of(pin_id)[0].parents[1]}/maps-v1")
     runtime.begin("flood", remote.address, [53], 0)
-    own_agent.up("agent")
+    with subprocess.Popen([other_release(tmp_path), "--dir", own_agent.dir]) as upgraded:
+        try:
+            wait_for(lambda: answers(own_agent), "the new agent", timeout=60)
+            assert state_of(own_agent, pin_id) == "enforced"
+        finally:
+            upgraded.terminate()
     assert runtime.end_flood() > 0
-    assert len(link_ids(pin_id)) == len(before) and not set(link_ids(pin_id)) & set(before)
+
+    kept = set(link_ids(pin_id)) & set(before)
+    assert len(link_ids(pin_id)) == len(before) > len(kept) and bool(kept) != new_maps
     assert "packets 0 " in shell(f"nft list counter {table_of(pin_id)} drops")
     assert witness.arrivals() == set()
 
@@ -176,6 +196,7 @@ def test_nothing_leaks_or_is_miscounted_over_100_kills(own_agent, remote, cgroup
             start_time = time.monotonic() - started
         agent.kill()
         assert agent.wait() == -signal.SIGKILL
+        assert not answers(own_agent)  # It waits for a probing child, which shares the socket.
     refused = runtime.end_flood()
     contained.end_flood()
 

@@ -11,7 +11,7 @@ import pytest
 from support.network import free_port, shell
 from support.waiting import wait_for
 from support.walls import (Neighbour, Runtime, links_of, paused, pin, remove_bpf, remove_nft,
-                           state_of, table_of)
+                           settled, state_of, table_of)
 
 REFUSED = {errno.EPERM, errno.ECONNREFUSED}
 ALONE = pytest.mark.parametrize("remove_other", [remove_nft, remove_bpf], ids=["bpf", "nft"])
@@ -130,9 +130,9 @@ def test_changing_the_allowed_set_has_no_gap(agent, remote, allowed, cgroup, run
         assert "result" in agent.call("agent", "pin.set", cgroup=str(cgroup),
                                       allow=[f"192.0.2.1:{port}", peer])
         steady("send", allowed, "x")
-    assert runtime.end_flood() > 0
+    rows = settled(agent, pin_id, runtime.end_flood())
+    assert {(row["layer"], row.get("port", 7300)) for row in rows} == {("bpf", 7300)}
     assert witness.arrivals() == set()
-    assert agent.rows(pin=pin_id, port=allowed) == agent.rows(pin=pin_id, layer="nft") == []
 
 
 def test_a_cgroup_that_is_made_again_is_pinned_again(agent, cgroup, closing):

@@ -139,11 +139,15 @@ def was_reached(port):
     return bool(select.select([held[port]], [], [], 0)[0])
 
 
+def has_next_order():
+    return bool(select.select([sys.stdin], [], [], 0.001)[0])
+
+
 def flood(address, ports, count):
     """Gives how many datagrams were refused. With count 0 it goes on until its next order."""
     refused = sent = 0
     with socket.socket(AF_INET, SOCK_DGRAM) as each:
-        while sent < count if count else not select.select([sys.stdin], [], [], 0.001)[0]:
+        while sent < count if count else not sent or not has_next_order():
             try:
                 each.sendto(b"secret", (address, ports[sent % len(ports)]))
             except PermissionError:
