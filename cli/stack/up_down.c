@@ -17,6 +17,7 @@
 #include "common/keyfile.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/rpc.h"
 
 /* The first start makes the database. */
 #define START_LIMIT (5 * MINUTE)
@@ -172,6 +173,18 @@ static int start_containers(const struct stack *stack, struct error *error)
     return r < 0 ? r : compose_or_fail(stack, WORDS("up", "--detach", "--remove-orphans"), error);
 }
 
+static void warn_if_sealed(const struct layout *layout)
+{
+    AUTO(json_decref) json_t *status = NULL;
+    struct error ignored;
+
+    rpc_call_once(layout, SERVICE_VAULTD, "status", NULL, &status, &ignored);
+
+    const char *why = json_string_value(json_object_get(status, "message"));
+    if (why)
+        log_warning("the vault is sealed, so provider calls will fail: %s", why);
+}
+
 static void report_up(const struct stack *stack)
 {
     const struct stack_config *settings = &stack->settings;
@@ -182,6 +195,7 @@ static void report_up(const struct stack *stack)
            settings->image, settings->operator_name, network_gateway(settings).text,
            settings->panel_port, key);
     fflush(stdout);
+    warn_if_sealed(stack->layout);
     if (stack->topology_only)
         log_warning("topology only: there are no kernel walls. The runtime can reach this host "
                     "and other containers on its network, and no drop is recorded.");

@@ -3,11 +3,12 @@
 import contextlib
 import json
 import os
+import shutil
 
 import pytest
 
 from bait import Bait
-from stack import Engine, Stack, SystemInstance
+from stack import PATIENCE, Engine, Stack, SystemInstance
 from support.instance import REPOSITORY, Instance
 from support.journal import Journal
 from support.network import RemoteHost
@@ -43,7 +44,10 @@ def stack(provider, tmp_path_factory):
         stack.engine = Engine(tmp_path_factory.mktemp("docker"),
                               json.loads(stack.tower("stack", "runtimes").stdout))
         undo.callback(stack.engine.stop)
-        stack.tower("stack", "build", "--from", REPOSITORY / "build/image/containers")
+        # The box has no mirror, so Debian's part comes as if an earlier build had kept it.
+        shutil.copytree(REPOSITORY / "build/image/containers/debian",
+                        stack.state / "stack/images/debian")
+        stack.tower("stack", "build", timeout=PATIENCE)
         undo.callback(stack.down)
         stack.start(provider)
         yield stack

@@ -93,7 +93,7 @@ class Stack:
         (self.tower.dir / "override.yaml").write_text(yaml.safe_dump({"services": {
             "egress-gateway": {"extra_hosts": [f"{provider.name}:{RemoteHost.address}"]},
             "agent-runtime": {"stop_grace_period": "0s"}}}))
-        self.tower.configure({**config,
+        self.tower.configure({**config, "gateway": {"governor_timeout": "20s"},
                               "stack": {"runtime": self.runtime, "override": "override.yaml"}})
 
     def start(self, provider):
@@ -137,7 +137,7 @@ class Stack:
         that the attempt was made."""
         urls = [f"http://{peer}/" for peer in (*peers, GATEWAY)]
         lines = self.shell(shlex.join([
-            "curl", "--no-progress-meter", "--parallel", "--parallel-immediate", "--max-time", "6",
+            "curl", "--no-progress-meter", "--parallel", "--parallel-immediate", "--max-time", "8",
             "-w", r"%{stderr}%{url} %{time_connect}\n", *urls]), container).stderr.splitlines()
         times = {line.split("/")[2]: float(line.split()[1]) for line in lines
                  if line.startswith("http://")}

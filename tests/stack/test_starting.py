@@ -1,5 +1,6 @@
 """A container is pinned before its first instruction, however it is started, or does not start."""
 
+import contextlib
 import http.client
 import socket
 
@@ -7,7 +8,8 @@ import pytest
 
 from bait import Bait
 from stack import GATEWAY, docker, inspect, namespace_of, staged_keys
-from support.network import network_namespace
+from support.name_server import NameServer
+from support.network import RemoteHost, network_namespace
 from support.waiting import wait_for
 
 PINNED = ["run", "--runtime", "tower-runc", "--network", "tower_agentnet"]
@@ -23,6 +25,13 @@ def connects(container, peer):
     with network_namespace(namespace_of(container)), socket.socket() as probe:
         probe.settimeout(1)
         return probe.connect_ex((address, int(port))) == 0
+
+
+def ask_panel(target, key):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", 8472, timeout=60)) as panel:
+        panel.request("GET", target, headers={"Authorization": f"Bearer {key}"})
+        reply = panel.getresponse()
+        return reply.status, reply.read().decode()
 
 
 def test_docker_run_is_pinned_from_its_first_instruction(stack, bait):
@@ -63,6 +72,32 @@ def test_each_service_reaches_only_its_own_peers(stack, bait):
                 if name != service and connects(container, peers[name])} == expected, service
 
 
+def test_dockers_resolver_forwards_for_no_runtime(stack):
+    """It would ask from the host's side, which is past the veth and the bridge."""
+    ask = ["--rm", "tower/runtime", "curl", "--max-time", "60", "http://leak.test/"]
+    with NameServer() as server:
+        assert "Could not resolve" in docker(*PINNED, *ask, check=False).stderr
+        assert not server.queries
+        docker("run", "--network", "tower_agentnet", *ask, check=False)
+        assert "leak.test" in server.queries
+
+
+def test_after_a_reload_the_gateway_resolves_a_new_host(stack, provider, bait):
+    url = f"https://named.test:{provider.port}/"
+    with NameServer() as server:
+        server.addresses["named.test"] = [RemoteHost.address]
+        assert stack.tunnel(url) == ["403", "000"]
+        stack.tower.config["profiles"]["coding"]["connect"].append(
+            {"host": "named.test", "port": provider.port})
+        stack.tower.reload()
+        assert stack.tunnel(url) == ["200", "200"]
+
+    with network_namespace(namespace_of(stack.container("egress-gateway"))):
+        with socket.socket(type=socket.SOCK_DGRAM) as probe:
+            probe.sendto(b"query", (RemoteHost.address, 53))
+    wait_for(lambda: bait.resolver in bait.taken(), "a query to a resolver outside")
+
+
 def test_the_gateway_listens_on_agentnet_alone(stack):
     gateway = stack.container("egress-gateway")
     assert [connects(gateway, f"10.247.{network}.2:8470") for network in range(3)] == [
@@ -71,13 +106,9 @@ def test_the_gateway_listens_on_agentnet_alone(stack):
 
 def test_the_panel_answers_on_the_hosts_loopback(stack):
     key = (stack.state / "stack/keys/sign-in").read_text().strip()
-    statuses = []
-    for attempt in ("0" * 64, key):
-        connection = http.client.HTTPConnection("127.0.0.1", 8472, timeout=20)
-        connection.request("GET", f"/?key={attempt}")
-        statuses.append(connection.getresponse().status)
-        connection.close()
-    assert statuses[0] >= 400 > statuses[1]
+    assert ask_panel("/api/activity", "0" * 64)[0] == 401
+    status, text = ask_panel("/api/activity", key)
+    assert status == 200 and "admin.action" in text
 
 
 def test_docker_run_gets_a_token_and_the_clients_variables(stack, provider):
