@@ -76,7 +76,7 @@ register_runtimes() {
 
 # For those who start gVisor through containerd's CRI. Docker names its cgroup driver itself.
 configure_containerd() {
-    local table='plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runsc' before='version = 2'
+    local runtimes='plugins."io.containerd.grpc.v1.cri".containerd.runtimes' before='version = 2'
     [[ ! -s $containerd_toml ]] || before=$(<$containerd_toml)
     if grep -qE '^\s*\[.*\.runtimes\."?runsc"?[].]' <<<"$before"; then
         sed -nE '/^\s*\[.*\.runtimes\."?runsc"?\.options\]/,/^\s*\[/p' <<<"$before" |
@@ -84,11 +84,16 @@ configure_containerd() {
             echo "$containerd_toml has its own runsc runtime. Set SystemdCgroup = true there." >&2
         return 0
     fi
+    # The first runtime in the file replaces the built-in runc, without which the CRI does not load.
+    grep -qE '^\s*\[.*\.runtimes\.' <<<"$before" || before+="
+
+[$runtimes.runc]
+  runtime_type = \"io.containerd.runc.v2\""
     put $containerd_toml "$before
 
-[$table]
+[$runtimes.runsc]
   runtime_type = \"io.containerd.runc.v2\"
-  [$table.options]
+  [$runtimes.runsc.options]
     BinaryName = \"$(command -v runsc)\"
     SystemdCgroup = true"
 }
