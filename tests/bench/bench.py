@@ -96,16 +96,26 @@ def idle(folder, authority):
 
 @part
 def pin(folder, authority):
-    groups = {"bare": Group("bare", PROXY_CORE), "pinned": Group("pinned", PROXY_CORE)}
+    """All of a host's packets meet a pin's nftables chains, so the baseline has no pin at all."""
+    def microseconds(pinned):
+        if pinned:
+            tower.instance("pin", pinned.path, "--allow", "%s:%d" % listener.getsockname())
+        time.sleep(0.05)  # The kernel frees a removed pin in the background.
+        used = subprocess.check_output([BIN.parent / "bench/churn", work, count], stdin=listener,
+                                       preexec_fn=own.enter)
+        if pinned:
+            tower.instance("unpin", pinned.path)
+        return float(used)
+
+    own, other = Group("churn", PROXY_CORE), Group("neighbour", PROXY_CORE)
     with servers.tower(authority) as tower, socket.create_server(("127.0.0.1", 0)) as listener:
-        tower.instance("pin", groups["pinned"].path, "--allow", "%s:%d" % listener.getsockname())
-        for work, title in (("connect", "connect and close"), ("bulk", "64 KiB of bulk TCP")):
-            cpu = in_turns(work, groups, lambda group: float(subprocess.check_output(
-                [BIN.parent / "bench/churn", work, "3000"], stdin=listener,
-                preexec_fn=group.enter)) / 1000, rounds=61)
+        for work, count, title in (("connect", "2000", "connect and close"),
+                                   ("bulk", "500", "a MiB of bulk TCP")):
+            cpu = in_turns(work, {"no pin": None, "beside a pin": other, "pinned": own},
+                           microseconds, rounds=41)
             report(f"CPU for {title}", "µs", cpu,
-                   ("cost of the pin, %", 100 * (cpu["pinned"] / cpu["bare"] - 1)))
-        tower.instance("unpin", groups["pinned"].path)
+                   *((f"pinned over {base}, %", 100 * (cpu["pinned"] / cpu[base] - 1))
+                     for base in ("no pin", "beside a pin")))
 
 
 @part
