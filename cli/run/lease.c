@@ -1,6 +1,7 @@
 #include "cli/run/lease.h"
 
 #include "cli/admin.h"
+#include "common/clock.h"
 #include "common/log.h"
 
 enum { FD_NETWORK, FD_CGROUP, FD_LISTENER };
@@ -11,6 +12,7 @@ static int raise_walls(struct lease *lease, const char *operator_name, struct er
     struct fd_list received = {0};
     int status = rpc_connect(&agent, lease->layout, SERVICE_AGENT, error);
 
+    agent.timeout = MINUTE; /* The first sandbox may load kernel modules. */
     if (status == 0)
         status =
             rpc_call_with_fds(&agent, "sandbox.open", json_pack("{s:s}", "operator", operator_name),
