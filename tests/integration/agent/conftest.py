@@ -1,6 +1,7 @@
 import contextlib
 import itertools
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -68,8 +69,10 @@ def make_cgroup():
     yield make
     for folder in filter(Path.exists, made):
         (folder / "cgroup.kill").write_text("1")
-        wait_for(lambda: "populated 0" in (folder / "cgroup.events").read_text(), "its processes")
-        shell(f"find {folder} -depth -type d -delete")
+        # It is busy until its processes are gone, and while the agent probes it after a repair.
+        wait_for(lambda: subprocess.run(["find", folder, "-depth", "-type", "d", "-delete"],
+                                        stderr=subprocess.DEVNULL).returncode == 0
+                 or not folder.exists(), f"{folder} to go")
 
 
 @pytest.fixture
