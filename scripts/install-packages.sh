@@ -18,7 +18,20 @@ if ((EUID != 0)); then
     exit 1
 fi
 
+# The tests start their own copies of these. Debian would leave each listening, at every boot.
+servers() {
+    [[ -d /run/systemd/system ]] || return 0
+    systemctl list-unit-files --no-legend {haproxy,nginx,postgresql,prometheus,squid}.service |
+        cut -d ' ' -f 1 | sort || true
+}
+servers_before=$(servers)
+
 echo "Installing missing packages: ${missing[*]}"
 export DEBIAN_FRONTEND=noninteractive
 apt-get update -qq
 apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=600 "${missing[@]}" >/dev/null
+
+for unit in $(comm -13 <(echo "$servers_before") <(servers)); do
+    echo "Turning off $unit, which came with them"
+    systemctl disable --now --quiet "$unit"
+done
