@@ -56,12 +56,10 @@ struct table *table_new(const char *heading, ...)
 void table_cell(struct table *table, enum style style, const char *format, ...)
 {
     AUTO(buffer_release) struct buffer escaped = {0};
-    AUTO(free) char *text = NULL;
     va_list args;
 
     va_start(args, format);
-    if (vasprintf(&text, format, args) < 0)
-        abort();
+    AUTO(free) char *text = xvasprintf(format, args);
     va_end(args);
 
     text_escape(&escaped, slice_of(text));

@@ -40,16 +40,21 @@ char *xstrndup(const char *text, size_t len)
     return checked(strndup(len ? text : "", len));
 }
 
-char *xasprintf(const char *format, ...)
+char *xvasprintf(const char *format, va_list args)
 {
     char *text;
+
+    return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *format, ...)
+{
     va_list args;
 
     va_start(args, format);
-    if (vasprintf(&text, format, args) < 0)
-        text = NULL;
+    char *text = xvasprintf(format, args);
     va_end(args);
-    return checked(text);
+    return text;
 }
 
 void *array_grow(void *array, size_t count, size_t size)

@@ -1,6 +1,8 @@
 /* Allocation that aborts when memory runs out: a dead service denies, and is restarted. */
 #pragma once
 
+#include <stdarg.h>
+
 #include "common/cleanup.h"
 
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
@@ -17,4 +19,5 @@ NEVER_NULL void *xreallocarray(void *old, size_t count, size_t size);
 NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL char *xstrndup(const char *text, size_t len);
 NEVER_NULL char *xasprintf(const char *format, ...) PRINTF_LIKE(1);
+NEVER_NULL char *xvasprintf(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
 NEVER_NULL void *array_grow(void *array, size_t count, size_t size);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+#include "common/memory.h"
 #include "governor/counters.h"
 #include "governor/verdict/approval.h"
 
@@ -24,12 +25,10 @@ static void family(struct page *page, const char *name, const char *type, const 
 
 static void PRINTF_LIKE(3) sample(struct page *page, uint64_t value, const char *labels_format, ...)
 {
-    AUTO(free) char *labels = NULL;
     va_list args;
 
     va_start(args, labels_format);
-    if (vasprintf(&labels, labels_format, args) < 0)
-        abort();
+    AUTO(free) char *labels = xvasprintf(labels_format, args);
     va_end(args);
     buffer_printf(page->text, "%s{%s} %" PRIu64 "\n", page->family, labels, value);
 }

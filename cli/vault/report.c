@@ -11,12 +11,10 @@ static void print_field(const char *label, enum style style, const char *format,
 static void print_field(const char *label, enum style style, const char *format, ...)
 {
     AUTO(buffer_release) struct buffer shown = {0};
-    AUTO(free) char *text = NULL;
     va_list args;
 
     va_start(args, format);
-    if (vasprintf(&text, format, args) < 0)
-        abort();
+    AUTO(free) char *text = xvasprintf(format, args);
     va_end(args);
     text_escape(&shown, slice_of(text));
     printf("%-10s%s%s%s\n", label, style_on(stdout, style), buffer_string(&shown),

@@ -84,8 +84,7 @@ int change_commit(struct rpc_call *call, struct record *records, size_t count, c
 
     *change = (struct change){call, action};
     va_start(args, subject_format);
-    if (vasprintf(&change->subject, subject_format, args) < 0)
-        abort();
+    change->subject = xvasprintf(subject_format, args);
     va_end(args);
 
     store_write(governor->store, records, count, on_written, change);
