@@ -5,13 +5,12 @@
 #include <stdarg.h>
 #include <sys/queue.h>
 
-#include "common/clock.h"
+#include "common/accept.h"
 #include "common/layout.h"
 #include "common/log.h"
 #include "common/memory.h"
 
 #define MAX_BACKLOG ((size_t)1 << 20)
-#define ACCEPT_PAUSE (100 * MSEC)
 
 struct rpc_server {
     sd_event *loop;
@@ -304,18 +303,12 @@ static void turn_away(int fd, uid_t uid)
 static int on_connection(sd_event_source *source, int listener, uint32_t events, void *userdata)
 {
     struct rpc_server *server = userdata;
-    AUTO(close) int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    AUTO(close) int fd = accept_paced(source, listener, NULL);
     struct ucred caller;
 
     (void)events;
-    if (fd < 0) {
-        /* Out of descriptors, the listener stays ready: keep it from spinning. */
-        if (errno == EMFILE || errno == ENFILE)
-            sd_event_source_set_ratelimit(source, ACCEPT_PAUSE, 1);
-        return 0;
-    }
-    sd_event_source_set_ratelimit(source, 0, 0);
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){sizeof(caller)}) < 0)
+    if (fd < 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){sizeof(caller)}) < 0)
         return 0;
 
     enum role role = server->options.identify(server->options.context, &caller);

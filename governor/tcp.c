@@ -4,11 +4,11 @@
 #include <poll.h>
 #include <sys/queue.h>
 
+#include "common/accept.h"
 #include "common/keyfile.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/socket.h"
-#include "governor/accept.h"
 #include "governor/verdict/server.h"
 
 #define ROLE_COUNT 4

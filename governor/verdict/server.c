@@ -1,8 +1,8 @@
 #include "governor/verdict/server.h"
 
+#include "common/accept.h"
 #include "common/log.h"
 #include "common/memory.h"
-#include "governor/accept.h"
 #include "governor/verdict/lease.h"
 #include "governor/verdict/rows.h"
 

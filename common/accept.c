@@ -1,4 +1,4 @@
-#include "governor/accept.h"
+#include "common/accept.h"
 
 #include "common/clock.h"
 
