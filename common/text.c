@@ -20,11 +20,22 @@ static void load_utf8(void)
     utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 }
 
-/* These are printable, but can reorder or hide the text around them. */
-static bool is_directional(wchar_t c)
+/* These count as printable, but reorder the text around them or show as nothing. A whole message
+ * can be written in tags or variation selectors, which whoever approves a body would not see. */
+static bool is_invisible(wchar_t c)
 {
-    return c == 0x061c || (c >= 0x200b && c <= 0x200f) || (c >= 0x202a && c <= 0x202e) ||
-           (c >= 0x2060 && c <= 0x2069);
+    static const wchar_t ranges[][2] = {
+        {0x00ad, 0x00ad},   {0x034f, 0x034f}, {0x061c, 0x061c},   {0x115f, 0x1160},
+        {0x17b4, 0x17b5},   {0x180b, 0x180f}, {0x200b, 0x200f},   {0x202a, 0x202e},
+        {0x2060, 0x206f},   {0x3164, 0x3164}, {0xfe00, 0xfe0f},   {0xfeff, 0xfeff},
+        {0xffa0, 0xffa0},   {0xfff0, 0xfffb}, {0x1bca0, 0x1bca3}, {0x1d173, 0x1d17a},
+        {0xe0000, 0xe0fff},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(ranges); i++)
+        if (c >= ranges[i][0] && c <= ranges[i][1])
+            return true;
+    return false;
 }
 
 /* The length of the first character if it is safe to show, else 0. */
@@ -40,7 +51,7 @@ static size_t printable_len(struct slice bytes)
     pthread_once(&once, load_utf8);
     locale_t previous = uselocale(utf8);
     size_t len = mbrtowc(&c, bytes.ptr, bytes.len, &(mbstate_t){0});
-    bool printable = len <= bytes.len && iswprint(c) && !is_directional(c);
+    bool printable = len <= bytes.len && iswprint(c) && !is_invisible(c);
     uselocale(previous);
     return printable ? len : 0;
 }

@@ -7,7 +7,7 @@
 
 DEFINE_AUTO(json_t *, json_decref)
 
-/* Valid, printable UTF-8 passes. Controls, bidirectional overrides and stray bytes become \xNN.
+/* Valid, printable UTF-8 passes. Controls, invisible characters and stray bytes become \xNN.
  * Escaping twice changes nothing. */
 void text_escape(struct buffer *out, struct slice bytes);
 

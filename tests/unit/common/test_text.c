@@ -7,11 +7,14 @@ TEST(escapes_what_could_steer_a_terminal)
     static const char *const cases[][2] = {
         {"m\xc3\xbcller \xe7\xa0\x94", "m\xc3\xbcller \xe7\xa0\x94"},
         {"\033[2J\n", "\\x1b[2J\\x0a"},
-        {"\xc2\x9b", "\\xc2\\x9b"},          /* The one-character CSI */
-        {"\xe2\x80\xae", "\\xe2\\x80\\xae"}, /* Right-to-left override */
-        {"\xff\xe7\xa0", "\\xff\\xe7\\xa0"}, /* Stray and cut short */
-        {"\xed\xa0\x80", "\\xed\\xa0\\x80"}, /* A surrogate */
-        {"\xc0\xaf\x7f", "\\xc0\\xaf\\x7f"}, /* Overlong */
+        {"\xc2\x9b", "\\xc2\\x9b"},                   /* The one-character CSI */
+        {"\xe2\x80\xae", "\\xe2\\x80\\xae"},          /* Right-to-left override */
+        {"\xf3\xa0\x81\x81", "\\xf3\\xa0\\x81\\x81"}, /* A tag: an invisible "A" */
+        {"a\xef\xb8\x80", "a\\xef\\xb8\\x80"},        /* A variation selector */
+        {"\xef\xbb\xbf", "\\xef\\xbb\\xbf"},          /* A space of no width */
+        {"\xff\xe7\xa0", "\\xff\\xe7\\xa0"},          /* Stray and cut short */
+        {"\xed\xa0\x80", "\\xed\\xa0\\x80"},          /* A surrogate */
+        {"\xc0\xaf\x7f", "\\xc0\\xaf\\x7f"},          /* Overlong */
         {"\\x1b", "\\x1b"},
     };
 
