@@ -7,7 +7,11 @@ int ask_governor(struct invocation *call, const char *method, json_t *params, js
 {
     if (!params)
         return usage_error(call, "an argument is not UTF-8 text.");
-    return rpc_call_once(&call->layout, SERVICE_GOVERNOR, method, params, result, &call->error);
+
+    int r = rpc_call_once(&call->layout, SERVICE_GOVERNOR, method, params, result, &call->error);
+    if (r < 0 && strcmp(call->error.code, "bad_params") == 0)
+        return usage_error(call, "%s", call->error.message);
+    return r;
 }
 
 int tell_governor(struct invocation *call, const char *method, json_t *params, json_t **result)

@@ -22,6 +22,8 @@ static int ask_about_file(struct invocation *call, const json_t *params, json_t 
     *answer = json_incref(json_object_get(reply, "result"));
     if (*answer)
         return 0;
+    if (strcmp(text_at(reply, "code"), "bad_params") == 0)
+        return usage_error(call, "%s", text_at(reply, "error"));
     return error_set(&call->error, EINVAL, "%s",
                      reply ? text_at(reply, "error") : "tower-governor gave no answer");
 }

@@ -102,6 +102,14 @@ int require_store(struct rpc_call *call)
                           "is back. See `tower status`.");
 }
 
+int require_operator(struct rpc_call *call, const char *name)
+{
+    const struct config *config = ((struct governor *)call->context)->policy->config;
+    const struct operator_config *who;
+
+    return name ? config_require_operator(config, name, &who, &call->error) : 0;
+}
+
 static int compare_fields(const void *a, const void *b, void *fields)
 {
     int order = 0;

@@ -1,4 +1,4 @@
-/* What the methods that change something share. */
+/* What the methods for tokens, grants, approvals and usage share. */
 #pragma once
 
 #include "governor/governor.h"
@@ -16,6 +16,9 @@ int change_commit(struct rpc_call *call, struct record *records, size_t count, c
 
 /* For the methods that read tokens, grants, approvals or usage from memory. */
 int require_store(struct rpc_call *call);
+
+/* For a filter that found nothing, where a mistyped name must not pass for "none". NULL is fine. */
+int require_operator(struct rpc_call *call, const char *name);
 
 /* Orders objects by these NULL-ended string fields. */
 void sort_by_fields(json_t *array, const char *const *fields);

@@ -122,7 +122,8 @@ int explain_from_file(const struct layout *layout, const char *params)
         policy_free(governor.policy);
     }
     json_decref(call.params);
-    reply = r < 0 ? json_pack("{s:o}", "error", text_to_json(slice_of(call.error.message)))
+    reply = r < 0 ? json_pack("{s:o,s:s}", "error", text_to_json(slice_of(call.error.message)),
+                              "code", call.error.code)
                   : json_pack("{s:o}", "result", call.result);
     return json_dumpf(reply, stdout, JSON_COMPACT) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

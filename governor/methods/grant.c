@@ -88,10 +88,10 @@ static int read_terms(struct rpc_call *call, struct grant_terms *terms,
                        &host, "port", &port, "ttl_seconds", &ttl, "private", &may_be_private, "tls",
                        &tls);
 
-    if (r >= 0)
-        r = host_pattern_parse(host, pattern, &terms->port, &call->error);
     if (r < 0)
         return r;
+    if (host_pattern_parse(host, pattern, &terms->port, &call->error) < 0)
+        return error_set_code(&call->error, EINVAL, "bad_params", "%s", call->error.message);
     if (port < 0 || port > UINT16_MAX || (port && terms->port && port != terms->port))
         return error_set_code(&call->error, EINVAL, "bad_params", "give one port, from 1 to 65535");
 
@@ -148,7 +148,7 @@ int method_grant_list(struct rpc_call *call)
     }
     sort_by_fields(listed, (const char *const[]){"created", NULL});
     call->result = json_pack("{s:o}", "grants", listed);
-    return 0;
+    return json_array_size(listed) ? 0 : require_operator(call, operator_name);
 }
 
 int method_grant_revoke(struct rpc_call *call)

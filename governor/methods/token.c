@@ -70,7 +70,7 @@ int method_token_list(struct rpc_call *call)
             (!operator_name || strcmp(token->operator_name, operator_name) == 0))
             json_array_append_new(listed, token_describe(token, now));
     call->result = json_pack("{s:o,s:s?}", "tokens", listed, "next", token ? token->id.text : NULL);
-    return 0;
+    return from || json_array_size(listed) ? 0 : require_operator(call, operator_name);
 }
 
 struct revocation {
@@ -130,14 +130,12 @@ static int revoke_of_operator(struct rpc_call *call, const char *name)
 {
     const struct governor *governor = call->context;
     struct revocation revocation = {0};
-    const struct operator_config *who;
     uint64_t now = clock_realtime();
 
     for (struct token *token = governor->tokens.oldest; token; token = token->newer)
         if (strcmp(token->operator_name, name) == 0)
             revocation_add(&revocation, token, now);
-    if (revocation.count == 0 &&
-        config_require_operator(governor->policy->config, name, &who, &call->error) < 0)
+    if (revocation.count == 0 && require_operator(call, name) < 0)
         return -ENOENT;
     return revocation_commit(call, &revocation, "operator", name);
 }

@@ -130,7 +130,7 @@ int subject_parse(const struct config *config, const struct operator_config *who
         aim_at_gateway(config, path, subject);
     } else if (strstr(text, "://")) {
         if (url_parse(slice_of(text), url, error) < 0)
-            return -EINVAL;
+            return error_set_code(error, EINVAL, "bad_params", "%s", error->message);
         aim_at_url(config, who, subject);
     } else if (host_port_parse(slice_of(text), CONNECT_DEFAULT_PORT, &url->host, &url->port) == 0) {
         aim_at(subject, PATH_CONNECT, url);

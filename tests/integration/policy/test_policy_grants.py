@@ -148,3 +148,18 @@ def test_ssh_is_granted_with_a_word_on_tls(govern):
     assert b"--no-tls" in runtime.call("CONNECT", "api.test:22").body
     assert "--no-tls" in runtime.command("allow", "api.test:22").stderr
     assert runtime.command("allow", "api.test:22", "--no-tls").stderr == ""
+
+
+@pytest.mark.parametrize("listing", ["grant", "token"])
+def test_a_mistyped_operator_does_not_pass_for_one_with_nothing(govern, tower, listing):
+    runtime = govern()
+    result = tower(listing, "list", "--operator", f"{runtime.name}x", check=False)
+    assert result.returncode == 1 and "there is no operator" in result.stderr
+
+
+def test_a_malformed_argument_is_a_usage_error_and_no_denial(govern):
+    runtime = govern()
+    for arguments in (["explain", "api.test/items"], ["explain", "ftp://api.test"],
+                      ["explain", "--file", "api.test/items"], ["allow", "*"],
+                      ["allow", "api.test", "--for", "99999d"], ["usage", "--days", "0"]):
+        assert runtime.command(*arguments, check=False).returncode == 2, arguments
