@@ -122,7 +122,7 @@ static int unknown_flag(struct invocation *call, const char *typed, const struct
             nearest = flags[i].name;
     if (strcmp(name + 2, nearest) == 0)
         return usage_error(call, "%s takes no value.", name);
-    if (text_distance(bare, nearest) > 2)
+    if (text_distance(bare, nearest) > TYPO_MAX)
         return usage_error(call, "unknown flag %s.", name);
     return usage_error(call, "unknown flag %s. Did you mean --%s?", name, nearest);
 }

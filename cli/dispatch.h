@@ -5,6 +5,9 @@
 
 #include "cli/command.h"
 
+/* A name that takes more edits than this is not suggested. */
+#define TYPO_MAX 2
+
 /* The command that the first word or two name, or NULL. */
 const struct command *command_find(char *const *words, int *used);
 

@@ -99,15 +99,26 @@ void help_command(const struct command *command)
     }
 }
 
+/* "revoke" is near `token revoke`. */
+static size_t distance_to(const struct command *command, const char *word, const char *pair)
+{
+    const char *space = strchr(command->name, ' ');
+
+    if (!space)
+        return text_distance(word, command->name);
+    return strcmp(word, space + 1) == 0 ? 1 : text_distance(pair, command->name);
+}
+
 int help_unknown(struct invocation *call, char *const *words)
 {
     AUTO(free) char *pair = xasprintf("%s %s", words[0], words[1] ? words[1] : "");
-    const char *nearest = "help", *typed = words[0];
-    size_t least = SIZE_MAX;
+    const char *nearest = NULL, *typed = words[0];
+    size_t least = TYPO_MAX + 1;
 
+    if (*typed == '-')
+        return usage_error(call, "only --dir comes before the command. Put other flags behind it.");
     for (const struct command *const *each = command_all(); *each; each++) {
-        const char *compared = strchr((*each)->name, ' ') ? pair : words[0];
-        size_t distance = text_distance(compared, (*each)->name);
+        size_t distance = distance_to(*each, words[0], pair);
 
         if ((*each)->group != GROUP_HIDDEN && distance < least) {
             least = distance;
@@ -116,6 +127,8 @@ int help_unknown(struct invocation *call, char *const *words)
         if (command_is_under(*each, words[0]))
             typed = pair;
     }
+    if (!nearest)
+        return usage_error(call, "unknown command \"%s\".", typed);
     return usage_error(call, "unknown command \"%s\". Did you mean `tower %s`?", typed, nearest);
 }
 
