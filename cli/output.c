@@ -39,6 +39,30 @@ void print_json(const json_t *value)
     putchar('\n');
 }
 
+const char *text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+void progress_show(const char *format, ...)
+{
+    va_list args;
+
+    if (!isatty(STDERR_FILENO))
+        return;
+    progress_clear();
+    va_start(args, format);
+    vfprintf(stderr, format, args);
+    va_end(args);
+    fputc('\r', stderr);
+}
+
+void progress_clear(void)
+{
+    if (isatty(STDERR_FILENO))
+        fputs("\033[K", stderr);
+}
+
 struct table *table_new(const char *heading, ...)
 {
     struct table *table = NEW(struct table);

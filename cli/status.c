@@ -54,13 +54,6 @@ static json_t *ask_services(const struct layout *layout)
     return services;
 }
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text ? text : "";
-}
-
 /* A governor that runs may still deny all, for want of its store. */
 static const char *note_on(const json_t *service)
 {

@@ -31,11 +31,6 @@ int flag_lifetime(struct invocation *call, const char *name, json_t **seconds)
     return 0;
 }
 
-const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 json_int_t number_at(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));

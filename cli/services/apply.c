@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include "cli/admin.h"
+#include "cli/output.h"
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
@@ -25,7 +26,9 @@ static int reload_one(const struct layout *layout, enum service service, struct 
     if (r < 0)
         return r == -ECONNREFUSED ? 0 : r;
     client.timeout = RELOAD_TIMEOUT;
+    progress_show("Waiting for %s to reload", service_program(service));
     r = rpc_call(&client, "reload", NULL, NULL, error);
+    progress_clear();
     return r < 0 ? r : 1;
 }
 

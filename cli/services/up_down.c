@@ -1,123 +1,13 @@
 /* `tower up` and `tower down`. */
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/file.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "cli/admin.h"
 #include "cli/command.h"
 #include "cli/services/apply.h"
-#include "cli/services/supervisor.h"
-#include "cli/services/units.h"
+#include "cli/services/manager.h"
 #include "cli/vault/stage.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/socket.h"
-
-#define ALL_SERVICES ((1U << CORE_SERVICE_COUNT) - 1)
-
-/* Whoever starts and stops services for this instance. */
-struct manager {
-    const struct layout *layout;
-    bool systemd;
-    struct rpc_client supervisor;
-    int lock;
-};
-
-static void auto_manager_close(struct manager *manager)
-{
-    rpc_close(&manager->supervisor);
-    auto_close(&manager->lock);
-}
-
-#define MANAGER_CLOSED ((struct manager){.supervisor = RPC_CLIENT_CLOSED, .lock = -1})
-
-static bool has_supervisor(const struct manager *manager)
-{
-    return manager->supervisor.channel.fd >= 0;
-}
-
-static int manager_open(struct manager *manager, const struct layout *layout, struct error *error)
-{
-    AUTO(free) char *lock_path = xasprintf("%s/up.lock", layout->run);
-    int r = folder_make(layout->run, 0755);
-
-    manager->layout = layout;
-    manager->lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (r < 0 || manager->lock < 0 || flock(manager->lock, LOCK_EX) < 0)
-        return error_set(error, r < 0 ? -r : errno, "cannot lock %s: %m", lock_path);
-
-    r = supervisor_connect(&manager->supervisor, layout, error);
-    manager->systemd = r < 0 && units_in_charge(layout);
-    return r == -ECONNREFUSED ? 0 : r;
-}
-
-static int control(struct manager *manager, const char *verb, enum service service,
-                   struct error *error)
-{
-    if (manager->systemd)
-        return units_control(verb, service, error);
-    if (!has_supervisor(manager))
-        return 0;
-    return rpc_call(&manager->supervisor, verb,
-                    json_pack("{s:s}", "service", service_name(service)), NULL, error);
-}
-
-static unsigned answering(const struct layout *layout)
-{
-    unsigned services = 0;
-
-    for (enum service each = 0; each < CORE_SERVICE_COUNT; each++) {
-        AUTO(close) int fd = socket_connect_unix(layout->socket_of[each]);
-
-        if (fd >= 0 || fd == -EAGAIN)
-            services |= 1U << each;
-    }
-    return services;
-}
-
-/* Against the order of starting, so that the governor is there for the others' last rows. */
-static int stop_services(struct manager *manager, unsigned services, struct error *error)
-{
-    for (int each = CORE_SERVICE_COUNT - 1; each >= 0; each--) {
-        int r = services & 1U << each ? control(manager, "stop", each, error) : 0;
-
-        if (r < 0)
-            return r;
-    }
-
-    bool idle = !has_supervisor(manager) || supervisor_retire(&manager->supervisor);
-    unsigned left = answering(manager->layout);
-    if (idle && left == 0)
-        unlink(manager->layout->applied);
-    if (left & services)
-        return error_set(error, EBUSY,
-                         "%s still runs, because `tower up` did not start it. Stop it the way it "
-                         "was started.",
-                         service_program(__builtin_ctz(left & services)));
-    return 0;
-}
-
-/* All of them or none. */
-static int start_services(struct manager *manager, unsigned services, struct error *error)
-{
-    unsigned before = answering(manager->layout);
-    struct error undoing;
-
-    for (enum service each = 0; each < CORE_SERVICE_COUNT; each++) {
-        int r = services & 1U << each ? control(manager, "start", each, error) : 0;
-
-        if (r < 0) {
-            if (stop_services(manager, services & ~before, &undoing) < 0)
-                log_warning("%s", undoing.message);
-            return r;
-        }
-    }
-    admin_deliver(manager->layout);
-    return 0;
-}
 
 static int chosen_services(struct invocation *call, unsigned *services)
 {
@@ -168,7 +58,7 @@ static int stay_in_foreground(struct invocation *call)
 
         if (received > 0 && received != SIGCHLD) {
             int r = manager_open(&manager, &call->layout, &call->error);
-            return r < 0 ? r : stop_services(&manager, ALL_SERVICES, &call->error);
+            return r < 0 ? r : manager_stop(&manager, ALL_SERVICES, &call->error);
         }
     }
     return status == 0 ? 0 : error_set(&call->error, ECHILD, "the supervisor died");
@@ -206,14 +96,12 @@ static int bring_up(struct invocation *call, unsigned services)
 
     key_sweep();
 
-    bool spawn = !manager.systemd && !has_supervisor(&manager);
-    r = spawn ? supervisor_spawn(&manager.supervisor, layout, detach, &call->error) : 0;
-    if (r == 0)
-        r = start_services(&manager, services, &call->error);
+    int spawned = manager_supervise(&manager, detach, &call->error);
+    r = spawned < 0 ? spawned : manager_start(&manager, services, &call->error);
     if (r < 0)
         return r;
     report_ready(config, services);
-    return spawn && !detach;
+    return spawned && !detach;
 }
 
 static int run_up(struct invocation *call)
@@ -252,7 +140,7 @@ static int run_down(struct invocation *call)
         return error_set(&call->error, ENOENT, "there is no instance at %s. Check --dir.",
                          call->layout.config);
     r = manager_open(&manager, &call->layout, &call->error);
-    return r < 0 ? r : stop_services(&manager, services, &call->error);
+    return r < 0 ? r : manager_stop(&manager, services, &call->error);
 }
 
 COMMAND(down) = {

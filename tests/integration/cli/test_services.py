@@ -1,6 +1,7 @@
 """up, down, status and reload, without systemd."""
 
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -81,6 +82,20 @@ def test_in_the_foreground_ctrl_c_stops_everything(instance):
         up.send_signal(signal.SIGINT)
         assert up.wait(60) == 0
     assert processes_of(instance) == []
+
+
+def test_a_terminal_sees_which_service_is_awaited(instance):
+    instance.configure({})
+    master, slave = os.openpty()
+    with open(master, "rb", 0) as screen, open(slave) as terminal:
+        for command in (["up", "--detach"], ["reload"]):
+            subprocess.run(instance.command(*command), stderr=terminal, check=True)
+        shown = b""
+        while b"tower-governor to reload" not in shown:
+            assert select.select([screen], [], [], 30)[0], shown
+            shown += screen.read(4096)
+    assert b"Waiting for tower-governor to start" in shown
+    assert instance("down").stderr == ""
 
 
 def test_a_port_in_use_is_named_and_nothing_stays_up(instance):
