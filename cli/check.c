@@ -1,25 +1,16 @@
 #include "cli/command.h"
 #include "cli/services/apply.h"
-#include "common/log.h"
+#include <stdio.h>
 
 static const char *plural(size_t count)
 {
     return count == 1 ? "" : "s";
 }
 
-static int load_aloud(struct invocation *call, struct config **config)
-{
-    int r = config_load(call->layout.config, config, &call->error);
-
-    for (size_t i = 0; r == 0 && i < (*config)->warning_count; i++)
-        log_warning("%s", (*config)->warnings[i]);
-    return r;
-}
-
 static int run_check(struct invocation *call)
 {
     AUTO(config_free) struct config *config = NULL;
-    int r = load_aloud(call, &config);
+    int r = load_with_warnings(&call->layout, &config, &call->error);
 
     if (r < 0)
         return r;
@@ -41,7 +32,7 @@ COMMAND(check) = {
 static int run_reload(struct invocation *call)
 {
     AUTO(config_free) struct config *config = NULL;
-    int r = load_aloud(call, &config);
+    int r = load_with_warnings(&call->layout, &config, &call->error);
 
     if (r == 0)
         r = apply_to_services(config, &call->layout, &call->error);

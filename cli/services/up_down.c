@@ -84,7 +84,7 @@ static int bring_up(struct invocation *call, unsigned services)
     const struct layout *layout = &call->layout;
     bool detach = flag_given(call, "detach");
 
-    int r = config_load(layout->config, &config, &call->error);
+    int r = load_with_warnings(layout, &config, &call->error);
     if (r == 0)
         r = let_services_in(layout, &call->error);
     if (r == 0)

@@ -1,5 +1,7 @@
 """up, down, status and reload, without systemd."""
 
+import contextlib
+import hashlib
 import os
 import select
 import signal
@@ -7,7 +9,10 @@ import socket
 import subprocess
 from pathlib import Path
 
-from support.instance import SECRET
+import pytest
+import yaml
+
+from support.instance import BIN, SECRET
 from support.waiting import wait_for
 
 SERVICES = {"agent", "gateway", "governor", "vaultd"}
@@ -135,6 +140,47 @@ def test_a_reload_is_recorded_with_its_actor(tower):
     tower("reload", env={"SUDO_USER": "operator1"})
     assert tower.request("GET", "/proxy/echo/x", token).status == 403
     assert tower.rows(event="admin.action", action="config.reload", actor="operator1")
+
+
+def test_an_edit_made_while_it_is_down_is_recorded_and_warned_of(instance):
+    instance.configure({"profiles": {"coding": {"connect": ["10.0.0.1"]}}})
+    result = instance("up", "--detach", env={"SUDO_USER": "operator1"})
+    assert "private: true" in result.stderr
+    instance.up()
+    [row] = instance.rows(action="config.load")
+    assert row["actor"] == "operator1"
+    assert hashlib.sha256((instance.dir / "tower.yaml").read_bytes()).hexdigest() in row["subject"]
+
+
+@pytest.mark.parametrize("first_load", [True, False])
+def test_a_refused_reload_after_a_boot(instance, first_load):
+    """The services are started as their units start them. Only `first-load` leaves a way back."""
+    def route():
+        return instance.request("GET", "/proxy/new/x", token).headers["Tower-Error"]
+
+    instance.config = yaml.safe_load((instance.dir / "tower.yaml").read_text())
+    del instance.config["gateway"]
+    instance.configure()
+    with contextlib.ExitStack() as started:
+        for name in "governor", "gateway":
+            if first_load:
+                instance("first-load")
+            service = subprocess.Popen([BIN / f"tower-{name}", "--dir", instance.dir])
+            started.enter_context(service)
+            started.callback(service.terminate)
+            wait_for(lambda: name in running(instance), name)
+        token = instance.token()
+
+        instance.config["providers"]["new"] = {"url": "https://new.test"}
+        instance.config["metrics"] = {"listen": "127.0.0.1:9"}
+        instance.configure()
+        if first_load:
+            instance("first-load")
+        result = instance("reload", check=False)
+        assert result.returncode == 1
+        assert ("nothing was changed" in result.stderr) == first_load
+        expected = "unknown_route" if first_load else "capability_denied"
+        wait_for(lambda: route() == expected, expected)
 
 
 def test_instances_run_side_by_side_at_any_depth(make_instance, provider):
