@@ -41,7 +41,7 @@ void print_json(const json_t *value)
 
 const char *text_at(const json_t *object, const char *key)
 {
-    return json_string_value(json_object_get(object, key)) ?: "";
+    return json_text_at(object, key) ?: "";
 }
 
 void progress_show(const char *format, ...)

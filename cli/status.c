@@ -72,7 +72,7 @@ static void print_services(json_t *services)
 
     json_object_foreach(services, name, service) {
         const char *state = text_at(service, "state");
-        json_int_t pid = json_integer_value(json_object_get(service, "pid"));
+        json_int_t pid = json_number_at(service, "pid");
 
         table_cell(table, STYLE_PLAIN, "%s", name);
         table_cell(table, strcmp(state, "running") == 0 ? STYLE_GOOD : STYLE_BAD, "%s", state);

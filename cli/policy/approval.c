@@ -41,9 +41,10 @@ static void print_body(const json_t *approval, bool whole)
 {
     struct slice preview = slice_of(text_at(approval, "preview"));
     struct slice shown = whole ? preview : glimpse_of(preview);
-    json_int_t unseen = number_at(approval, "body_bytes") - number_at(approval, "preview_bytes");
+    json_int_t unseen =
+        json_number_at(approval, "body_bytes") - json_number_at(approval, "preview_bytes");
 
-    printf("  body: %lld bytes, SHA-256 %s\n", number_at(approval, "body_bytes"),
+    printf("  body: %lld bytes, SHA-256 %s\n", json_number_at(approval, "body_bytes"),
            text_at(approval, "body_sha256"));
     print_quoted(shown);
     if (shown.len + 1 < preview.len)
@@ -63,7 +64,7 @@ static void print_approval(const json_t *approval, bool whole)
     if (!json_object_get(approval, "preview"))
         printf("  Its query and body can be seen only on %s, which holds it.\n",
                text_at(approval, "node"));
-    else if (number_at(approval, "body_bytes"))
+    else if (json_number_at(approval, "body_bytes"))
         print_body(approval, whole);
 }
 

@@ -31,11 +31,6 @@ int flag_lifetime(struct invocation *call, const char *name, json_t **seconds)
     return 0;
 }
 
-json_int_t number_at(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
 bool flag_at(const json_t *object, const char *key)
 {
     return json_is_true(json_object_get(object, key));
@@ -43,7 +38,7 @@ bool flag_at(const json_t *object, const char *key)
 
 struct address_text endpoint_at(const json_t *object)
 {
-    return host_port_format(text_at(object, "host"), number_at(object, "port"));
+    return host_port_format(text_at(object, "host"), json_number_at(object, "port"));
 }
 
 struct time_text time_at(const json_t *object, const char *key)

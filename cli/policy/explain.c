@@ -81,7 +81,7 @@ static void print_rule(const struct invocation *call, const json_t *rule)
         printf("by grant %s (expires: %s)\n", text_at(rule, "grant"),
                time_at(rule, "expires").text);
     else
-        printf("at %s:%lld\n", call->layout.config, number_at(rule, "line"));
+        printf("at %s:%lld\n", call->layout.config, json_number_at(rule, "line"));
 }
 
 static void print_answer(const struct invocation *call, const json_t *answer, bool denied)

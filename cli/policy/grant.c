@@ -17,7 +17,7 @@ static int run_allow(struct invocation *call)
                           &grant);
     if (r < 0)
         return r;
-    if (number_at(grant, "port") == SSH_PORT && flag_at(grant, "tls"))
+    if (json_number_at(grant, "port") == SSH_PORT && flag_at(grant, "tls"))
         log_warning("this grant passes only TLS. For SSH, run it again with --no-tls.");
     if (flag_given(call, "json"))
         print_json(grant);

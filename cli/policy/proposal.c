@@ -78,7 +78,7 @@ static void drop_defaults(json_t *proposal, const struct config *config)
         json_object_del(rule, "environments");
     if (json_array_size(ports) == 1)
         json_object_set(rule, "port", json_array_get(ports, 0));
-    if (number_at(rule, "port") == CONNECT_DEFAULT_PORT)
+    if (json_number_at(rule, "port") == CONNECT_DEFAULT_PORT)
         json_object_del(rule, "port");
     if (json_object_size(rule) == 1)
         json_object_set(proposal, "rule", json_object_get(rule, "host"));

@@ -54,7 +54,7 @@ static int ask_standing(struct survey *survey, const char *section, const char *
     rule = json_object_get(*answer, "rule");
     if (strcmp(text_at(rule, "effect"), "deny") == 0) {
         note = xasprintf("Some requests for %s are denied by the rule at line %lld.",
-                         text_at(rule, "subject"), number_at(rule, "line"));
+                         text_at(rule, "subject"), json_number_at(rule, "line"));
         propose(survey, section, NULL, note);
         return STANDING_SETTLED;
     }
@@ -79,7 +79,7 @@ static int survey_connect(struct survey *survey)
 {
     const json_t *refusal = survey->refusal;
     const char *host = text_at(refusal, "host"), *caveat = NULL;
-    json_int_t port = number_at(refusal, "port");
+    json_int_t port = json_number_at(refusal, "port");
     AUTO(json_decref) json_t *answer = NULL;
     bool needs_private, needs_plain;
     json_t *rule;

@@ -121,7 +121,7 @@ static int run_revoke(struct invocation *call)
     if (r < 0)
         return r;
 
-    count = number_at(result, "revoked");
+    count = json_number_at(result, "revoked");
     if (count)
         printf("Revoked %lld token%s.\n", count, count == 1 ? "" : "s");
     else

@@ -14,7 +14,7 @@ static void print_calls(const json_t *usage)
             table_cell(table, STYLE_PLAIN, "%s", text_at(json_array_get(usage, row), names[i]));
         for (size_t i = 0; i < ARRAY_LEN(figures); i++)
             table_cell(table, STYLE_PLAIN, "%lld",
-                       number_at(json_array_get(usage, row), figures[i]));
+                       json_number_at(json_array_get(usage, row), figures[i]));
     }
     table_print(table, stdout);
 }
@@ -38,9 +38,10 @@ static void print_budgets(const json_t *operators)
         const json_t *who = json_array_get(operators, i);
 
         table_cell(table, STYLE_PLAIN, "%s", text_at(who, "operator"));
-        add_budget(table, number_at(who, "tokens_today"), number_at(who, "tokens_per_day"));
-        add_budget(table, number_at(who, "requests_last_minute"),
-                   number_at(who, "requests_per_minute"));
+        add_budget(table, json_number_at(who, "tokens_today"),
+                   json_number_at(who, "tokens_per_day"));
+        add_budget(table, json_number_at(who, "requests_last_minute"),
+                   json_number_at(who, "requests_per_minute"));
     }
     table_print(table, stdout);
 }

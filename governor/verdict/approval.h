@@ -26,7 +26,7 @@ struct approval {
 /* A field of a stored record; empty if it has none. */
 static inline const char *approval_text(const json_t *stored, const char *name)
 {
-    return json_string_value(json_object_get(stored, name)) ?: "";
+    return json_text_at(stored, name) ?: "";
 }
 
 bool approvals_have_room(const struct governor *governor, const char *operator_name);
