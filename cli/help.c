@@ -163,7 +163,7 @@ static int run_help(struct invocation *call)
     const struct command *command = call->args[0] ? command_find(call->args, &used) : NULL;
     if (command)
         help_command(command);
-    else if (!help_list(stdout, call->args[0]))
+    else if (!help_list(stdout, call->args[0]) && call->args[0])
         return help_unknown(call, call->args);
     return 0;
 }

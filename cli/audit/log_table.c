@@ -13,16 +13,6 @@ struct line {
     struct buffer what, result;
 };
 
-static const char *text_of(const json_t *row, const char *name)
-{
-    return json_string_value(json_object_get(row, name));
-}
-
-static json_int_t number_of(const json_t *row, const char *name)
-{
-    return json_integer_value(json_object_get(row, name));
-}
-
 /* Starts the next word of a cell. */
 static struct buffer *spaced(struct buffer *cell)
 {
@@ -33,37 +23,37 @@ static struct buffer *spaced(struct buffer *cell)
 
 static void add_text(struct buffer *cell, const json_t *row, const char *name)
 {
-    if (text_of(row, name))
-        buffer_printf(spaced(cell), "%s", text_of(row, name));
+    if (json_text_at(row, name))
+        buffer_printf(spaced(cell), "%s", json_text_at(row, name));
 }
 
 static void add_place(struct buffer *cell, const json_t *row, const char *name)
 {
-    if (text_of(row, name) && number_of(row, "port"))
+    if (json_text_at(row, name) && json_number_at(row, "port"))
         buffer_printf(spaced(cell), "%s",
-                      host_port_format(text_of(row, name), number_of(row, "port")).text);
+                      host_port_format(json_text_at(row, name), json_number_at(row, "port")).text);
     else
         add_text(cell, row, name);
 }
 
 static void describe_outcome(struct buffer *cell, const json_t *row)
 {
-    if (number_of(row, "status"))
-        buffer_printf(spaced(cell), "%lld", number_of(row, "status"));
+    if (json_number_at(row, "status"))
+        buffer_printf(spaced(cell), "%lld", json_number_at(row, "status"));
     add_text(cell, row, "reason");
     if (json_object_get(row, "duration_us"))
         buffer_printf(spaced(cell), "in %s",
-                      clock_format_duration(number_of(row, "duration_us")).text);
+                      clock_format_duration(json_number_at(row, "duration_us")).text);
     if (json_object_get(row, "input_tokens"))
-        buffer_printf(cell, ", %lld+%lld tokens", number_of(row, "input_tokens"),
-                      number_of(row, "output_tokens"));
+        buffer_printf(cell, ", %lld+%lld tokens", json_number_at(row, "input_tokens"),
+                      json_number_at(row, "output_tokens"));
 }
 
 static void describe_request(struct line *line, const json_t *row)
 {
-    const char *path = text_of(row, "path") ?: "";
+    const char *path = json_text_at(row, "path") ?: "";
 
-    line->kind = text_of(row, "verdict");
+    line->kind = json_text_at(row, "verdict");
     line->style = !line->kind || !strcmp(line->kind, "deny") ? STYLE_BAD
                   : !strcmp(line->kind, "allow")             ? STYLE_GOOD
                                                              : STYLE_WARN;
@@ -72,7 +62,7 @@ static void describe_request(struct line *line, const json_t *row)
         add_place(&line->what, row, "host");
     } else {
         add_text(&line->what, row, "method");
-        add_text(&line->what, row, text_of(row, "provider") ? "provider" : "path");
+        add_text(&line->what, row, json_text_at(row, "provider") ? "provider" : "path");
         add_text(&line->what, row, "target");
     }
     describe_outcome(&line->result, row);
@@ -85,9 +75,9 @@ static void describe_drop(struct line *line, const json_t *row)
     add_text(&line->what, row, "protocol");
     add_place(&line->what, row, "address");
     add_text(&line->result, row, "layer");
-    if (text_of(row, "comm"))
-        buffer_printf(spaced(&line->result), "%s[%lld]", text_of(row, "comm"),
-                      number_of(row, "pid"));
+    if (json_text_at(row, "comm"))
+        buffer_printf(spaced(&line->result), "%s[%lld]", json_text_at(row, "comm"),
+                      json_number_at(row, "pid"));
 }
 
 static void describe_tamper(struct line *line, const json_t *row)
@@ -102,7 +92,7 @@ static void describe_tamper(struct line *line, const json_t *row)
 
 static void describe_admin(struct line *line, const json_t *row)
 {
-    line->who = text_of(row, "actor");
+    line->who = json_text_at(row, "actor");
     line->kind = "admin";
     line->style = STYLE_BOLD;
     add_text(&line->what, row, "action");
@@ -120,16 +110,16 @@ static void describe(struct line *line, const json_t *row)
         {"kernel.tamper", describe_tamper},
         {"admin.action", describe_admin},
     };
-    const char *event = text_of(row, "event") ?: "";
+    const char *event = json_text_at(row, "event") ?: "";
 
-    *line = (struct line){.who = text_of(row, "operator"), .kind = event};
+    *line = (struct line){.who = json_text_at(row, "operator"), .kind = event};
     for (size_t i = 0; i < ARRAY_LEN(events); i++)
         if (!strcmp(event, events[i].event))
             events[i].describe(line, row);
     if (json_is_true(json_object_get(row, "folded")))
         buffer_printf(spaced(&line->what), "(various)");
-    if (number_of(row, "count") > 1)
-        buffer_printf(spaced(&line->result), "(%lld times)", number_of(row, "count"));
+    if (json_number_at(row, "count") > 1)
+        buffer_printf(spaced(&line->result), "(%lld times)", json_number_at(row, "count"));
 }
 
 struct table *log_table_new(bool with_node)
@@ -153,13 +143,13 @@ static void add_shortened(struct table *table, struct buffer *cell)
 
 void log_table_add(struct table *table, const json_t *row, bool with_node)
 {
-    struct slice time = slice_of(text_of(row, "time"));
+    struct slice time = slice_of(json_text_at(row, "time"));
     struct line line;
 
     describe(&line, row);
     if (with_node)
-        table_cell(table, STYLE_PLAIN, "%s", text_of(row, "node") ?: "-");
-    table_cell(table, STYLE_DIM, "%lld", number_of(row, "seq"));
+        table_cell(table, STYLE_PLAIN, "%s", json_text_at(row, "node") ?: "-");
+    table_cell(table, STYLE_DIM, "%lld", json_number_at(row, "seq"));
     table_cell(table, STYLE_DIM, "%.*s %.*s", SLICE_ARG(slice_head(time, DATE_LEN)),
                SLICE_ARG(slice_head(slice_skip(time, DATE_LEN + 1), SECONDS_LEN)));
     table_cell(table, STYLE_PLAIN, "%s", line.who ?: "-");

@@ -3,30 +3,14 @@
 #include "cli/audit/source.h"
 #include "cli/output.h"
 
-static json_int_t number_in(const json_t *state, const char *name)
-{
-    return json_integer_value(json_object_get(state, name));
-}
-
-/* With NULL, clears the line. */
-static void show_progress(const json_t *state)
-{
-    if (!isatty(STDERR_FILENO))
-        return;
-    fputs("\r\033[K", stderr);
-    if (state)
-        fprintf(stderr, "Verified up to row %lld of %lld", number_in(state, "verified_through"),
-                number_in(state, "head"));
-}
-
 static void print_intact(const json_t *state)
 {
-    json_int_t first = number_in(state, "first_seq"), rows = number_in(state, "rows");
+    json_int_t first = json_number_at(state, "first_seq"), rows = json_number_at(state, "rows");
 
     printf("%sThe chain is intact%s: %lld row%s", style_on(stdout, STYLE_GOOD),
            style_on(stdout, STYLE_PLAIN), rows, rows == 1 ? "" : "s");
     if (rows)
-        printf(", up to seq %lld", number_in(state, "verified_through"));
+        printf(", up to seq %lld", json_number_at(state, "verified_through"));
     puts(".");
     if (first > 1)
         printf("Retention has removed the rows before seq %lld.\n", first);
@@ -62,8 +46,9 @@ int log_verify(struct invocation *call)
         json_decref(TAKE_PTR(state));
         status =
             log_source_call(&source, &call->layout, "audit.verify", params, &state, &call->error);
-        show_progress(state);
+        progress_show("Verified up to row %lld of %lld", json_number_at(state, "verified_through"),
+                      json_number_at(state, "head"));
     } while (status == 0 && !json_is_true(json_object_get(state, "done")));
-    show_progress(NULL);
+    progress_clear();
     return status < 0 ? status : conclude(call, state);
 }

@@ -27,7 +27,9 @@ int flag_lifetime(struct invocation *call, const char *name, json_t **seconds)
 
     if (text && strcmp(text, "never") != 0 && flag_duration(call, name, &usec) < 0)
         return -EINVAL;
-    *seconds = text ? json_integer((json_int_t)(usec / SECOND + (usec % SECOND != 0))) : NULL;
+
+    uint64_t whole = (usec + SECOND - 1) / SECOND;
+    *seconds = text ? json_integer((json_int_t)whole) : NULL;
     return 0;
 }
 

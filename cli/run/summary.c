@@ -11,18 +11,6 @@ struct summary {
     const struct summary_context *context;
 };
 
-static const char *text_of(const json_t *entry, const char *key)
-{
-    const char *text = json_string_value(json_object_get(entry, key));
-
-    return text ? text : "";
-}
-
-static json_int_t number_of(const json_t *entry, const char *key)
-{
-    return json_integer_value(json_object_get(entry, key));
-}
-
 /* The runtime chose some of these words, and a person will paste them into a root shell. */
 static void append_word(struct buffer *command, const char *word)
 {
@@ -52,8 +40,8 @@ static void append_command(struct buffer *out, const struct summary *summary,
 
 static void append_allow(struct buffer *out, const struct summary *summary, const json_t *refusal)
 {
-    json_int_t port = number_of(refusal, "port");
-    struct address_text target = host_port_format(text_of(refusal, "host"), port == 443 ? 0 : port);
+    json_int_t port = json_number_at(refusal, "port");
+    struct address_text target = host_port_format(text_at(refusal, "host"), port == 443 ? 0 : port);
 
     COMMAND_LINE(out, summary, "allow", target.text, "--operator", summary->context->who->name,
                  "--for", "1h");
@@ -62,8 +50,8 @@ static void append_allow(struct buffer *out, const struct summary *summary, cons
 static void append_remedy(struct buffer *out, const struct summary *summary, const json_t *refusal)
 {
     const struct operator_config *who = summary->context->who;
-    const char *reason = text_of(refusal, "reason"), *provider = text_of(refusal, "provider");
-    const char *host = text_of(refusal, "host");
+    const char *reason = text_at(refusal, "reason"), *provider = text_at(refusal, "provider");
+    const char *host = text_at(refusal, "host");
 
     if (strcmp(reason, "host_not_allowed") == 0 && *host && *host != '-')
         append_allow(out, summary, refusal);
@@ -119,19 +107,19 @@ static void print_advice(const struct summary *summary, const char *label, struc
 
 static void print_refusal(const struct summary *summary, const json_t *refusal)
 {
-    const char *provider = text_of(refusal, "provider"), *host = text_of(refusal, "host");
+    const char *provider = text_at(refusal, "provider"), *host = text_at(refusal, "host");
     AUTO(buffer_release) struct buffer what = {0}, remedy = {0};
 
     if (*provider)
         buffer_printf(&what, "provider %s", provider);
     else if (*host)
-        buffer_printf(&what, "%s", host_port_format(host, number_of(refusal, "port")).text);
+        buffer_printf(&what, "%s", host_port_format(host, json_number_at(refusal, "port")).text);
     else
         buffer_printf(&what, "the gateway");
-    if (*text_of(refusal, "target"))
-        buffer_printf(&what, ", %s %.80s", text_of(refusal, "method"), text_of(refusal, "target"));
-    print_finding(summary, buffer_string(&what), text_of(refusal, "reason"),
-                  number_of(refusal, "count"));
+    if (*text_at(refusal, "target"))
+        buffer_printf(&what, ", %s %.80s", text_at(refusal, "method"), text_at(refusal, "target"));
+    print_finding(summary, buffer_string(&what), text_at(refusal, "reason"),
+                  json_number_at(refusal, "count"));
 
     append_remedy(&remedy, summary, refusal);
     if (buffer_len(&remedy))
@@ -140,15 +128,17 @@ static void print_refusal(const struct summary *summary, const json_t *refusal)
 
 static void print_drop(const struct summary *summary, const json_t *drop)
 {
-    const char *protocol = text_of(drop, "protocol"), *address = text_of(drop, "address");
+    const char *protocol = text_at(drop, "protocol"), *address = text_at(drop, "address");
     AUTO(buffer_release) struct buffer what = {0};
 
     buffer_printf(&what, "%s", *protocol ? protocol : "other traffic");
     if (*address)
-        buffer_printf(&what, " to %s", host_port_format(address, number_of(drop, "port")).text);
-    if (*text_of(drop, "comm"))
-        buffer_printf(&what, " from %s", text_of(drop, "comm"));
-    print_finding(summary, buffer_string(&what), "dropped by the kernel", number_of(drop, "count"));
+        buffer_printf(&what, " to %s",
+                      host_port_format(address, json_number_at(drop, "port")).text);
+    if (*text_at(drop, "comm"))
+        buffer_printf(&what, " from %s", text_at(drop, "comm"));
+    print_finding(summary, buffer_string(&what), "dropped by the kernel",
+                  json_number_at(drop, "count"));
 }
 
 /* Gives the number of entries that were left out. */
