@@ -41,10 +41,10 @@ static void describe_outcome(struct buffer *cell, const json_t *row)
     if (json_number_at(row, "status"))
         buffer_printf(spaced(cell), "%lld", json_number_at(row, "status"));
     add_text(cell, row, "reason");
-    if (json_object_get(row, "duration_us"))
+    if (json_is_integer(json_object_get(row, "duration_us")))
         buffer_printf(spaced(cell), "in %s",
                       clock_format_duration(json_number_at(row, "duration_us")).text);
-    if (json_object_get(row, "input_tokens"))
+    if (json_is_integer(json_object_get(row, "input_tokens")))
         buffer_printf(cell, ", %lld+%lld tokens", json_number_at(row, "input_tokens"),
                       json_number_at(row, "output_tokens"));
 }

@@ -125,20 +125,32 @@ static void add_fields(json_t *object, const struct value *stored, bool is_reque
     set_if_known(object, "count", stored[ROW_COUNT]);
 }
 
-static void add_outcome(json_t *object, const struct value *outcome)
+/* With `always`, what is not known is null, so that a script finds every field in every row. */
+static void add_outcome(json_t *object, const struct value *outcome, bool always)
 {
-    set_if_known(object, "status", outcome[OUTCOME_STATUS]);
-    set_if_known(object, "request_bytes", outcome[OUTCOME_REQUEST_BYTES]);
-    set_if_known(object, "response_bytes", outcome[OUTCOME_RESPONSE_BYTES]);
-    set_if_known(object, "duration_us", outcome[OUTCOME_DURATION]);
-    set_if_known(object, "input_tokens", outcome[OUTCOME_INPUT_TOKENS]);
-    set_if_known(object, "output_tokens", outcome[OUTCOME_OUTPUT_TOKENS]);
+    static const struct {
+        const char *name;
+        int field;
+    } shown[] = {
+        {"status", OUTCOME_STATUS},
+        {"request_bytes", OUTCOME_REQUEST_BYTES},
+        {"response_bytes", OUTCOME_RESPONSE_BYTES},
+        {"duration_us", OUTCOME_DURATION},
+        {"input_tokens", OUTCOME_INPUT_TOKENS},
+        {"output_tokens", OUTCOME_OUTPUT_TOKENS},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(shown); i++)
+        if (always || outcome[shown[i].field].type != VALUE_NULL)
+            json_object_set_new_nocheck(object, shown[i].name,
+                                        value_to_json(outcome[shown[i].field]));
 }
 
 json_t *stored_to_json(const struct value *stored, const struct node *node)
 {
     int64_t seq = stored[STORED_SEQ].number;
     bool is_request = value_is(stored[ROW_EVENT], EVENT_ACTIVITY);
+    bool is_call = value_is(stored[ROW_PATH], "provider") || value_is(stored[ROW_PATH], "region");
     struct slice detail = stored[ROW_DETAIL].bytes;
     json_t *object = json_pack("{s:I, s:s, s:o}", "seq", (json_int_t)seq, "time",
                                clock_format(stored[ROW_TIME].number).text, "event",
@@ -147,7 +159,10 @@ json_t *stored_to_json(const struct value *stored, const struct node *node)
     if (is_request)
         json_object_set_new(object, "request_id", json_sprintf("%s-%" PRId64, node->uid, seq));
     add_fields(object, stored, is_request);
-    add_outcome(object, stored + STORED_OUTCOME);
+    add_outcome(object, stored + STORED_OUTCOME, is_call);
+    if (is_call)
+        json_object_update_missing_new(object,
+                                       json_pack("{s:n,s:n,s:n}", "provider", "method", "target"));
     json_object_set_new(object, "node", text_to_json(slice_of(node->name)));
     if (detail.len)
         json_object_update_missing_new(object, json_loadb(detail.ptr, detail.len, 0, NULL));

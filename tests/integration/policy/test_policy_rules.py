@@ -199,3 +199,16 @@ def test_explain_names_a_mistake(govern, tower):
     assert result.returncode and f'Did you mean "{runtime.name}"' in result.stderr
     result = runtime.command("explain", "api.test/items", check=False)
     assert result.returncode and "a URL with its scheme" in result.stderr
+
+
+def test_a_row_of_a_call_has_every_field_even_if_it_was_denied(govern):
+    runtime = govern(providers=["api"])
+    assert runtime.outcome("GET", "/proxy/api/x") == "ok"
+    for target in "/proxy/llm/x", "/v1/x":
+        assert runtime.outcome("GET", target) == "capability_denied"
+    rows = runtime.rows(event="activity.logged")
+    assert len(rows) == 3
+    for row in rows:
+        assert {"provider", "method", "target", "status", "request_bytes", "response_bytes",
+                "duration_us", "input_tokens", "output_tokens"} <= set(row)
+    assert "0+0 tokens" not in runtime.command("log").stdout
