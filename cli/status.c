@@ -54,12 +54,14 @@ static json_t *ask_services(const struct layout *layout)
     return services;
 }
 
-/* A governor that runs may still deny all, for want of its store. */
+/* A service that runs may still refuse all: vaultd without its key, the governor its store. */
 static const char *note_on(const json_t *service)
 {
     const json_t *details = json_object_get(service, "details");
     const char *note = text_at(service, "problem");
 
+    if (strcmp(text_at(details, "status"), "sealed") == 0)
+        return "sealed: see `tower vault status`";
     note = *note ? note : text_at(json_object_get(details, "store"), "error");
     return *note ? note : text_at(json_object_get(details, "audit"), "error");
 }

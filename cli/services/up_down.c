@@ -5,9 +5,11 @@
 #include <sys/wait.h>
 
 #include "cli/command.h"
+#include "cli/output.h"
 #include "cli/services/apply.h"
 #include "cli/services/manager.h"
 #include "cli/vault/stage.h"
+#include "common/log.h"
 
 static int chosen_services(struct invocation *call, unsigned *services)
 {
@@ -64,6 +66,18 @@ static int stay_in_foreground(struct invocation *call)
     return status == 0 ? 0 : error_set(&call->error, ECHILD, "the supervisor died");
 }
 
+/* vaultd starts without its root key, so that it can be recovered. */
+static void warn_if_sealed(const struct layout *layout)
+{
+    AUTO(json_decref) json_t *health = NULL;
+    struct error ignored;
+
+    rpc_call_once(layout, SERVICE_VAULTD, "health", NULL, &health, &ignored);
+    if (strcmp(text_at(health, "status"), "sealed") == 0)
+        log_warning("the vault is sealed, so calls that need a key get 503. `tower vault status` "
+                    "says why.");
+}
+
 static void report_ready(const struct config *config, unsigned services)
 {
     if (services == ALL_SERVICES) {
@@ -100,6 +114,8 @@ static int bring_up(struct invocation *call, unsigned services)
     r = spawned < 0 ? spawned : manager_start(&manager, services, &call->error);
     if (r < 0)
         return r;
+    if (services & 1U << SERVICE_VAULTD)
+        warn_if_sealed(layout);
     report_ready(config, services);
     return spawned && !detach;
 }

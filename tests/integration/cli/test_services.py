@@ -120,6 +120,14 @@ def test_a_missing_root_key_is_named(instance):
     assert processes_of(instance) == []
 
 
+def test_a_vault_without_its_root_key_is_pointed_out(make_instance):
+    instance = make_instance(init=False)
+    instance.dir.mkdir()
+    instance.configure({})
+    assert "the vault is sealed" in instance("up", "--detach").stderr
+    assert "sealed" in instance("status").stdout
+
+
 def test_a_bad_file_changes_nothing_even_across_a_crash(tower):
     token = tower.token()
     (tower.dir / "tower.yaml").write_text("version: 1\nprovider:\n")
