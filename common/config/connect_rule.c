@@ -93,6 +93,17 @@ static void warn_if_unreachable(struct reader *reader, yaml_node_t *node,
                     "%s is private, so it is refused until the rule has private: true", rule->host);
 }
 
+static void warn_if_unusable(struct reader *reader, yaml_node_t *node,
+                             const struct connect_rule *rule)
+{
+    if (strcmp(rule->host, "localhost") == 0 && !rule->may_be_private)
+        reader_warn(reader, node, "localhost is refused until the rule has private: true");
+    for (size_t i = 0; rule->tls && i < rule->port_count; i++)
+        if (rule->ports[i].first == SSH_PORT && rule->ports[i].last == SSH_PORT)
+            reader_warn(reader, node, "SSH to %s is refused until the rule has tls: false",
+                        rule->host);
+}
+
 int read_connect_rule(struct reader *reader, yaml_node_t *node, void *target)
 {
     struct connect_rule *rule = target;
@@ -109,6 +120,8 @@ int read_connect_rule(struct reader *reader, yaml_node_t *node, void *target)
     if (rule->kind == PATTERN_RANGE && !rule->rule.deny)
         warn_if_unreachable(reader, node, rule);
 
+    if (!rule->rule.deny)
+        warn_if_unusable(reader, node, rule);
     if (!rule->ports) {
         rule->ports = rule->rule.deny ? &any_port : &default_port;
         rule->port_count = 1;

@@ -151,6 +151,23 @@ static const struct key provider_keys[] = {
     {0},
 };
 
+/* Copied whole from an API's reference, such a path matches nothing: a deny would let all pass. */
+static void warn_if_base_repeats(struct reader *reader, yaml_node_t *node,
+                                 const struct provider_rule *rule)
+{
+    struct slice base = rule->provider->upstream.url.path;
+
+    for (size_t i = 0; base.len > 0 && i < rule->paths.count; i++) {
+        const char *path = rule->paths.items[i];
+
+        if (slice_starts_with(slice_of(path), base) && path[base.len] == '/')
+            reader_warn(reader, node,
+                        "paths start below the provider's URL, so \"%s\" means %.*s%s. Did you "
+                        "mean \"%s\"?",
+                        path, SLICE_ARG(base), path, path + base.len);
+    }
+}
+
 int read_provider_rule(struct reader *reader, yaml_node_t *node, void *target)
 {
     struct provider_rule *rule = target;
@@ -171,5 +188,6 @@ int read_provider_rule(struct reader *reader, yaml_node_t *node, void *target)
         return reader_fail(reader, node,
                            "a rule for git names repositories in \"fetch\" and \"push\", and takes "
                            "no \"methods\" or \"paths\"");
+    warn_if_base_repeats(reader, node, rule);
     return rule_check(reader, node, &rule->rule);
 }

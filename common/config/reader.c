@@ -104,6 +104,16 @@ yaml_node_t *reader_find(struct reader *reader, yaml_node_t *mapping, const char
     return NULL;
 }
 
+/* Within braces, 2,000 is the value 2 and then a key "000". */
+static bool is_digit_group(struct reader *reader, const yaml_node_t *mapping, size_t index)
+{
+    const char *key = text_of(key_at(reader, mapping, index));
+
+    return index > 0 && mapping->data.mapping.style == YAML_FLOW_MAPPING_STYLE &&
+           strlen(key) == 3 && strspn(key, "0123456789") == 3 &&
+           node_is_null(value_at(reader, mapping, index));
+}
+
 /* Also that no key comes twice, which libyaml lets pass. */
 static int check_mapping(struct reader *reader, yaml_node_t *node)
 {
@@ -122,6 +132,8 @@ static int check_mapping(struct reader *reader, yaml_node_t *node)
 
         if (key->type != YAML_SCALAR_NODE || strlen(text_of(key)) != key->data.scalar.length)
             r = reader_fail(reader, key, "a key must be a plain word");
+        else if (is_digit_group(reader, node, i))
+            r = reader_fail(reader, key, "a comma ends a value. Write the number without commas.");
         else if (first)
             r = reader_fail(reader, key,
                             "repeated key \"%s\", first on line %zu. Merge the two, or remove one.",

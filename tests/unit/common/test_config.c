@@ -35,6 +35,7 @@ TEST(errors_give_the_place_and_the_remedy)
         {V1 "gateway:\ngateway:\n", ":3:1: ", "repeated key \"gateway\", first on line 2"},
         {V1 "gateway:\n\tlisten: x\n", ":3:1: ", "not tabs"},
         {V1 "gateway:\n  listen:127.0.0.1:1\n", ":3:3: ", "space after each colon"},
+        {V1 "gateway: {max_connections: 2,000}\n", ":2:30: ", "without commas"},
         {V1 "gateway: {listen: 8470}\n", ":2:19: ", "is not ADDR:PORT"},
         {V1 "gateway: {governor_timeout: 2}\n", ":2:29: ", "with its unit"},
         {V1 "gateway:\n  listen: ~\n", ":3:11: ", "has no value"},

@@ -6,7 +6,7 @@ static int parse(const char *profile, struct config **config, struct error *erro
 {
     AUTO(free)
     char *text = xasprintf("version: 1\n"
-                           "providers: {api: {url: 'https://api.test'}}\n"
+                           "providers: {api: {url: 'https://api.test/v2'}}\n"
                            "profiles:\n"
                            "  p: {%s}\n",
                            profile);
@@ -111,12 +111,33 @@ TEST(a_rule_that_can_never_take_effect_gets_a_warning)
     assert_contains(config->warnings[1], "never dialled");
 }
 
+TEST(a_rule_that_misses_what_it_was_meant_for_gets_a_warning)
+{
+    static const char *const cases[][2] = {
+        {"connect: ['a.test:22', {host: a.test, port: 22, tls: false}, {host: a.test, port: any}]",
+         "tls: false"},
+        {"connect: ['localhost:3000', {host: localhost, private: true}]", "private: true"},
+        {"providers: [{name: api, paths: ['/v2/admin/**', /v22/x, /v2], deny: true}]",
+         "Did you mean \"/admin/**\"?"},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO(config_free) struct config *config = NULL;
+        struct error error;
+
+        assert_int_equal(parse(cases[i][0], &config, &error), 0);
+        assert_int_equal(config->warning_count, 1);
+        assert_contains(config->warnings[0], cases[i][1]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hosts_as_people_write_them_have_one_meaning),
         cmocka_unit_test(a_rule_that_cannot_mean_what_it_seems_to_names_the_cause),
         cmocka_unit_test(a_rule_that_can_never_take_effect_gets_a_warning),
+        cmocka_unit_test(a_rule_that_misses_what_it_was_meant_for_gets_a_warning),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
