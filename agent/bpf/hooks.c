@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -195,4 +196,15 @@ void hook_detach(const struct programs *programs, struct pin *pin, enum hook hoo
     }
     filter_init(&filter, programs, pin, hook);
     bpf_tc_detach(&filter.place, &filter.options);
+}
+
+void hooks_keep_warm(struct programs *programs, const char *sandbox_parent)
+{
+    if (programs->warm || programs->of[HOOK_LSM_STREAM_PEER].fd < 0)
+        return;
+
+    AUTO(close) int cgroup_fd = open(sandbox_parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (enum hook hook = HOOK_LSM_STREAM_PEER; hook <= HOOK_LSM_DGRAM_PEER; hook++)
+        bpf_link_create(programs->of[hook].fd, cgroup_fd, programs->of[hook].attach_type, NULL);
+    programs->warm = true;
 }

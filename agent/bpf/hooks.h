@@ -10,3 +10,7 @@ void hooks_list_lost(const struct programs *programs, struct pin *pin, struct bu
 int hook_attach(const struct programs *programs, struct pin *pin, enum hook hook);
 
 void hook_detach(const struct programs *programs, struct pin *pin, enum hook hook);
+
+/* The kernel patches its code, and waits for RCU, when a security hook gets its first link or loses
+ * its last. Links on the cgroup above all sandboxes, held until exit, spare each sandbox that. */
+void hooks_keep_warm(struct programs *programs, const char *sandbox_parent);

@@ -48,6 +48,8 @@ static const struct {
     [HOOK_TC_LEAVING] = {"tc ingress", "tower_leaving"},
     [HOOK_TC_ENTERING] = {"tc egress", "tower_entering"},
     [HOOK_INJECT] = {"inject", "tower_inject"},
+    [HOOK_LSM_STREAM_PEER] = {"lsm_unix_stream_connect", "tower_stream_l"},
+    [HOOK_LSM_DGRAM_PEER] = {"lsm_unix_may_send", "tower_dgram_l"},
 };
 
 static const char *const map_names[MAP_COUNT] = {

@@ -28,6 +28,8 @@ enum hook {
     HOOK_TC_LEAVING,
     HOOK_TC_ENTERING,
     HOOK_INJECT,
+    HOOK_LSM_STREAM_PEER,
+    HOOK_LSM_DGRAM_PEER,
     HOOK_COUNT,
 };
 
@@ -54,6 +56,7 @@ struct programs {
     struct program of[HOOK_COUNT];
     int maps[MAP_COUNT];
     struct bpf_object *objects[4];
+    bool warm; /* See hooks_keep_warm(). */
 };
 
 const char *hook_name(enum hook hook);

@@ -86,7 +86,7 @@ static bool policy_changed(const struct programs *programs, const struct pin *pi
            digest_add(DIGEST_START, &policy, sizeof(policy)) != pin->raised.policy_digest;
 }
 
-/* A sandbox needs no security hook, which is slow to attach: seccomp and its mounts do that job. */
+/* In a sandbox, seccomp closes the other families. */
 static bool is_wanted(const struct programs *programs, const struct spec *spec, enum hook hook)
 {
     bool judges_unix = spec->kind == PIN_CGROUP && !spec->any_unix;
@@ -102,6 +102,9 @@ static bool is_wanted(const struct programs *programs, const struct spec *spec, 
         return judges_unix && programs->of[HOOK_CONNECT_UNIX].fd < 0;
     case HOOK_LSM_FAMILY:
         return spec->kind == PIN_CGROUP;
+    case HOOK_LSM_STREAM_PEER:
+    case HOOK_LSM_DGRAM_PEER:
+        return spec->kind == PIN_SANDBOX;
     case HOOK_TC_LEAVING:
     case HOOK_TC_ENTERING:
         return !spec_is_on_cgroup(spec);

@@ -4,6 +4,7 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "agent/bpf/hooks.h"
 #include "agent/host/cgroup.h"
 #include "agent/host/interface.h"
 #include "agent/host/netns.h"
@@ -64,6 +65,7 @@ static int build(struct agent *agent, struct pin *pin, struct error *error)
     if (r < 0)
         return error_set(error, -r, "cannot make the cgroup %s: %m", pin->spec.target);
 
+    hooks_keep_warm(&agent->programs, agent->sandbox_parent);
     r = walls_locate(pin, &pin->raised.target, error);
     if (r == 0)
         r = make_network(pin, error);

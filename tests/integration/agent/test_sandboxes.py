@@ -54,6 +54,28 @@ def test_its_own_loopback_and_unix_sockets_work(agent, sandbox, closing):
     assert sandbox.close() == {"drops": []}
 
 
+@pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM], ids=["stream", "dgram"])
+def test_security_hooks_close_the_host_s_unix_sockets(agent, sandbox, closing, tmp_path, kind):
+    """Without the BPF security module that is left to `tower run`, and this is the control."""
+    has_hooks = agent.call("agent", "status")["result"]["kernel"]["socket_families"]
+
+    def serve(name):
+        server = closing(socket.socket(socket.AF_UNIX, kind))
+        server.bind(str(tmp_path / name))
+        if kind == socket.SOCK_STREAM:
+            server.listen()
+        return server.getsockname()
+
+    runtime, hosts = inside(sandbox, closing), serve("host")
+    with network_namespace(sandbox.namespace):
+        own = serve("own")
+    runtime("unix", own, kind)
+    assert runtime.errno("unix", hosts, kind) == has_hooks * errno.EPERM
+    closing(Runtime(None, sandbox.namespace))("unix", hosts, kind)
+    drops = [(each["protocol"], each["address"]) for each in sandbox.close()["drops"]]
+    assert drops == has_hooks * [("unix", hosts)]
+
+
 def test_two_sandboxes_cannot_reach_each_other(agent, sandbox, closing):
     other = closing(Sandbox(agent))
     server = inside(other, closing)

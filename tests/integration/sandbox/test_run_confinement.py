@@ -161,14 +161,18 @@ def test_a_host_socket_that_was_moved_is_found_without_landlock(run, workdir):
         assert run(reach("moved.sock"), preexec_fn=without_landlock).stdout != "ok\n"
 
 
-def test_a_host_socket_made_during_the_run_is_closed_where_landlock_can(shared, workdir):
-    """Older kernels have the limit that docs/sandbox.md states."""
-    landlock_version = ctypes.CDLL(None).syscall(LANDLOCK_CREATE_RULESET, None, 0, 1)
+def test_a_host_socket_made_during_the_run_is_closed(shared, workdir):
+    """By Landlock or the BPF security module. With neither, docs/sandbox.md states the limit."""
+    if ctypes.CDLL(None).syscall(LANDLOCK_CREATE_RULESET, None, 0, 1) >= LANDLOCK_WITH_UNIX_SOCKETS:
+        expected = "EACCES\n"
+    elif shared.call("agent", "status")["result"]["kernel"]["socket_families"]:
+        expected = "EPERM\n"
+    else:
+        expected = "ok\n"
     (workdir / "reach.py").write_text(reach("late.sock")[-1])
     with Sandbox(shared, workdir) as sandbox, listening(f"{workdir}/late.sock"):
         assert unconfined(reach("late.sock"), cwd=workdir).stdout == "ok\n"
-        assert sandbox("/usr/bin/python3 reach.py").stdout == (
-            "EACCES\n" if landlock_version >= LANDLOCK_WITH_UNIX_SOCKETS else "ok\n")
+        assert sandbox("/usr/bin/python3 reach.py").stdout == expected
 
 
 def test_two_sandboxes_cannot_reach_each_other(shared, workdir):
