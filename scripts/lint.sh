@@ -45,6 +45,7 @@ check_includes() {
     return $status
 }
 
+# shellcheck disable=SC2317 # xargs calls it.
 tidy_one() {
     local flags output checks=()
     read -ra flags <<<"$TIDY_FLAGS"
