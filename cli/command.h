@@ -27,7 +27,10 @@ struct flag {
     bool required;
 };
 
-#define JSON_FLAG {.name = "json", .help = "Print JSON"}
+#define JSON_FLAG                                                                                  \
+    {                                                                                              \
+        .name = "json", .help = "Print JSON"                                                       \
+    }
 
 struct invocation {
     const struct command *command;

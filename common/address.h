@@ -12,7 +12,7 @@
  * address as inet_ntop() prints it, without brackets. */
 struct host {
     char name[HOST_MAX + 1];
-    int family; /* AF_INET or AF_INET6 for a literal address, else AF_UNSPEC. */
+    int family;              /* AF_INET or AF_INET6 for a literal address, else AF_UNSPEC. */
     struct in6_addr address; /* Of a literal. IPv4 is held v4-mapped. */
 };
 

@@ -52,7 +52,7 @@ struct role_key {
 int channel_tls_client(struct channel *channel, int fd, const struct role_key *key);
 int channel_tls_server(struct channel *channel, int fd, const struct role_key *keys, size_t count);
 
-/* Call until it gives 0 or a negative errno. A positive result is POLLIN or POLLOUT: wait for it. */
+/* Call until it gives 0 or a negative errno. Anything else is POLLIN or POLLOUT: wait for it. */
 int channel_handshake(struct channel *channel);
 
 /* On the server, after the handshake: the role whose key the peer proved. */

@@ -29,8 +29,8 @@ struct layout {
     char *config;      /* tower.yaml */
     char *applied;     /* The configuration in force; see config_load_applied(). */
     char *run, *state, *logs;
-    char *run_of[SERVICE_COUNT];   /* Sockets. Owned by the service, mode 0711. */
-    char *state_of[SERVICE_COUNT]; /* Owned by the service, mode 0700. */
+    char *run_of[SERVICE_COUNT];    /* Sockets. Owned by the service, mode 0711. */
+    char *state_of[SERVICE_COUNT];  /* Owned by the service, mode 0700. */
     char *socket_of[SERVICE_COUNT]; /* JSON calls; see rpc.h. */
     char *verdict_socket;           /* The governor's frames; see frame.h. */
 };

@@ -1,4 +1,4 @@
-/* Stream sockets, all close-on-exec and non-blocking. Each gives a descriptor or a negative errno. */
+/* Stream sockets, close-on-exec and non-blocking. Each gives a descriptor or a negative errno. */
 #pragma once
 
 #include <sys/types.h>
