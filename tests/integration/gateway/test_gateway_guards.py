@@ -64,15 +64,15 @@ def test_trace_is_refused(site):
 
 def test_one_canonical_name_serves_the_rule_the_resolver_and_the_log(site, dns):
     port = site.server(echo_bytes).port
-    dns.addresses["api.test"] = [site.remote.address]
-    site.allow("api.test", port)
+    dns.addresses["spelt.test"] = [site.remote.address]
+    site.allow("spelt.test", port)
     assert site.call("CONNECT", f"NO.test.:{port}").refusal == (403, "host_not_allowed")
     assert site.call("CONNECT", f"[no.test]:{port}").refusal == (400, "bad_request")
-    assert site.call("CONNECT", f"api.test\0.no.test:{port}").refusal == (400, "bad_request")
+    assert site.call("CONNECT", f"spelt.test\0.no.test:{port}").refusal == (400, "bad_request")
     assert dns.queries == []
-    site.tunnel(f"API.test.:{port}").socket.close()
-    assert set(dns.queries) == {"api.test"}
-    assert [row["host"] for row in site.tower.rows(port=port)] == ["no.test", "api.test"]
+    site.tunnel(f"SPELT.test.:{port}").socket.close()
+    assert set(dns.queries) == {"spelt.test"}
+    assert [row["host"] for row in site.tower.rows(port=port)] == ["no.test", "spelt.test"]
 
 
 def test_an_empty_allowlist_denies_everything(site):
