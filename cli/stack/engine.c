@@ -20,7 +20,10 @@ static const struct image {
 } images[] = {
     {"services", {"ENV PATH=/usr/bin"}},
     {"postgres", {"ENV PATH=/usr/bin:/bin"}},
-    {"runtime", {"USER agent", "WORKDIR /work", "CMD [\"sleep\", \"infinity\"]"}},
+    /* A first process that has no handler would sit out `docker stop`'s ten seconds. */
+    {"runtime",
+     {"USER agent", "WORKDIR /work",
+      "CMD [\"sh\", \"-c\", \"trap 'exit 0' TERM; sleep infinity & wait\"]"}},
 };
 
 static json_t *runtime_arguments(const struct layout *layout, const struct runtime *runtime)

@@ -9,7 +9,7 @@ import pytest
 
 from bait import Bait
 from stack import PATIENCE, Engine, Stack, SystemInstance
-from support.instance import REPOSITORY, Instance
+from support.instance import REPOSITORY, SECRET, Instance
 from support.journal import Journal
 from support.network import RemoteHost
 from support.pki import Authority
@@ -26,7 +26,7 @@ def pytest_sessionstart(session):
 @pytest.fixture(scope="session")
 def provider(tmp_path_factory):
     authority = Authority(tmp_path_factory.mktemp("pki"))
-    with RemoteHost() as remote, Provider(remote, authority, "provider.test") as server:
+    with RemoteHost() as remote, Provider(remote, authority, remote.address) as server:
         yield server
 
 
@@ -34,7 +34,9 @@ def provider(tmp_path_factory):
 def stack(provider, tmp_path_factory):
     if GOLDEN:
         stack = Stack(SystemInstance(), "runsc")
-        stack.start(provider)
+        stack.configure(provider)
+        stack.tower("reload")
+        stack.tower.set_secret("echo", SECRET)
         yield stack
         return
 
@@ -49,7 +51,9 @@ def stack(provider, tmp_path_factory):
                         stack.state / "stack/images/debian")
         stack.tower("stack", "build", timeout=PATIENCE)
         undo.callback(stack.down)
-        stack.start(provider)
+        stack.configure(provider)
+        stack.up()
+        stack.tower.set_secret("echo", SECRET)
         yield stack
 
 

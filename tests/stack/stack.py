@@ -11,10 +11,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-import yaml
-
-from support.instance import REPOSITORY, SECRET, Instance
-from support.network import RemoteHost
+from support.instance import REPOSITORY, Instance
 from support.waiting import wait_for
 
 GATEWAY = "10.247.1.2:8470"
@@ -90,16 +87,8 @@ class Stack:
         authority.write_bytes(provider.authority.certificate.read_bytes())
         for upstream in (config["region_api"], config["providers"]["echo"]):
             upstream["ca_file"] = authority.name
-        (self.tower.dir / "override.yaml").write_text(yaml.safe_dump({"services": {
-            "egress-gateway": {"extra_hosts": [f"{provider.name}:{RemoteHost.address}"]},
-            "agent-runtime": {"stop_grace_period": "0s"}}}))
         self.tower.configure({**config, "gateway": {"governor_timeout": "20s"},
-                              "stack": {"runtime": self.runtime, "override": "override.yaml"}})
-
-    def start(self, provider):
-        self.configure(provider)
-        self.up()
-        self.tower.set_secret("echo", SECRET)
+                              "stack": {"runtime": self.runtime}})
 
     def up(self, *flags, check=True):
         result = self.tower("stack", "up", *flags, check=False, timeout=PATIENCE)

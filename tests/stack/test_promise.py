@@ -27,14 +27,14 @@ def drops_in_log(stack):
 def test_the_runtime_is_the_one_asked_for(stack):
     process = Path(f"/proc/{inspect(stack.container('agent-runtime'))['State']['Pid']}")
     words = (process / "cmdline").read_text().split("\0")
-    assert words[0] == {"runc": "sleep", "runsc": "runsc-sandbox"}[stack.runtime]
+    assert words[0] == {"runc": "sh", "runsc": "runsc-sandbox"}[stack.runtime]
     assert "--network=host" not in words
 
 
 def test_1_a_direct_connection_fails(stack, provider):
     before = provider.connections
     assert not stack.reachable([f"{RemoteHost.address}:{provider.port}"])
-    by_name = stack.shell(f"curl -skm 3 -w '%{{http_code}} %{{remote_ip}}' {provider.url}")
+    by_name = stack.shell("curl -skm 3 -w '%{http_code} %{remote_ip}' https://provider.test/")
     assert by_name.stdout.split() == ["000"]
     assert provider.connections == before
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import json
 import socket
 
 import pytest
@@ -169,3 +170,14 @@ def test_up_again_restarts_nothing_and_one_setting_swaps_the_image(stack):
     stack.up()
     assert inspect(stack.container("agent-runtime"))["Config"]["Image"] == "example/own-agent"
     assert started("governor") == before[1] and works(stack)
+
+
+def test_an_override_sets_the_agents_command(stack):
+    call = '. /run/keys/runtime-env; curl -s -H "x-api-key: $$NAIVE_RUNTIME_TOKEN" '
+    (stack.tower.dir / "agent.yaml").write_text(json.dumps({"services": {"agent-runtime": {
+        "command": ["sh", "-c", call + "gateway:8470/proxy/echo/own; exec sleep infinity"],
+        "stop_grace_period": "0s"}}}))
+    stack.tower.config["stack"]["override"] = "agent.yaml"
+    stack.tower.configure()
+    stack.up()
+    wait_for(lambda: stack.tower.rows(target="/own", status=200), "the agent's call", 60)
