@@ -1,0 +1,52 @@
+"""Runs inside the golden image: the package's own systemd units, in place of the stack."""
+
+import json
+import subprocess
+
+from stack import SystemInstance
+from support.instance import REPOSITORY, SECRET
+from support.network import RemoteHost, shell
+from support.pki import Authority
+from support.provider import Provider
+
+SERVICES = ["vaultd", "governor", "gateway", "agent"]
+CALL = """exec 3<>/dev/tcp/127.0.0.1/${TOWER_GATEWAY##*:}
+printf '%s\\r\\n' 'GET /proxy/echo/x HTTP/1.1' 'Host: gateway' 'Connection: close' \\
+    "x-api-key: $NAIVE_RUNTIME_TOKEN" '' >&3
+cat <&3"""
+
+
+def main_pids():
+    return [int(shell(f"systemctl show -P MainPID tower-{name}")) for name in SERVICES]
+
+
+def pinned_connection(provider):
+    return subprocess.run(
+        ["systemd-run", "--quiet", "--wait", "--slice=agents.slice", "timeout", "5", "bash", "-c",
+         f"echo >/dev/tcp/{RemoteHost.address}/{provider.port}"]).returncode == 0
+
+
+def test_they_serve_and_an_upgrade_keeps_everything(tmp_path):
+    tower = SystemInstance()
+    shell("systemctl stop tower-stack; systemctl start agents.slice")
+    with RemoteHost() as remote, Provider(remote, Authority(tmp_path), "provider.test") as provider:
+        tower.start_standard(provider)
+        before = main_pids()
+        assert before == [tower.status()["services"][name]["pid"] for name in SERVICES]
+        reply = tower("run", "--", "bash", "-c", CALL, cwd=tmp_path).stdout
+        assert reply.startswith("HTTP/1.1 200")
+
+        assert pinned_connection(provider)
+        tower("pin", "/sys/fs/cgroup/agents.slice", "--allow", "127.0.0.1:8470")
+        token, rows = tower.token(), tower.rows(event="activity.logged")
+
+        subprocess.run(["dpkg", "--install", *REPOSITORY.glob("build/tower_*.deb")], check=True)
+        assert not set(main_pids()) & {0, *before}
+        assert not pinned_connection(provider)
+        assert rows and tower.rows(event="activity.logged") == rows
+        assert tower.request("GET", "/proxy/echo/y", token).status == 200
+        assert provider.requests[-1].headers["Authorization"] == f"Bearer {SECRET}"
+        tower("log", "--verify")
+
+    drop = json.loads(shell("journalctl -o json -n 1 TOWER_LAYER=bpf"))
+    assert "Tower" in shell(f"journalctl --list-catalog {drop['MESSAGE_ID']}")
