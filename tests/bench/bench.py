@@ -169,11 +169,12 @@ def rules(folder, authority):
 
 @part
 def sandboxes(folder, authority):
-    """200 connections either way: all from one sandbox, or one from each of 200."""
+    """200 clients either way, since their number decides how large Tower's batches are."""
     def cpu_per_request(count):
-        command = wrk_command("$TOWER_GATEWAY/proxy/echo/items", "$NAIVE_RUNTIME_TOKEN",
-                              200 // count, seconds=2 * SECONDS)
-        script = "echo; read go; %s; exec >&-; read end" % " ".join(f'"{x}"' for x in command)
+        command = wrk_command("$TOWER_GATEWAY/proxy/echo/items", "$NAIVE_RUNTIME_TOKEN", 1,
+                              seconds=2 * SECONDS)
+        client, clients = " ".join(f'"{word}"' for word in command), 200 // count
+        script = f"echo; read go; for _ in $(seq {clients}); do {client} & done; wait; read end"
         runs = [subprocess.Popen(tower.instance.command("run", "--", "sh", "-c", script), cwd=work,
                                  stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
                 for _ in range(count)]
@@ -182,7 +183,8 @@ def sandboxes(folder, authority):
         before = tower.group.cpu_microseconds()
         for run in runs:
             print(file=run.stdin, flush=True)
-        served = sum(Load("".join(iter_report(run.stdout))).requests for run in runs)
+        served = sum(Load("".join(iter_report(run.stdout))).requests
+                     for run in runs for _ in range(clients))
         used = tower.group.cpu_microseconds() - before
         for run in runs:
             run.communicate("\n")
