@@ -92,6 +92,17 @@ static bool may_have_logged_in(const struct request *request)
     return !request->routing.route && http_head_has(request->head, HEADER_AUTHORIZATION);
 }
 
+/* A server that ignores a body reads it as the start of the next request, and that one's credential
+ * as more of the same (RFC 9110 section 9.3.1). Only a write that succeeded has surely read it. */
+static bool may_have_left_body_unread(const struct request *request, const struct http_head *reply)
+{
+    if (request->head->framing != FRAMING_CHUNKED && request->head->content_length == 0)
+        return false;
+    return reply->status / 100 != 2 ||
+           !(request_method_is(request, "POST") || request_method_is(request, "PUT") ||
+             request_method_is(request, "PATCH"));
+}
+
 static enum step begin_reply(struct request *request, const struct http_head *reply)
 {
     struct download *download = &request->download;
@@ -99,8 +110,8 @@ static enum step begin_reply(struct request *request, const struct http_head *re
 
     download->body = body_of(reply);
     download->framing = choose_framing(request, reply);
-    download->reusable =
-        reply->keep_alive && reply->framing != FRAMING_UNTIL_CLOSE && !may_have_logged_in(request);
+    download->reusable = reply->keep_alive && !may_have_logged_in(request) &&
+                         !may_have_left_body_unread(request, reply);
 
     /* RFC 9110 section 8.6: without a body, the length still says what a GET would bring. */
     bool states_length = reply->framing == FRAMING_NONE && reply->status != 204 &&

@@ -201,6 +201,23 @@ def test_bytes_behind_a_reply_never_answer_the_next_request(site):
             assert wire.send(site.head("GET", "/proxy/raw/x")).reply().body == b"ok"
 
 
+@pytest.mark.parametrize("method, status, connections", [
+    ("POST", 200, 1), ("PUT", 200, 1), ("GET", 200, 2), ("DELETE", 200, 2), ("POST", 301, 2),
+    ("POST", 404, 2)])
+def test_no_request_follows_a_body_that_upstream_may_have_left_unread(site, method, status,
+                                                                      connections):
+    def serve(wire):
+        while True:
+            wire.read_body(wire.read_head()[1])
+            wire.send(OK.replace("200", str(status)))
+    server = site.raw_provider(serve)
+    with site.wire() as wire:
+        wire.send(site.head(method, "/proxy/raw/x", "Content-Length: 4") + "body").reply()
+        for _ in range(2):
+            assert wire.send(site.head("GET", "/proxy/raw/x")).reply().status == status
+    assert server.connections == connections
+
+
 def test_silence_outlasts_every_timeout_but_its_own(site):
     def pause(_):
         time.sleep(1.5)
