@@ -5,10 +5,11 @@
 #include "gateway/paths/tunnel.h"
 #include "gateway/paths/upstream_head.h"
 #include "gateway/reply/rewrite.h"
+#include "gateway/upstream/proxy.h"
 
 static struct mask *mask_of(const struct request *request)
 {
-    return request->credential ? request->credential->mask : NULL;
+    return request->credential ? request->credential->mask : request->download.filter.mask;
 }
 
 static void write_field(struct buffer *out, const struct routing *routing,
@@ -136,6 +137,20 @@ static bool is_encoded_object(const struct route *route, const struct http_head 
            http_head_has(reply, HEADER_CONTENT_ENCODING);
 }
 
+/* A proxy quotes the request, Proxy-Authorization included, in error pages and to TRACE. */
+static void mask_proxy_credentials(struct request *request, const struct http_head *reply)
+{
+    const struct secret *credentials = request->snapshot->proxy_credentials;
+    struct error unreadable; /* A coding other than gzip is taken for the origin's, and passes. */
+
+    if (!credentials || !destination_takes_absolute_form(&request->destination) ||
+        (reply->status < 400 && !request_method_is(request, "TRACE")))
+        return;
+
+    AUTO(mask_unref) struct mask *mask = proxy_mask_new(credentials);
+    reply_filter_begin(&request->download.filter, reply, mask, false, &unreadable);
+}
+
 static enum step take_head(struct request *request, const struct http_head *reply)
 {
     const struct route *route = request->routing.route;
@@ -146,6 +161,7 @@ static enum step take_head(struct request *request, const struct http_head *repl
     if (reply->status == 407)
         return request_fail(request, REFUSAL_UPSTREAM_FAILED, 0,
                             "a proxy answered 407; check gateway.upstream_proxy");
+    mask_proxy_credentials(request, reply);
     if (reply_is_filtered(request) && !is_encoded_object(route, reply) &&
         reply_filter_begin(&request->download.filter, reply, mask_of(request),
                            route->provider->usage != USAGE_NONE, &error) < 0)

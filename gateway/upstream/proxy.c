@@ -13,6 +13,14 @@ void proxy_write_authorization(struct buffer *out, const struct secret *credenti
     buffer_append(out, SLICE("\r\n"));
 }
 
+struct mask *proxy_mask_new(const struct secret *credentials)
+{
+    AUTO(buffer_release) struct buffer encoded = {.sensitive = true};
+
+    base64_encode(&encoded, secret_slice(credentials));
+    return mask_new((struct slice[]){buffer_slice(&encoded), secret_slice(credentials)}, 2);
+}
+
 void proxy_ask_for_tunnel(struct stream *stream, const struct host *host, uint16_t port,
                           const struct secret *credentials)
 {

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import socket
 import threading
+from urllib.parse import quote
 
 import pytest
 
@@ -37,6 +38,10 @@ class CorporateProxy:
         method, target, _ = line.split()
         if headers["Proxy-Authorization"] != self.wanted:
             wire.send("HTTP/1.1 407 Who\r\nProxy-Authenticate: Basic\r\nContent-Length: 0\r\n\r\n")
+        elif method == "TRACE" or target.endswith("/unreachable"):
+            page = f"{headers} mailto:admin?body={quote(str(headers))}"
+            wire.send(f"HTTP/1.1 {200 if method == 'TRACE' else 503} Echo\r\nConnection: close\r\n"
+                      f"X-Echo: {self.wanted}\r\nContent-Length: {len(page)}\r\n\r\n{page}")
         elif method != "CONNECT":
             wire.send("HTTP/1.1 200 OK\r\nContent-Length: 5\r\nConnection: close\r\n\r\nplain")
         else:
@@ -96,7 +101,8 @@ def test_its_challenge_is_not_passed_on_as_the_gateways_own(site, target):
     assert reply.refusal == (502, "upstream_failed") and b"407" in reply.body
 
 
-def test_its_credentials_come_from_a_file_and_outlast_a_reload(own_site, tmp_path):
+@pytest.fixture
+def site_with_password(own_site, tmp_path):
     site, file = own_site, tmp_path / "proxy"
     file.touch(0o600)
     file.write_bytes(b"tower:p@ss word\r\n")
@@ -107,6 +113,19 @@ def test_its_credentials_come_from_a_file_and_outlast_a_reload(own_site, tmp_pat
     site.tower.down()
     site.tower.up()
     site.allow("apt.test", 80)
+    return site
+
+
+def test_its_credentials_come_from_a_file_and_outlast_a_reload(site_with_password):
+    site = site_with_password
     assert site.call("GET", "http://apt.test/x").body == b"plain"
     assert site.call("GET", "/proxy/echo/x").status == 200
     assert "Proxy-Authorization" not in site.provider.requests[0].headers
+
+
+def test_its_credentials_are_masked_where_it_quotes_the_request(site_with_password):
+    encoded = PASSWORD.removeprefix("Basic ")
+    for method, path in ("TRACE", "/x"), ("GET", "/unreachable"):
+        reply = site_with_password.call(method, f"http://apt.test{path}")
+        assert reply.headers["X-Echo"] == "Basic " + "*" * len(encoded)
+        assert b"Proxy-Authorization" in reply.body and encoded[:8].encode() not in reply.body
