@@ -50,15 +50,17 @@ static int apply_basic(struct injection *job)
     AUTO(buffer_release) struct buffer pair = {.sensitive = true};
     AUTO(buffer_release) struct buffer value = {.sensitive = true};
     struct slice user = injection_setting(job, "username"), password = job->secret;
+    bool holds_both = !json_object_get(job->settings, "username");
 
-    if (!json_object_get(job->settings, "username"))
+    if (holds_both)
         slice_cut(job->secret, ':', &user, &password);
     buffer_append(&pair, user);
     buffer_append(&pair, SLICE(":"));
     buffer_append(&pair, password);
 
-    /* Some APIs take their key as the user, with no password. */
-    injection_mask(job, password.len ? password : user);
+    /* Some APIs take their key as the user, with no password or with "X" in its place. */
+    bool user_is_key = holds_both && password.len <= 1 && user.len > password.len;
+    injection_mask(job, user_is_key ? user : password);
     injection_basic(job, &value, buffer_slice(&pair));
     return injection_add(job, job->directives, "headers", SLICE("Authorization"),
                          buffer_slice(&value));

@@ -198,11 +198,22 @@ static int add_authorization(struct injection *job, const struct credentials *cr
     return add_header(job, "Authorization", buffer_slice(&value));
 }
 
+/* Others that start with "s3", such as s3tables, sign as the rest of AWS does. */
+static bool signs_as_s3(struct slice service)
+{
+    static const char *const names[] = {"s3", "s3-object-lambda", "s3-outposts", "s3express"};
+
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (slice_equal(service, slice_of(names[i])))
+            return true;
+    return false;
+}
+
 static int apply_signature(struct injection *job)
 {
     AUTO(credentials_release) struct credentials credentials = {0};
     AUTO(buffer_release) struct buffer names = {0};
-    bool s3 = slice_starts_with(injection_setting(job, "service"), SLICE("s3"));
+    bool s3 = signs_as_s3(injection_setting(job, "service"));
     struct request request = {0};
     const char *payload = NULL;
     char time[sizeof("20260131T120000Z")];

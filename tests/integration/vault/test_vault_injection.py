@@ -36,6 +36,7 @@ def test_header_query_and_basic(vault):
         ({"type": "basic", "username": "u"}, "p:q", basic(b"u:p:q"), ["p:q", b64(b"u:p:q")]),
         ({"type": "basic"}, "u:p", basic(b"u:p"), ["p", b64(b"u:p")]),
         ({"type": "basic"}, "key:", basic(b"key:"), ["key", b64(b"key:")]),
+        ({"type": "basic"}, "key:X", basic(b"key:X"), ["key", b64(b"key:X")]),
     ]:
         vault.provide(inject, secret)
         for _ in range(2):  # The second reply is a remembered one.
@@ -82,14 +83,14 @@ def botocore_signature(service, method, target, headers, body, added, token):
         if name != "Authorization":
             request.headers[name] = value
     request.context["timestamp"] = added["X-Amz-Date"]
-    signer = (S3SigV4Auth if service == "s3" else SigV4Auth)(
+    signer = (S3SigV4Auth if service in ("s3", "s3express") else SigV4Auth)(
         Credentials(AWS_ID, AWS_KEY, token), service, "eu-west-1")
     text = signer.string_to_sign(request, signer.canonical_request(request))
     signer._inject_signature_to_request(request, signer.signature(text, request))
     return request.headers["Authorization"]
 
 
-@pytest.mark.parametrize("service", ["s3", "bedrock"])
+@pytest.mark.parametrize("service", ["s3", "s3express", "s3tables", "bedrock"])
 @pytest.mark.parametrize("token", [None, "IQoJ/session+token=="])
 def test_sigv4_agrees_with_botocore(vault, service, token):
     secret = json.dumps({"AccessKeyId": AWS_ID, "SecretAccessKey": AWS_KEY, "SessionToken": token},
