@@ -1,7 +1,6 @@
 /* A request that needs approval is read to its end first. What the approver sees, and the hash that
  * the approval covers, are then of the very bytes that go upstream. */
-#include <openssl/sha.h>
-
+#include "common/vault/crypto.h"
 #include "gateway/paths/source.h"
 
 static enum step await_decision(struct request *request)
@@ -16,17 +15,15 @@ static enum step await_decision(struct request *request)
 
 enum step stage_hold_for_approval(struct request *request)
 {
-    char hash[SHA256_DIGEST_LENGTH];
     enum step step;
 
     if (!source_hold(request, &step))
         return step;
 
     struct slice body = buffer_slice(&request->source.kept);
+    struct digest hash = sha256(body);
 
-    SHA256((const unsigned char *)body.ptr, body.len, (unsigned char *)hash);
-    lease_preview(request->lease, &(struct frame_preview){body.len,
-                                                          {hash, sizeof(hash)},
+    lease_preview(request->lease, &(struct frame_preview){body.len, BYTES_OF(hash.bytes),
                                                           slice_head(body, FRAME_PREVIEW_MAX)});
     return request_move(request, await_decision);
 }

@@ -1,8 +1,7 @@
 #include "gateway/paths/inject.h"
 
-#include <openssl/sha.h>
-
 #include "common/memory.h"
+#include "common/vault/crypto.h"
 #include "gateway/paths/source.h"
 #include "gateway/paths/upstream_head.h"
 #include "gateway/upstream/exchange.h"
@@ -110,12 +109,7 @@ static json_t *describe_kept_token(struct request *request)
 
 static json_t *hash_of(struct slice body)
 {
-    AUTO(buffer_release) struct buffer hex = {0};
-    unsigned char hash[SHA256_DIGEST_LENGTH];
-
-    SHA256((const unsigned char *)body.ptr, body.len, hash);
-    hex_encode(&hex, (struct slice){(const char *)hash, sizeof(hash)});
-    return json_string(buffer_string(&hex));
+    return json_string(digest_format(sha256(body)).text);
 }
 
 /* NULL if some of it is not UTF-8. */

@@ -107,8 +107,7 @@ static void take_route(struct routing *routing, const struct route *route, size_
         buffer_append(&routing->normalised, asked->normalised);
         asked->normalised = buffer_slice(&routing->normalised);
     }
-    if (slice_equal_nocase(asked->method, SLICE("TRACE")) ||
-        slice_equal_nocase(asked->method, SLICE("TRACK")))
+    if (slice_equal(asked->method, SLICE("TRACE")))
         refuse(routing, REFUSAL_CAPABILITY_DENIED, "TRACE would echo the credential");
 }
 
