@@ -7,6 +7,7 @@
 #include "cli/run/guards.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/slice.h"
 
 #define MAX_NESTING 16
 
@@ -24,6 +25,20 @@ static bool has_entry(const char *folder, const char *name)
     struct stat status;
 
     return lstat(path, &status) == 0;
+}
+
+static bool has_file(const char *folder, const char *name)
+{
+    AUTO(free) char *path = xasprintf("%s/%s", folder, name);
+    struct stat status;
+
+    return lstat(path, &status) == 0 && !S_ISDIR(status.st_mode);
+}
+
+/* An earlier run may have moved HEAD aside, but not the other two. */
+static bool is_git_folder(const char *folder)
+{
+    return has_file(folder, "HEAD") || has_file(folder, "config") || has_file(folder, "commondir");
 }
 
 static bool is_writable(const struct view *view, const char *path)
@@ -81,18 +96,29 @@ static int guard_git_folder(struct git_guard *guard, const char *folder)
     return 0;
 }
 
-/* Submodules and worktrees have git folders of their own below the main one. */
+/* Submodules and worktrees have git folders of their own below the main one. An earlier run may
+ * have dressed up a folder on the way to one as a git folder, so the search goes on past those. */
+static bool may_lead_to_git_folders(const char *name, bool in_git_folder, unsigned depth)
+{
+    static const char *const gits_own[] = {"objects", "refs", "logs", "hooks", "lfs"};
+
+    if (depth == 0)
+        return strcmp(name, "modules") == 0 || strcmp(name, "worktrees") == 0;
+    for (size_t i = 0; in_git_folder && i < ARRAY_LEN(gits_own); i++)
+        if (strcmp(name, gits_own[i]) == 0)
+            return false;
+    return strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+}
+
 static int guard_git_folders(struct git_guard *guard, const char *folder, unsigned depth)
 {
     AUTO(closedir) DIR *listing = depth < MAX_NESTING ? opendir(folder) : NULL;
-    bool is_git = listing && has_entry(folder, "HEAD");
+    bool is_git = listing && is_git_folder(folder);
     int status = is_git ? guard_git_folder(guard, folder) : 0;
 
     for (const struct dirent *entry; status == 0 && listing && (entry = readdir(listing));) {
-        const char *name = entry->d_name;
-        bool leads_on = is_git ? strcmp(name, "modules") == 0 || strcmp(name, "worktrees") == 0
-                               : strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
-        AUTO(free) char *below = xasprintf("%s/%s", folder, name);
+        bool leads_on = may_lead_to_git_folders(entry->d_name, is_git, depth);
+        AUTO(free) char *below = xasprintf("%s/%s", folder, entry->d_name);
         struct stat kind;
 
         if (leads_on && lstat(below, &kind) == 0 && S_ISDIR(kind.st_mode))
@@ -101,14 +127,12 @@ static int guard_git_folders(struct git_guard *guard, const char *folder, unsign
     return status;
 }
 
-static int guard_repository(struct git_guard *guard, const char *top)
+static int guard_dot_git(struct git_guard *guard, const char *top)
 {
     AUTO(free) char *dot_git = xasprintf("%s/.git", top);
     AUTO(free) char *real = realpath(dot_git, NULL);
     struct stat kind;
 
-    if (has_entry(top, "HEAD") && has_entry(top, "objects"))
-        return guard_git_folders(guard, top, 0);
     if (!real || stat(real, &kind) < 0)
         return 0;
     view_guard(guard->view, dot_git, S_ISDIR(kind.st_mode) ? GUARD_IN_PLACE : GUARD_READ_ONLY);
@@ -116,7 +140,16 @@ static int guard_repository(struct git_guard *guard, const char *top)
         return 0;
     keep_read_only(guard->view, real, "hooks");
     keep_read_only(guard->view, real, "config");
-    return has_entry(real, "HEAD") ? guard_git_folders(guard, real, 0) : 0;
+    return guard_git_folders(guard, real, 0);
+}
+
+/* Both, since an earlier run can make either kind of repository look like the other. */
+static int guard_repository(struct git_guard *guard, const char *top)
+{
+    bool may_be_bare = slice_ends_with(slice_of(top), SLICE(".git")) ||
+                       (has_entry(top, "HEAD") && has_entry(top, "objects"));
+
+    return guard_dot_git(guard, top) ?: may_be_bare ? guard_git_folders(guard, top, 0) : 0;
 }
 
 int guard_git(struct view *view, struct git_watch *watch, struct error *error)

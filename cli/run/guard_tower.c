@@ -3,6 +3,7 @@
 #include "cli/process.h"
 #include "cli/run/guards.h"
 #include "cli/vault/enrol.h"
+#include "common/file.h"
 #include "common/memory.h"
 
 static const struct share *share_within(const struct view *view, const char *path)
@@ -26,6 +27,33 @@ static int hide(struct view *view, const char *path, struct error *error)
     return 0;
 }
 
+/* A path may be NULL. */
+static int hide_each(struct view *view, const char *const *paths, size_t count, struct error *error)
+{
+    int status = 0;
+
+    for (size_t i = 0; status == 0 && i < count; i++)
+        status = paths[i] ? hide(view, paths[i], error) : 0;
+    return status;
+}
+
+static int hide_keys(struct view *view, const struct config *config, struct error *error)
+{
+    const struct role_key_files *roles = &config->governor.key_files;
+    const struct upstream_proxy *proxy = config->gateway.upstream_proxy;
+    const char *keys[] = {
+        roles->gateway,
+        roles->agent,
+        roles->panel,
+        roles->admin,
+        config->store.password_file,
+        config->audit.key_file,
+        proxy ? proxy->credentials_file : NULL,
+    };
+
+    return hide_each(view, keys, ARRAY_LEN(keys), error);
+}
+
 static int hide_instance(struct view *view, const struct layout *layout, struct error *error)
 {
     AUTO(free) char *root_file = vault_dev_root_file(layout);
@@ -35,12 +63,9 @@ static int hide_instance(struct view *view, const struct layout *layout, struct 
         layout->state,  layout->logs, root_file,
     };
 
-    for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
-        int status = parts[i] ? hide(view, parts[i], error) : 0;
-
-        if (status < 0)
-            return status;
-    }
+    int status = hide_each(view, parts, ARRAY_LEN(parts), error);
+    if (status < 0)
+        return status;
 
     /* The whole folder too, with any keys that were left in it, unless the work is there. */
     const char *folder = dirname(config);
@@ -80,7 +105,13 @@ int guard_tower(struct view *view, const struct layout *layout, const struct con
     guard_programs(view);
     for (const struct hashmap_entry *file; (file = hashmap_next(&config->files, &walk));)
         view_guard(view, file->key, GUARD_READ_ONLY);
+    if (config->stack.override)
+        view_guard(view, config->stack.override, GUARD_READ_ONLY);
 
-    int status = hide_instance(view, layout, error);
+    /* Only what exists can be hidden, and root would write its logs through a link put there. */
+    if (layout->dir)
+        folder_make(layout->logs, 0700);
+
+    int status = hide_keys(view, config, error) ?: hide_instance(view, layout, error);
     return status == 0 && layout->dir ? hide_system_instance(view, error) : status;
 }

@@ -5,7 +5,7 @@
 #include "cli/run/view.h"
 #include "common/config/config.h"
 
-/* Hides Tower's state and root key, and keeps its programs and trust roots read-only. */
+/* Hides Tower's state and keys, and keeps its programs and the other files it reads read-only. */
 int guard_tower(struct view *view, const struct layout *layout, const struct config *config,
                 struct error *error);
 

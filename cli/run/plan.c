@@ -42,6 +42,8 @@ static int plan_files(struct plan *plan, struct invocation *call)
         status = guard_git(view, &plan->git, &call->error);
     if (status == 0 && !confine_closes_sockets())
         guard_sockets(view);
+    if (status == 0)
+        view_loosen_files(view);
     return status;
 }
 

@@ -77,6 +77,32 @@ static void share_root(struct view *view, enum share_mode mode)
     globfree(&found);
 }
 
+static bool lies_in(const char *path, const char *folder)
+{
+    AUTO(free) char *real = realpath(path, NULL);
+
+    return real && path_within(real, folder);
+}
+
+/* Step by step, since the folder itself may be reached through a link or through "..". */
+static bool follows_link_out_of(const char *path, const char *folder)
+{
+    bool inside = lies_in(path[0] == '/' ? "/" : ".", folder);
+
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+
+        AUTO(free) char *step = xstrndup(path, end - path);
+        bool was_inside = inside;
+        struct stat status;
+
+        inside = lies_in(step, folder);
+        if (was_inside && !inside && lstat(step, &status) == 0 && S_ISLNK(status.st_mode))
+            return true;
+    }
+    return false;
+}
+
 int view_share(struct view *view, const char *path, enum share_mode mode, struct error *error)
 {
     AUTO(free) char *spelled = path_as_spelled(path);
@@ -93,7 +119,7 @@ int view_share(struct view *view, const char *path, enum share_mode mode, struct
                          "cannot share %s: the sandbox has a /proc, /sys, /dev and /run of its own",
                          real);
     /* An earlier run may have planted that link. */
-    if (spelled && path_within(spelled, view->workdir) && !path_within(real, view->workdir))
+    if (follows_link_out_of(path, view->workdir))
         return error_set(error, EINVAL,
                          "%s is a link out of the working folder. To share %s, name it directly",
                          path, real);
@@ -106,20 +132,13 @@ int view_share(struct view *view, const char *path, enum share_mode mode, struct
     return 0;
 }
 
-static bool holds(const char *folder, const char *other)
-{
-    AUTO(free) char *real = other ? realpath(other, NULL) : NULL;
-
-    return real && path_within(real, folder);
-}
-
 static bool holds_a_home(const char *folder, const struct account *account)
 {
     AUTO(free) char *sibling = xasprintf("/home/%s", strrchr(folder, '/') + 1);
     const struct passwd *entry = getpwuid(account->uid);
 
-    return holds(folder, "/root") || holds(folder, "/home") || holds(folder, sibling) ||
-           (entry && holds(folder, entry->pw_dir));
+    return lies_in("/root", folder) || lies_in("/home", folder) || lies_in(sibling, folder) ||
+           (entry && lies_in(entry->pw_dir, folder));
 }
 
 int view_start(struct view *view, const char *named, const struct account *account,
@@ -172,6 +191,37 @@ const struct share *view_find(const struct view *view, const char *path)
         if (path_within(path, view->shares[i].path))
             return &view->shares[i];
     return NULL;
+}
+
+/* Only in the working folder is a link refused that the sandbox puts in the file's place. */
+static bool is_writable_anyway(const struct view *view, size_t index)
+{
+    const struct share *share = &view->shares[index];
+    const struct view outer = {.shares = view->shares, .share_count = index};
+    const struct share *parent = view_find(&outer, share->path);
+    struct stat status;
+
+    return share->mode == SHARE_WRITE && parent && parent->mode == SHARE_WRITE && !share->alias &&
+           path_within(share->path, view->workdir) && stat(share->path, &status) == 0 &&
+           S_ISREG(status.st_mode);
+}
+
+void view_loosen_files(struct view *view)
+{
+    for (size_t i = view->share_count; i-- > 0;) {
+        struct share *share = &view->shares[i];
+
+        if (!is_writable_anyway(view, i))
+            continue;
+        for (size_t j = 0; j < view->guard_count; j++) {
+            struct guard *guard = &view->guards[j];
+
+            if (guard->kind == GUARD_IN_PLACE && strcmp(guard->path, share->path) == 0)
+                *strrchr(guard->path, '/') = '\0';
+        }
+        free(share->path);
+        memmove(share, share + 1, (--view->share_count - i) * sizeof(*share));
+    }
 }
 
 void view_release(struct view *view)

@@ -43,6 +43,10 @@ int view_share(struct view *view, const char *path, enum share_mode mode, struct
 /* Guards the path both as it is spelled and where its links lead. */
 void view_guard(struct view *view, const char *path, enum guard_kind kind);
 
+/* A mounted file cannot be replaced, which is how git and editors save one. So a writable file of
+ * the working folder gets no mount of its own where it needs none. Call it after the guards. */
+void view_loosen_files(struct view *view);
+
 /* The innermost share that holds a path without links; NULL if the sandbox does not see it. */
 const struct share *view_find(const struct view *view, const char *path);
 

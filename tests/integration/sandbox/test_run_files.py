@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.instance import BIN
+from support.network import free_port
 from support.sandbox import NOBODY, unconfined
 
 
@@ -72,8 +73,11 @@ def test_flags_add_folders_and_files(run, workdir):
 
 def test_a_planted_link_does_not_share_its_target(run, workdir, tmp_path):
     run(f"ln -s {tmp_path} output")
-    refused = run("true", "--rw", "output", check=False)
-    assert refused.returncode == 1 and "a link out of the working folder" in refused.stderr
+    (tmp_path / "project").symlink_to(workdir)
+    for path in "output", f"../{workdir.name}/output", tmp_path / "project/output", "output/..":
+        refused = run("true", "--rw", path, check=False)
+        assert "a link out of the working folder" in refused.stderr, path
+        assert refused.returncode == 1
 
 
 @pytest.mark.parametrize("path, cause", [
@@ -145,6 +149,33 @@ def test_git_configuration_can_be_opened_by_name(run, repository):
     assert succeeding(run, GIT_ATTACKS[:2], "--rw", ".git/hooks") == GIT_ATTACKS[:1]
 
 
+def test_git_can_change_a_configuration_that_is_opened_by_name(run, repository):
+    add = "git remote add origin https://example.test/site"
+    assert succeeding(run, [add, *GIT_ATTACKS[:1], "mv .git .old"], "--rw", ".git/config") == [add]
+    assert "example.test" in (repository / ".git/config").read_text()
+
+
+def test_a_writable_file_in_a_read_only_folder_stays_writable(run, repository):
+    flags = "--rw", ".git/config", "--ro", "."
+    assert succeeding(run, GIT_ATTACKS[:2], *flags) == GIT_ATTACKS[1:2]
+
+
+@pytest.mark.parametrize("disguise", [
+    "touch HEAD objects", "mv .git/HEAD .git/aside", "rm .git/modules/libs/one/HEAD",
+    "touch .git/modules/HEAD .git/modules/libs/HEAD"])
+def test_one_run_cannot_take_the_git_guards_from_the_next(run, repository, disguise):
+    run(disguise)
+    assert succeeding(run, GIT_ATTACKS) == []
+    run("echo ../elsewhere >.git/commondir")
+    assert not (repository / ".git/commondir").exists()
+
+
+def test_a_git_folder_that_is_shared_alone_keeps_its_guards(run, repository):
+    flags = "--ro", ".", "--rw", ".git"
+    run("mv .git/HEAD .git/aside", *flags)
+    assert succeeding(run, GIT_ATTACKS, *flags) == []
+
+
 def test_git_cannot_be_led_to_another_configuration(run, repository):
     assert "commondir" in run("echo ../elsewhere >.git/commondir").stderr
     assert not (repository / ".git/commondir").exists()
@@ -197,6 +228,32 @@ def test_towers_state_is_hidden_in_the_working_folder(nested, workdir):
     assert succeeding(run, inside, cwd=nested.dir) == ["touch new"]
     for own in nested.root_file, nested.dir / "run/governor":
         assert "Tower's own" in run("true", "--ro", own, check=False).stderr
+
+
+def test_files_that_the_configuration_only_names_are_guarded(nested, workdir):
+    def run(script):
+        return nested("run", "--", "sh", "-c", script, cwd=workdir)
+
+    for name in "agent.yaml", "panel.key":
+        (workdir / name).write_text("ab" * 32)
+        (workdir / name).chmod(0o600)
+        os.chown(workdir / name, NOBODY, NOBODY)
+    scripts = ["grep . agent.yaml", "echo >>agent.yaml", "mv agent.yaml a && mv a agent.yaml",
+               "grep . panel.key", "mv panel.key a && mv a panel.key"]
+    assert succeeding(run, scripts) == scripts
+
+    nested.config["stack"] = {"override": str(workdir / "agent.yaml")}
+    nested.config["governor"] = {"listen": f"127.0.0.1:{free_port()}",
+                                 "key_files": {"panel": str(workdir / "panel.key")}}
+    nested("down")
+    nested.configure()
+    nested.up()
+    assert succeeding(run, scripts) == scripts[:1]
+
+
+def test_a_missing_log_folder_cannot_be_planted(nested, workdir):
+    shutil.rmtree(nested.dir / "log")
+    nested("run", "--", "sh", "-c", "! ln -s /etc log", cwd=nested.dir)
 
 
 def test_towers_programs_cannot_be_replaced(shared, workdir):
