@@ -41,13 +41,14 @@ static void print_body(const json_t *approval, bool whole)
 {
     struct slice preview = slice_of(text_at(approval, "preview"));
     struct slice shown = whole ? preview : glimpse_of(preview);
+    struct slice rest = slice_skip(preview, shown.len);
     json_int_t unseen =
         json_number_at(approval, "body_bytes") - json_number_at(approval, "preview_bytes");
 
     printf("  body: %lld bytes, SHA-256 %s\n", json_number_at(approval, "body_bytes"),
            text_at(approval, "body_sha256"));
     print_quoted(shown);
-    if (shown.len + 1 < preview.len)
+    if (rest.len && !slice_equal(rest, SLICE("\n")))
         printf("  There is more. See: tower approvals %s\n", text_at(approval, "id"));
     else if (unseen)
         printf("  %s%lld more bytes will be sent that cannot be shown.%s\n",
