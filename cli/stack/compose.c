@@ -51,7 +51,8 @@ static int set_root_key_source(const struct layout *layout, struct error *error)
     if (!file && !slice_equal(kind, SLICE("device")))
         return error_set(error, ENOTSUP,
                          "vaultd's container has no network, so it cannot reach the TPM at %s. "
-                         "Move the root key to a TPM device or a file with `tower vault reseal`.",
+                         "Move the root key to a TPM device with `tower vault reseal --tpm`, or to "
+                         "a file with `tower vault recover --dev-root-file`.",
                          tcti);
     return 0;
 }
