@@ -120,7 +120,7 @@ static int unknown_flag(struct invocation *call, const char *typed, const struct
     for (size_t i = 0; i < count; i++)
         if (text_distance(bare, flags[i].name) < text_distance(bare, nearest))
             nearest = flags[i].name;
-    if (strcmp(name + 2, nearest) == 0)
+    if (bare - name == 2 && strcmp(bare, nearest) == 0)
         return usage_error(call, "%s takes no value.", name);
     if (text_distance(bare, nearest) > TYPO_MAX)
         return usage_error(call, "unknown flag %s.", name);

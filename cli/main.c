@@ -1,5 +1,6 @@
 /* tower [--dir DIR] COMMAND */
 #include <fcntl.h>
+#include <signal.h>
 
 #include "cli/dispatch.h"
 #include "common/log.h"
@@ -98,6 +99,7 @@ int main(int argc, char **argv)
     static struct invocation call;
 
     fill_standard_fds();
+    signal(SIGCHLD, SIG_DFL); /* If the caller ignores it, no child could be waited for. */
 
     int status = dispatch(&call, argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)

@@ -172,7 +172,6 @@ int reaper_start(struct reaper *reaper, const struct reaper_plan *plan, struct e
     AUTO(close) int inner = ends[1];
     reaper->socket = ends[0];
 
-    signal(SIGCHLD, SIG_DFL); /* If the caller ignores it, no status could be waited for. */
     reaper->pid = syscall(SYS_clone3, &birth, sizeof(birth));
     if (reaper->pid < 0)
         return error_set(error, errno,

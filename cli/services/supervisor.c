@@ -186,7 +186,6 @@ static int run_supervise(struct invocation *call)
     sigaddset(&blocked, SIGCHLD);
     sigaddset(&blocked, SIGPIPE);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
-    signal(SIGCHLD, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
     log_add_timestamps();
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -36,6 +37,8 @@ def test_every_command_has_help_with_an_example_of_itself():
     (["status", "--jsno"], "Did you mean --json?"),
     (["status", "--js"], "unknown flag --js"),
     (["status", "--json=1"], "takes no value"),
+    (["status", "-xjson"], "unknown flag -xjson"),
+    (["status", "-="], "unknown flag -"),
     (["status", "extra"], "too many arguments"),
     (["init", "--dev-root-file"], "needs a value"),
     (["init", "--tpm", "a", "--tpm", "b"], "given twice"),
@@ -61,3 +64,9 @@ def test_a_failed_write_of_the_output_is_an_error():
     with open("/dev/full", "w") as full:
         result = subprocess.run([BIN / "tower", "--version"], stdout=full, stderr=subprocess.PIPE)
     assert result.returncode == 1 and b"No space left" in result.stderr
+
+
+def test_a_caller_that_ignores_sigchld_does_no_harm(instance):
+    result = instance("explain", "--file", "/proxy/anthropic/v1/models",
+                      preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    assert result.stdout.startswith("allow")
