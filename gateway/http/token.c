@@ -2,7 +2,10 @@
 
 #include <openssl/evp.h>
 
+#include "common/cursor.h"
 #include "common/frame.h"
+
+#define RANDOM_PART_LEN 40
 
 static bool is_runtime_token(struct slice credential)
 {
@@ -104,6 +107,23 @@ bool token_in_header(const struct http_header *header)
     char storage[TOKEN_STORAGE_LEN];
 
     return is_runtime_token(from_header(header, storage));
+}
+
+static bool is_base32_byte(uint8_t byte)
+{
+    return (byte >= 'a' && byte <= 'z') || (byte >= '2' && byte <= '7');
+}
+
+size_t token_offset_in(struct slice text)
+{
+    for (size_t at = 0; at + strlen(TOKEN_PREFIX) + RANDOM_PART_LEN <= text.len; at++) {
+        struct cursor in = cursor_of(slice_skip(text, at));
+
+        if (cursor_accept(&in, SLICE(TOKEN_PREFIX)) &&
+            cursor_span(&in, is_base32_byte).len >= RANDOM_PART_LEN)
+            return at;
+    }
+    return text.len;
 }
 
 bool token_strip_query(struct buffer *out, struct slice query)

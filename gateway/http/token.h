@@ -20,6 +20,9 @@ struct slice token_find(const struct http_head *request, struct slice query,
 /* Whether this header holds a runtime token, and not a credential that is the client's own. */
 bool token_in_header(const struct http_header *header);
 
+/* The offset of the first thing that is shaped like a runtime token; else the text's length. */
+size_t token_offset_in(struct slice text);
+
 /* Appends "?" and the query as it came, but for each `key` that holds a runtime token. Appends
  * nothing, and gives false, if no parameter is left. */
 bool token_strip_query(struct buffer *out, struct slice query);

@@ -76,6 +76,19 @@ static bool reveals_a_secret(struct slice normalised)
     return false;
 }
 
+/* Unlike a header or a parameter, it cannot be left out. The row gets what comes before it. */
+static void refuse_token_in_path(struct routing *routing)
+{
+    struct frame_request *asked = &routing->asked;
+    size_t offset = token_offset_in(asked->normalised);
+
+    if (offset == asked->normalised.len)
+        return;
+    asked->target = asked->normalised = slice_head(asked->normalised, offset);
+    refuse(routing, REFUSAL_BAD_REQUEST,
+           "the path holds a runtime token, and no key can be put there; send it in a header");
+}
+
 /* Paths 1 and 2. The first `prefix_len` bytes of the path stand for the upstream's URL. */
 static void take_route(struct routing *routing, const struct route *route, size_t prefix_len)
 {
@@ -107,6 +120,8 @@ static void take_route(struct routing *routing, const struct route *route, size_
         buffer_append(&routing->normalised, asked->normalised);
         asked->normalised = buffer_slice(&routing->normalised);
     }
+    if (route->provider)
+        refuse_token_in_path(routing);
     if (slice_equal(asked->method, SLICE("TRACE")))
         refuse(routing, REFUSAL_CAPABILITY_DENIED, "TRACE would echo the credential");
 }

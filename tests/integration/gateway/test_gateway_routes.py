@@ -48,6 +48,16 @@ def test_the_token_is_taken_out_of_the_query_and_of_any_header(site):
     assert site.token not in str(seen.headers)
 
 
+def test_a_token_in_the_path_reaches_neither_the_provider_nor_the_log(site):
+    for header_token in None, "":
+        reply = site.call("GET", f"/proxy/echo/twr_x/bot{site.token}/me", token=header_token)
+        assert reply.refusal == (400, "bad_request")
+    assert site.provider.requests == []
+    site.tower.wait_rows(target="/twr_x/bot", reason="bad_request")
+    assert site.token not in site.tower("log", "--json").stdout
+    assert site.call("GET", "/proxy/echo/twr_report").status == 200
+
+
 @pytest.mark.parametrize("target", ["/a%2Fb", "//a//b", "/%61", "/x?", "/x?q=%20+&&", "/", ""])
 def test_the_targets_bytes_are_forwarded_unchanged(site, target):
     site.call("GET", f"/proxy/echo{target}")
