@@ -199,6 +199,18 @@ HELPER bool impostor_answers(struct __sk_buff *skb, const struct bpf_sock *sk)
     return !packet_parse(skb, 0, &packet) || (packet.tcp_flags & TCP_SYN);
 }
 
+/* The hooks on system calls miss this for a socket that is bound to the resolver's address and
+ * dials the unspecified one. */
+HELPER bool goes_to_resolver(struct __sk_buff *skb)
+{
+    __be32 destination = 0;
+
+    if (skb->protocol != bpf_htons(ETH_P_IP))
+        return false;
+    bpf_skb_load_bytes(skb, offsetof(struct iphdr, daddr), &destination, sizeof(destination));
+    return destination == bpf_htonl(DOCKER_RESOLVER);
+}
+
 HELPER bool packet_allowed(const struct tower_cgroup_policy *policy, struct __sk_buff *skb,
                            bool inbound)
 {
@@ -214,7 +226,7 @@ HELPER bool packet_allowed(const struct tower_cgroup_policy *policy, struct __sk
         (inbound ? skb->ingress_ifindex : skb->ifindex) == LOOPBACK_IFINDEX) {
         const __u64 *cookie = bpf_sk_storage_get(&tower_sockets, sk, NULL, 0);
 
-        if (cookie && owns_loopback(policy, *cookie))
+        if (cookie && owns_loopback(policy, *cookie) && (inbound || !goes_to_resolver(skb)))
             return true;
     }
     peer = socket_peer(policy, skb, sk);

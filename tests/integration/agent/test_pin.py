@@ -4,17 +4,30 @@ import errno
 import json
 import select
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from support.network import free_port, shell
+from support.network import free_port, network_namespace, shell
 from support.waiting import wait_for
 from support.walls import (Neighbour, Runtime, links_of, paused, pin, remove_bpf, remove_nft,
                            settled, state_of, table_of)
 
 REFUSED = {errno.EPERM, errno.ECONNREFUSED}
 ALONE = pytest.mark.parametrize("remove_other", [remove_nft, remove_bpf], ids=["bpf", "nft"])
+
+# The kernel takes the unspecified address for the one that the socket is bound to.
+DIAL_OWN_ADDRESS = """
+import socket, sys
+cgroup, own, unspecified = sys.argv[1:]
+with open(f"{cgroup}/cgroup.procs", "w") as procs:
+    procs.write("0")
+each = socket.socket(socket.AF_INET6 if ":" in own else socket.AF_INET, socket.SOCK_DGRAM)
+each.bind((own, 0))
+each.sendto(b"query", (unspecified, 53))
+"""
 
 
 def listener(closing, address=("127.0.0.1", 0)):
@@ -224,6 +237,25 @@ def test_allow_loopback_opens_a_container_s_and_never_the_host_s(agent, cgroup, 
     contained("connect", "127.0.0.1", own_port)
     assert contained.errno("udp", "127.0.0.11", 53) == errno.EPERM
     assert runtime.errno("connect", "127.0.0.1", host_port) == errno.EPERM
+
+
+@pytest.mark.parametrize("prefix", ["", "::ffff:"], ids=["ipv4", "v4-mapped"])
+def test_allow_loopback_keeps_docker_s_resolver_closed(agent, cgroup, veth, closing, prefix):
+    namespace = closing(Neighbour(veth)).namespace
+    with network_namespace(namespace):
+        resolver = closing(socket.socket(type=socket.SOCK_DGRAM))
+    resolver.bind(("127.0.0.11", 53))
+    resolver.settimeout(20)
+
+    def ask():
+        return subprocess.run(["nsenter", f"--net={namespace}", sys.executable, "-c",
+                               DIAL_OWN_ADDRESS, cgroup, f"{prefix}127.0.0.11", f"{prefix}0.0.0.0"],
+                              capture_output=True, text=True).stderr
+
+    assert ask() == "" and resolver.recv(100) == b"query"
+    pin_id = pin(agent, cgroup, "--allow-loopback")
+    assert "PermissionError" in ask() and not was_reached(resolver)
+    agent.wait_rows(event="kernel.drop", pin=pin_id, address="127.0.0.11", port=53)
 
 
 def test_a_socket_made_outside_the_cgroup_is_not_covered(agent, cgroup, closing):
