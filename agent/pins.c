@@ -53,6 +53,13 @@ static void normalise(struct spec *spec)
         spec->target[len - 1] = '\0';
 }
 
+static bool is_within(const char *folder, const char *top)
+{
+    size_t len = strlen(top);
+
+    return strncmp(folder, top, len) == 0 && (folder[len] == '\0' || folder[len] == '/');
+}
+
 static int check_cgroup(const struct agent *agent, const struct pin *pin, struct error *error)
 {
     const char *folder = pin->spec.target;
@@ -62,7 +69,7 @@ static int check_cgroup(const struct agent *agent, const struct pin *pin, struct
                               "Tower itself runs in %s, and would be cut off. Pin a cgroup that "
                               "holds only the runtime.",
                               folder);
-    if (slice_starts_with(slice_of(folder), slice_of(agent->sandbox_parent)))
+    if (is_within(folder, agent->sandbox_parent))
         return error_set_code(error, EINVAL, "bad_params",
                               "%s belongs to `tower run`, which pins its sandboxes itself.",
                               folder);

@@ -258,6 +258,20 @@ def test_allow_loopback_keeps_docker_s_resolver_closed(agent, cgroup, veth, clos
     agent.wait_rows(event="kernel.drop", pin=pin_id, address="127.0.0.11", port=53)
 
 
+def test_only_the_cgroups_of_sandboxes_are_reserved(agent, cgroup):
+    instance = links_of(pin(agent, cgroup))[0].parents[1].name
+    sandboxes = cgroup.with_name(f"tower-{instance}")
+    namesake = cgroup.with_name(f"tower-{instance}.slice")
+    for folder in sandboxes, sandboxes / "one", namesake:
+        folder.mkdir(exist_ok=True)
+    for folder in sandboxes, sandboxes / "one":
+        assert "belongs to `tower run`" in agent("pin", folder, check=False).stderr
+    pin(agent, namesake)
+    agent("unpin", namesake)
+    for folder in sandboxes / "one", namesake:
+        folder.rmdir()
+
+
 def test_a_socket_made_outside_the_cgroup_is_not_covered(agent, cgroup, closing):
     """A limit that docs/enforcement.md states."""
     server, newcomer = listener(closing), closing(Runtime())
