@@ -32,6 +32,7 @@ struct pin {
     char unrepaired[LAYER_COUNT][128]; /* Tampering whose repair is still owed a row. */
 
     struct raised raised;
+    bool level_proven; /* `raised.cgroup_level` has stopped a probe of this agent. */
     int cgroup_fd;
     int links[HOOK_COUNT];       /* Held as well as pinned, so that removing a pin opens no gap. */
     struct netfilter *netfilter; /* Of the namespace that holds its table. */

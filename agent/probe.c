@@ -133,13 +133,16 @@ static bool is_stopped_by(struct probe *probe, enum layer layer)
 }
 
 /* A rule with the wrong level loads and matches nothing. Some kernels count levels from the root
- * of the hierarchy, which a cgroup namespace hides. */
+ * of the hierarchy, which a cgroup namespace hides. The wall is down for each wrong guess, so a
+ * level that has once stopped a probe is kept. */
 static bool find_cgroup_level(struct probe *probe)
 {
     struct pin *pin = probe->pin;
     unsigned first = pin->raised.cgroup_level, depth = cgroup_depth(pin->cgroup_fd);
     struct error ignored;
 
+    if (pin->spec.kind != PIN_CGROUP || pin->level_proven)
+        return false;
     for (unsigned i = 0; i < depth + MAX_HIDDEN_LEVELS; i++) {
         pin->raised.cgroup_level = 1 + (depth + i) % (depth + MAX_HIDDEN_LEVELS);
         if (nft_wall_raise(pin, false, &ignored) == 0 && is_stopped_by(probe, LAYER_NFT))
@@ -155,8 +158,8 @@ static int prove(struct probe *probe, struct error *error)
     bool *broken = probe->pin->broken;
 
     broken[LAYER_BPF] = !is_stopped_by(probe, LAYER_BPF);
-    broken[LAYER_NFT] = !is_stopped_by(probe, LAYER_NFT) &&
-                        !(probe->pin->spec.kind == PIN_CGROUP && find_cgroup_level(probe));
+    broken[LAYER_NFT] = !is_stopped_by(probe, LAYER_NFT) && !find_cgroup_level(probe);
+    probe->pin->level_proven |= !broken[LAYER_NFT];
     if (broken[LAYER_BPF])
         return error_set(error, EIO,
                          "the BPF programs are attached, but did not stop the probe. `bpftool net` "

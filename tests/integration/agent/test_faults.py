@@ -1,5 +1,6 @@
 """Tampering and restarts."""
 
+import contextlib
 import errno
 import json
 import re
@@ -107,14 +108,48 @@ def test_a_repair_that_fails_is_recorded_and_tried_again(agent, cgroup):
     assert len(agent.rows(event="kernel.tamper", pin=pin_id)) == 2
 
 
-def test_a_wall_that_does_not_stop_its_probe_fails_the_pin(agent, cgroup, runtime):
+@contextlib.contextmanager
+def probes_dropped_early():
     shell("""nft add table inet early
              nft add chain inet early output '{ type filter hook output priority -1000; }'
              nft add rule inet early output udp dport 9 drop""")
     try:
-        reply = agent.call("agent", "pin.set", cgroup=str(cgroup))
+        yield
     finally:
         shell("nft delete table inet early")
+
+
+@contextlib.contextmanager
+def nft_changes(path):
+    """Gives a function that returns every change to the ruleset so far."""
+    def so_far():
+        mark = f"mark{time.monotonic_ns()}"
+        wait_for(lambda: shell(f"nft add table inet {mark}; nft delete table inet {mark}") or
+                 mark in path.read_text(), "nft monitor")
+        return path.read_text()
+
+    with path.open("w") as output, subprocess.Popen(["nft", "monitor"], stdout=output) as monitor:
+        try:
+            so_far()
+            yield so_far
+        finally:
+            monitor.kill()
+
+
+def test_a_probe_that_goes_astray_leaves_a_proven_table_in_force(agent, cgroup, tmp_path):
+    pin_id = pin(agent, cgroup)
+    level = re.compile(r"cgroupv2 level (\d+)")
+    proven = set(level.findall(rules_of(pin_id)))
+    with nft_changes(tmp_path / "changes") as changes, probes_dropped_early():
+        shell(f"nft flush table {table_of(pin_id)}")
+        agent.wait_rows(event="kernel.tamper", pin=pin_id, repaired=False)
+        assert set(level.findall(changes())) == proven
+    agent.wait_rows(event="kernel.tamper", pin=pin_id, repaired=True)
+
+
+def test_a_wall_that_does_not_stop_its_probe_fails_the_pin(agent, cgroup, runtime):
+    with probes_dropped_early():
+        reply = agent.call("agent", "pin.set", cgroup=str(cgroup))
     assert reply["error"]["code"] == "wall_failed" and "probe" in reply["error"]["message"]
     assert agent.status()["pins"] == []
     assert runtime.errno("connect", "127.0.0.1", 9) == errno.ECONNREFUSED
