@@ -121,9 +121,10 @@ static int read_endpoint(struct reader *reader, yaml_node_t *node, void *target)
 
 static int read_client_auth(struct reader *reader, yaml_node_t *node, void *target)
 {
-    int r = read_choice(reader, node, (const char *const[]){"basic", "body", NULL});
+    static const char *const ways[] = {"basic", "body", NULL};
+    int r = read_choice(reader, node, ways);
 
-    return r < 0 ? r : read_any_text(reader, node, target);
+    return r < 0 ? r : json_object_set_new(target, reader->key, json_string(ways[r]));
 }
 
 static int read_repositories(struct reader *reader, yaml_node_t *node, void *target)
@@ -207,10 +208,10 @@ int read_inject(struct reader *reader, yaml_node_t *node, void *target)
 
     const struct injection *injection = &injections[r];
     AUTO(json_decref) json_t *settings = json_loads(injection->defaults, 0, NULL);
-    json_object_set_new(settings, "type", json_string(injection->type));
     r = read_mapping(reader, node, injection->keys, settings);
     if (r < 0)
         return r;
+    json_object_set_new(settings, "type", json_string(injection->type)); /* In its one spelling. */
 
     json_decref(*inject); /* A preset's. */
     *inject = TAKE_PTR(settings);

@@ -105,6 +105,16 @@ TEST(keys_beside_a_preset_win)
     assert_int_equal(config->providers->variables.count, 2);
 }
 
+TEST(a_choice_in_any_case_reaches_vaultd_in_the_spelling_that_it_knows)
+{
+    AUTO(config_free)
+    struct config *config = configure(
+        "preset: s3, inject: {type: OAuth2, token_url: 'https://a.test', client_auth: Body}");
+
+    assert_string_equal(json_text_at(config->providers->inject, "type"), "oauth2");
+    assert_string_equal(json_text_at(config->providers->inject, "client_auth"), "body");
+}
+
 TEST(a_users_preset_is_a_file_whose_paths_start_beside_it)
 {
     write_preset("\xef\xbb\xbfurl: https://own.test\r\ngit: true\r\nenv: {A: '{token}'}\r\n");
@@ -153,6 +163,7 @@ int main(void)
         cmocka_unit_test(every_file_in_presets_is_built_in_and_well_formed),
         cmocka_unit_test(the_built_in_destinations_never_change),
         cmocka_unit_test(keys_beside_a_preset_win),
+        cmocka_unit_test(a_choice_in_any_case_reaches_vaultd_in_the_spelling_that_it_knows),
         cmocka_unit_test(a_users_preset_is_a_file_whose_paths_start_beside_it),
         cmocka_unit_test(each_mistake_names_its_remedy),
     };
