@@ -25,7 +25,7 @@ int pin_file_read(const struct layout *layout, json_t **pins, struct error *erro
         return error_set(error, -r, "cannot read %s: %m", path);
 
     AUTO(json_decref) json_t *file = json_loads(buffer_string(&text), JSON_REJECT_DUPLICATES, NULL);
-    json_int_t version = json_integer_value(json_object_get(file, "version"));
+    json_int_t version = json_number_at(file, "version");
     if (version > VERSION)
         return error_set(error, ENOTSUP,
                          "%s has version %lld, and this Tower reads version %d. Upgrade Tower.",

@@ -167,8 +167,8 @@ int rpc_call_with_fds(struct rpc_client *client, const char *method, json_t *par
     if (r == 0 &&
         json_unpack(reply, "{s:{s:s,s:s}}", "error", "code", &code, "message", &message) == 0)
         return error_set_code(error, EREMOTEIO, code, "%s", message);
-    if (r == 0 && (json_integer_value(json_object_get(reply, "id")) != client->last_id ||
-                   !json_object_get(reply, "result")))
+    if (r == 0 &&
+        (json_number_at(reply, "id") != client->last_id || !json_object_get(reply, "result")))
         r = -EBADMSG;
 
     if (r < 0) {

@@ -166,7 +166,7 @@ static int parse_and_dispatch(struct rpc_call *call)
             "byte %d is not valid JSON, or repeats a key. Send one object a line.",
             problem.position);
 
-    const char *method = json_string_value(json_object_get(request, "method"));
+    const char *method = json_text_at(request, "method");
     json_t *params = json_object_get(request, "params");
     call->id = json_incref(json_object_get(request, "id"));
     call->params = params && !json_is_null(params) ? json_incref(params) : json_object();

@@ -59,8 +59,7 @@ int socket_listen_unix(const char *path, mode_t mode, uid_t owner, struct error 
     AUTO(close) int fd = socket(AF_UNIX, STREAM, 0);
     int r = fd < 0 ? -errno : with_unix_address(fd, path, true);
 
-    /* The folder is a service's, so root follows no link in it. Nobody can connect before listen().
-     */
+    /* The folder is a service's, so root follows no link in it. Nobody connects until listen(). */
     if (r == 0 && (fchmodat(AT_FDCWD, path, mode, AT_SYMLINK_NOFOLLOW) < 0 ||
                    lchown(path, owner, -1) < 0 || listen(fd, SOMAXCONN) < 0))
         r = -errno;

@@ -44,9 +44,6 @@ void sandbox_free(struct pin *pin)
 {
     struct sandbox *sandbox = pin->sandbox;
 
-    if (sandbox->closing)
-        rpc_finish(sandbox->closing, error_set(&sandbox->closing->error, ECANCELED,
-                                               "the agent stopped; the next one will finish it"));
     sd_event_source_disable_unref(sandbox->owner_exit);
     sd_event_source_disable_unref(sandbox->ending);
     netfilter_close(&sandbox->netfilter);

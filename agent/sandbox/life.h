@@ -5,6 +5,9 @@
 
 struct pin *sandbox_new(struct agent *agent, const char *id, const char *operator_name);
 
+/* Lets go of one that the agent does not list. Its walls stay. */
+void sandbox_free(struct pin *pin);
+
 /* Ends the sandbox when its owner exits. Gives the owner's pidfd, which stays the sandbox's. */
 int sandbox_watch_owner(struct pin *pin);
 

@@ -42,6 +42,3 @@ void sandboxes_offer_listeners(struct agent *agent);
 
 /* Removes what an agent left that died while opening one. */
 void sandboxes_sweep(struct agent *agent);
-
-/* Lets go of it. Its walls stay. */
-void sandbox_free(struct pin *pin);

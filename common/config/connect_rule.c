@@ -119,7 +119,6 @@ int read_connect_rule(struct reader *reader, yaml_node_t *node, void *target)
 
     if (rule->kind == PATTERN_RANGE && !rule->rule.deny)
         warn_if_unreachable(reader, node, rule);
-
     if (!rule->rule.deny)
         warn_if_unusable(reader, node, rule);
     if (!rule->ports) {

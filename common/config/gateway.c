@@ -17,16 +17,6 @@ void gateway_config_defaults(struct gateway_config *gateway)
     };
 }
 
-static int read_timeout(struct reader *reader, yaml_node_t *node, void *target)
-{
-    int status = read_duration(reader, node, target);
-
-    if (status == 0 && *(uint64_t *)target == 0)
-        return reader_fail(reader, node, "%s cannot be turned off; give a long time, such as 30d",
-                           reader->key);
-    return status;
-}
-
 static int read_workers(struct reader *reader, yaml_node_t *node, void *target)
 {
     int status = read_count(reader, node, target);
@@ -101,12 +91,12 @@ int read_gateway(struct reader *reader, yaml_node_t *node, void *target)
 {
 #define SETTING(name, read) KEY(#name, read, struct gateway_config, name)
     static const struct key keys[] = {
-        SETTING(listen, read_address),          SETTING(upstream_proxy, read_proxy),
-        SETTING(workers, read_workers),         SETTING(governor_timeout, read_timeout),
-        SETTING(head_timeout, read_timeout),    SETTING(idle_timeout, read_timeout),
-        SETTING(connect_timeout, read_timeout), SETTING(silence_timeout, read_timeout),
-        SETTING(max_connections, read_count),   SETTING(max_connections_per_sandbox, read_count),
-        SETTING(max_held_body, read_size),      {0},
+        SETTING(listen, read_address),           SETTING(upstream_proxy, read_proxy),
+        SETTING(workers, read_workers),          SETTING(governor_timeout, read_duration),
+        SETTING(head_timeout, read_duration),    SETTING(idle_timeout, read_duration),
+        SETTING(connect_timeout, read_duration), SETTING(silence_timeout, read_duration),
+        SETTING(max_connections, read_count),    SETTING(max_connections_per_sandbox, read_count),
+        SETTING(max_held_body, read_size),       {0},
     };
 
     return read_mapping(reader, node, keys, target);

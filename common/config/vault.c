@@ -135,8 +135,6 @@ static int read_repositories(struct reader *reader, yaml_node_t *node, void *tar
 
     if (r < 0)
         return r;
-    if (names.count == 0)
-        return reader_fail(reader, node, "name a repository, or leave the key out to allow all");
     for (size_t i = 0; i < names.count; i++) {
         if (strchr(names.items[i], '/'))
             return reader_fail(reader, node, "name %s without its owner", names.items[i]);

@@ -26,12 +26,12 @@ struct digest_text root_id(const struct secret *root)
 bool root_matches(const json_t *record, const struct secret *root)
 {
     return root->len == KEY_SIZE &&
-           slice_equal(slice_of(root_id(root).text), slice_of(string_at(record, "id")));
+           slice_equal(slice_of(root_id(root).text), slice_of(json_text_at(record, "id")));
 }
 
 const char *root_file_path(const json_t *record)
 {
-    return string_at(json_object_get(record, "seal"), "path");
+    return json_text_at(json_object_get(record, "seal"), "path");
 }
 
 static struct secret *cross_bridge(const json_t *record, const struct secret *older)

@@ -53,7 +53,7 @@ struct pcr_text tpm_format_pcrs(uint32_t pcrs)
 
 static const char *sealed_value(const json_t *seal, unsigned index)
 {
-    return string_at(json_object_get(seal, "pcrs"), tpm_format_pcrs(1U << index).text);
+    return json_text_at(json_object_get(seal, "pcrs"), tpm_format_pcrs(1U << index).text);
 }
 
 uint32_t tpm_seal_pcrs(const json_t *seal)
@@ -288,8 +288,8 @@ int tpm_unseal(const json_t *seal, const char *tcti, struct secret **key, struct
 {
     struct unsealing job = {.seal = seal};
     struct tpm tpm = {
-        .tcti = tcti ? tcti : string_at(seal, "tcti"),
-        .pinned = string_at(seal, "storage_key"),
+        .tcti = tcti ? tcti : json_text_at(seal, "tcti"),
+        .pinned = json_text_at(seal, "storage_key"),
         .error = error,
     };
 
