@@ -4,6 +4,7 @@
 #include <getopt.h>
 
 #include "cli/dispatch.h"
+#include "common/config/config.h"
 #include "common/memory.h"
 
 struct given_flag {
@@ -95,6 +96,15 @@ int flag_duration(struct invocation *call, const char *name, uint64_t *usec)
                            "as 90s, 15m, 8h or 30d.",
                            name, text);
     return 0;
+}
+
+int flag_operator(struct invocation *call, const struct config *config,
+                  const struct operator_config **who)
+{
+    const char *fallback = config->operator_count == 1 ? config->operators[0].name : "default";
+
+    return config_require_operator(config, flag_value(call, "operator") ?: fallback, who,
+                                   &call->error);
 }
 
 /* The command's own flags, then those that all take. */

@@ -77,5 +77,12 @@ const char *flag_value_at(const struct invocation *call, const char *name, size_
 /* Leaves `usec` alone if the flag is absent. */
 int flag_duration(struct invocation *call, const char *name, uint64_t *usec);
 
+struct config;
+struct operator_config;
+
+/* The one that --operator names; without it the only one, or else `default`. */
+int flag_operator(struct invocation *call, const struct config *config,
+                  const struct operator_config **who);
+
 /* An error in how the command was typed: it exits with EXIT_USAGE and points to --help. */
 #define usage_error(call, ...) error_set_code(&(call)->error, EINVAL, "usage", __VA_ARGS__)

@@ -122,13 +122,6 @@ static int create_token(struct invocation *call, const char *who, char **token)
     return r;
 }
 
-static const char *operator_name(const struct invocation *call, const struct config *config)
-{
-    return flag_value(call, "operator")
-               ?: config->operator_count == 1 ? config->operators->name
-                                              : "default";
-}
-
 static int run_env(struct invocation *call)
 {
     AUTO(environment_release) struct environment environment = {0};
@@ -145,7 +138,7 @@ static int run_env(struct invocation *call)
 
     int r = config_load_applied(&call->layout, &config, &call->error);
     if (r == 0)
-        r = config_require_operator(config, operator_name(call, config), &who, &call->error);
+        r = flag_operator(call, config, &who);
     if (r == 0)
         r = choose_gateway(call, config, &gateway);
     if (r == 0)

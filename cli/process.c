@@ -20,13 +20,14 @@ char *process_sibling(const char *program)
     return xasprintf("%s/%s", dirname(self), program);
 }
 
-static int spawn(const char *const *argv, int output, pid_t *pid)
+/* The child gets `fd`, unless that is -1, as its descriptor `as`. */
+static int spawn(const char *const *argv, int fd, int as, pid_t *pid)
 {
     posix_spawn_file_actions_t actions;
 
     posix_spawn_file_actions_init(&actions);
-    if (output >= 0)
-        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    if (fd >= 0)
+        posix_spawn_file_actions_adddup2(&actions, fd, as);
 
     int r = -posix_spawnp(pid, argv[0], &actions, NULL, (char *const *)argv, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -41,7 +42,7 @@ int process_run(const char *const *argv, struct buffer *out)
     if (out && pipe2(ends, O_CLOEXEC) < 0)
         return -errno;
 
-    int started = spawn(argv, ends[1], &pid);
+    int started = spawn(argv, ends[1], STDOUT_FILENO, &pid);
     auto_close(&ends[1]);
     int r = started == 0 && out ? file_read_fd(ends[0], OUTPUT_MAX, out) : started;
     auto_close(&ends[0]);
@@ -53,4 +54,15 @@ int process_run(const char *const *argv, struct buffer *out)
     if (r < 0)
         return r;
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+int process_stand_in(const struct layout *layout, enum service service, const char *flag, int input,
+                     pid_t *pid, struct error *error)
+{
+    AUTO(free) char *program = process_sibling(service_program(service));
+    const char *argv[] = {program, flag, layout->dir ? "--dir" : NULL, layout->dir, NULL};
+    int r = spawn(argv, input, STDIN_FILENO, pid);
+
+    return r < 0 ? error_set(error, -r, "cannot run %s: %m. It belongs beside `tower`.", program)
+                 : 0;
 }

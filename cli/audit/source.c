@@ -1,7 +1,6 @@
 #include "cli/audit/source.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include "cli/process.h"
@@ -9,23 +8,8 @@
 
 #define ANSWER_TIMEOUT MINUTE /* Some filters have no index. */
 
-static int spawn_on(int fd, const char *program, const struct layout *layout, pid_t *child)
-{
-    const char *argv[] = {program, "--offline", layout->dir ? "--dir" : NULL, layout->dir, NULL};
-    posix_spawn_file_actions_t actions;
-
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, fd, STDIN_FILENO);
-
-    int failure = posix_spawn(child, program, &actions, NULL, (char *const *)argv, environ);
-
-    posix_spawn_file_actions_destroy(&actions);
-    return -failure;
-}
-
 int log_source_spawn(struct log_source *source, const struct layout *layout, struct error *error)
 {
-    AUTO(free) char *program = process_sibling(service_program(SERVICE_GOVERNOR));
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -34,10 +18,8 @@ int log_source_spawn(struct log_source *source, const struct layout *layout, str
         .channel = {.fd = ends[0]}, .service = SERVICE_GOVERNOR, .timeout = ANSWER_TIMEOUT};
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
 
-    int status = spawn_on(ends[1], program, layout, &source->child);
-
-    close(ends[1]);
-    return status < 0 ? error_set(error, -status, "cannot run %s: %m", program) : 0;
+    AUTO(close) int theirs = ends[1];
+    return process_stand_in(layout, SERVICE_GOVERNOR, "--offline", theirs, &source->child, error);
 }
 
 static int open_source(struct log_source *source, const struct layout *layout, struct error *error)

@@ -7,15 +7,6 @@
 #include "cli/run/mounts.h"
 #include "common/memory.h"
 
-static int choose_operator(struct plan *plan, struct invocation *call)
-{
-    const char *name = flag_value(call, "operator");
-
-    if (!name)
-        name = plan->config->operator_count == 1 ? plan->config->operators[0].name : "default";
-    return config_require_operator(plan->config, name, &plan->who, &call->error);
-}
-
 static int share_each(struct plan *plan, struct invocation *call, const char *flag,
                       enum share_mode mode)
 {
@@ -101,7 +92,7 @@ int plan_make(struct plan *plan, struct invocation *call)
     int status = config_load_applied(&call->layout, &plan->config, &call->error);
 
     if (status == 0)
-        status = choose_operator(plan, call);
+        status = flag_operator(call, plan->config, &plan->who);
     if (status == 0)
         status = account_choose(flag_value(call, "user"), &plan->account, &call->error);
     if (status == 0 && setgroups(0, NULL) < 0)

@@ -1,6 +1,5 @@
 #include "cli/vault/client.h"
 
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -19,26 +18,16 @@ void vault_guard_process(void)
 
 static int spawn_private(struct vault_client *client, const struct layout *layout)
 {
-    AUTO(free) char *program = process_sibling(service_program(SERVICE_VAULTD));
-    char *argv[] = {program, "--private", layout->dir ? "--dir" : NULL, layout->dir, NULL};
-    posix_spawn_file_actions_t actions;
     int ends[2];
-    pid_t pid;
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
         return error_set(client->error, errno, "cannot make a socket pair: %m");
     client->rpc =
         (struct rpc_client){.channel.fd = ends[0], .in.sensitive = true, .peer = "vaultd"};
 
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-    int failure = posix_spawn(&pid, program, &actions, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    if (failure)
-        return error_set(client->error, failure, "cannot start %s: %m", program);
-    client->private_pid = pid;
-    return 0;
+    AUTO(close) int theirs = ends[1];
+    return process_stand_in(layout, SERVICE_VAULTD, "--private", theirs, &client->private_pid,
+                            client->error);
 }
 
 static int connect_once(struct vault_client *client, const struct layout *layout)
