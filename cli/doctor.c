@@ -83,14 +83,14 @@ static void check_kernel(struct doctor *doctor)
 
 static void check_reach(struct doctor *doctor, const json_t *kernel)
 {
-    if (json_is_true(json_object_get(kernel, "unix_sockets")))
+    if (flag_at(kernel, "unix_sockets"))
         find(doctor, "unix_sockets", GRADE_OK, "`tower pin` closes UNIX sockets");
     else
         find(doctor, "unix_sockets", GRADE_WARNING,
              "`tower pin` cannot close UNIX sockets here, such as Docker's, the bus or the "
              "resolver's. Use Linux 6.7 or later, boot with bpf in lsm=, or use `tower run`.");
 
-    if (json_is_true(json_object_get(kernel, "socket_families")))
+    if (flag_at(kernel, "socket_families"))
         find(doctor, "socket_families", GRADE_OK, "`tower pin` closes packet and vsock sockets");
     else
         find(doctor, "socket_families", GRADE_WARNING,

@@ -118,7 +118,7 @@ static int create_token(struct invocation *call, const char *who, char **token)
     r = rpc_call_once(&call->layout, SERVICE_GOVERNOR, "token.create", params, &result,
                       &call->error);
     if (r == 0)
-        *token = xstrdup(json_string_value(json_object_get(result, "token")) ?: "");
+        *token = xstrdup(text_at(result, "token"));
     return r;
 }
 

@@ -44,6 +44,11 @@ const char *text_at(const json_t *object, const char *key)
     return json_text_at(object, key) ?: "";
 }
 
+bool flag_at(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
 void progress_show(const char *format, ...)
 {
     va_list args;

@@ -16,6 +16,9 @@ void print_json(const json_t *value);
 /* A member of an object, to print: empty if there is none. */
 const char *text_at(const json_t *object, const char *key);
 
+/* False if it is absent. */
+bool flag_at(const json_t *object, const char *key);
+
 /* A line on standard error, if that is a terminal, which the next output replaces. */
 void progress_show(const char *format, ...) PRINTF_LIKE(1);
 void progress_clear(void);

@@ -107,7 +107,7 @@ static int run_pin(struct invocation *call)
     buffer_printf(&subject, "%s, which may reach %s", pin_target(pin), buffer_string(&allowed));
     admin_record(&call->layout, "pin", buffer_string(&subject));
     announce(call, pin, "Pinned", &subject);
-    if (strcmp(json_text_at(pin, "state") ?: "", "waiting") == 0)
+    if (strcmp(text_at(pin, "state"), "waiting") == 0)
         fprintf(stderr, "Its walls are not proven yet. The agent probes them once the %s is %s.\n",
                 kind, call->arg_count ? "thawed" : "up");
     return 0;

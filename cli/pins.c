@@ -19,7 +19,7 @@ json_t *pins_stored(const struct layout *layout)
 
 const char *pin_target(const json_t *pin)
 {
-    return json_text_at(pin, "cgroup") ?: json_text_at(pin, "interface") ?: json_text_at(pin, "bridge") ?: "";
+    return json_text_at(pin, "cgroup") ?: json_text_at(pin, "interface") ?: text_at(pin, "bridge");
 }
 
 static void list_each(struct buffer *out, const json_t *list, const char *prefix)
@@ -34,7 +34,7 @@ void pin_describe_allowed(struct buffer *out, const json_t *pin)
     list_each(out, json_object_get(pin, "allow"), "");
     list_each(out, json_object_get(pin, "flows"), "");
     list_each(out, json_object_get(pin, "allow_unix"), "unix:");
-    if (json_is_true(json_object_get(pin, "allow_loopback")))
+    if (flag_at(pin, "allow_loopback"))
         buffer_printf(out, "%sits own loopback", buffer_len(out) ? ", " : "");
     if (buffer_len(out) == 0)
         buffer_append(out, SLICE("nothing"));
@@ -42,7 +42,7 @@ void pin_describe_allowed(struct buffer *out, const json_t *pin)
 
 static void add_state_and_drops(struct table *table, const json_t *pin)
 {
-    const char *state = json_text_at(pin, "state") ?: "";
+    const char *state = text_at(pin, "state");
     enum style style = strcmp(state, "enforced") == 0 ? STYLE_GOOD : STYLE_WARN;
     json_int_t bpf, nft;
 

@@ -43,7 +43,7 @@ static json_t *ask_services(const struct layout *layout)
     }
     for (enum service each = 0; each < CORE_SERVICE_COUNT; each++) {
         json_t *known = json_object_get(supervised, service_name(each));
-        const char *state = json_string_value(json_object_get(known, "state"));
+        const char *state = json_text_at(known, "state");
         bool in_between = state && strcmp(state, "running") != 0;
         json_t *service = in_between ? json_object() : ask_service(layout, each);
 

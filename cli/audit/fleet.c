@@ -7,8 +7,8 @@
 
 static void add_heartbeat(struct table *table, const json_t *host)
 {
-    const char *text = json_string_value(json_object_get(host, "heartbeat"));
-    bool alive = json_is_true(json_object_get(host, "alive"));
+    const char *text = json_text_at(host, "heartbeat");
+    bool alive = flag_at(host, "alive");
     uint64_t now = clock_realtime(), then = 0;
 
     table_cell(table, alive ? STYLE_GOOD : STYLE_BAD, "%s", alive ? "alive" : "silent");
@@ -50,14 +50,14 @@ static void print_table(const json_t *hosts)
     for (size_t i = 0; i < json_array_size(hosts); i++) {
         const json_t *host = json_array_get(hosts, i);
 
-        table_cell(table, STYLE_BOLD, "%s%s", json_string_value(json_object_get(host, "node")),
-                   json_is_true(json_object_get(host, "self")) ? " (this one)" : "");
+        table_cell(table, STYLE_BOLD, "%s%s", json_text_at(host, "node"),
+                   flag_at(host, "self") ? " (this one)" : "");
         add_heartbeat(table, host);
         add_amount(table, json_object_get(host, "pins"));
         add_amount(table, json_object_get(host, "sandboxes"));
         add_vault(table, json_object_get(host, "vault"));
         table_cell(table, STYLE_PLAIN, "%lld",
-                   json_integer_value(json_object_get(json_object_get(host, "chain"), "seq")));
+                   json_number_at(json_object_get(host, "chain"), "seq"));
     }
     table_print(table, stdout);
 }

@@ -201,8 +201,7 @@ static int run(struct invocation *call)
     admin_record(&call->layout, "store.migrate", migration.config->store.url);
     printf("Moved %lld audit rows to PostgreSQL, with the tokens, grants and usage.\n"
            "%s/tower.db is no longer used; keep it as a backup, or delete it.\n",
-           json_integer_value(json_object_get(result, "rows")),
-           call->layout.state_of[SERVICE_GOVERNOR]);
+           json_number_at(result, "rows"), call->layout.state_of[SERVICE_GOVERNOR]);
     return status < 0 ? status : 0;
 }
 

@@ -14,13 +14,13 @@ static void print_intact(const json_t *state)
     puts(".");
     if (first > 1)
         printf("Retention has removed the rows before seq %lld.\n", first);
-    if (json_is_true(json_object_get(state, "shared")))
+    if (flag_at(state, "shared"))
         puts("That is this host's chain. Verify the others on their own hosts.");
 }
 
 static int conclude(struct invocation *call, json_t *state)
 {
-    bool intact = json_is_true(json_object_get(state, "intact"));
+    bool intact = flag_at(state, "intact");
 
     if (flag_given(call, "json")) {
         json_object_del(state, "done");
@@ -29,7 +29,7 @@ static int conclude(struct invocation *call, json_t *state)
     }
     if (!intact)
         return error_set(&call->error, EBADMSG, "the chain is broken. %s",
-                         json_string_value(json_object_get(state, "problem")));
+                         json_text_at(state, "problem"));
     print_intact(state);
     return 0;
 }
@@ -48,7 +48,7 @@ int log_verify(struct invocation *call)
             log_source_call(&source, &call->layout, "audit.verify", params, &state, &call->error);
         progress_show("Verified up to row %lld of %lld", json_number_at(state, "verified_through"),
                       json_number_at(state, "head"));
-    } while (status == 0 && !json_is_true(json_object_get(state, "done")));
+    } while (status == 0 && !flag_at(state, "done"));
     progress_clear();
     return status < 0 ? status : conclude(call, state);
 }

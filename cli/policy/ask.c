@@ -33,11 +33,6 @@ int flag_lifetime(struct invocation *call, const char *name, json_t **seconds)
     return 0;
 }
 
-bool flag_at(const json_t *object, const char *key)
-{
-    return json_is_true(json_object_get(object, key));
-}
-
 struct address_text endpoint_at(const json_t *object)
 {
     return host_port_format(text_at(object, "host"), json_number_at(object, "port"));

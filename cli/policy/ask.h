@@ -19,9 +19,6 @@ int tell_governor(struct invocation *call, const char *method, json_t *params, j
 /* A duration flag in whole seconds, rounded up, or 0 for "never". NULL if the flag is absent. */
 int flag_lifetime(struct invocation *call, const char *name, json_t **seconds);
 
-/* False if it is absent. */
-bool flag_at(const json_t *object, const char *key);
-
 /* The object's `host` and `port` as one. */
 struct address_text endpoint_at(const json_t *object);
 

@@ -49,7 +49,7 @@ int lease_begin(struct lease *lease, const struct layout *layout, const char *op
                            &lease->credentials, error);
     if (status < 0)
         return status;
-    lease->token = json_string_value(json_object_get(lease->credentials, "token"));
+    lease->token = json_text_at(lease->credentials, "token");
     return lease->token ? 0 : error_set(error, EPROTO, "the governor's reply lacks a token");
 }
 

@@ -84,7 +84,7 @@ bool supervisor_retire(struct rpc_client *client)
 
     /* It leaves when we do. */
     AUTO(close)
-    int process = pidfd_open((pid_t)json_integer_value(json_object_get(result, "pid")), 0);
+    int process = pidfd_open((pid_t)json_number_at(result, "pid"), 0);
     rpc_close(client);
     if (process >= 0)
         poll(&(struct pollfd){process, POLLIN}, 1, CHILD_STOP_LIMIT / MSEC);

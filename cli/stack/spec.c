@@ -133,7 +133,7 @@ uid_t spec_user(const json_t *spec)
 {
     const json_t *user = json_object_get(json_object_get(spec, "process"), "user");
 
-    return (uid_t)json_integer_value(json_object_get(user, "uid"));
+    return (uid_t)json_number_at(user, "uid");
 }
 
 static json_t *list_in(json_t *object, const char *key)

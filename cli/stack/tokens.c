@@ -100,8 +100,7 @@ int tokens_issue(const struct stack *stack, const char *container, uid_t uid,
     int r = create(stack, container, &made, error);
 
     if (r == 0)
-        r = handover_add(handover, slice_of(json_string_value(json_object_get(made, "token"))), uid,
-                         token_file, error);
+        r = handover_add(handover, slice_of(json_text_at(made, "token")), uid, token_file, error);
     if (r == 0)
         r = list_variables(stack, *token_file, &variables, error);
     if (r == 0)

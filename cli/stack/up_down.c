@@ -180,7 +180,7 @@ static void warn_if_sealed(const struct layout *layout)
 
     rpc_call_once(layout, SERVICE_VAULTD, "status", NULL, &status, &ignored);
 
-    const char *why = json_string_value(json_object_get(status, "message"));
+    const char *why = json_text_at(status, "message");
     if (why)
         log_warning("the vault is sealed, so provider calls will fail: %s", why);
 }

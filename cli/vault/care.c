@@ -80,7 +80,7 @@ static int commit(struct care *care, const struct secret *root, json_t *record)
     if (r >= 0)
         r = vault_call(&care->client, "root.replace",
                        json_pack("{so,sO,ss?}", "root", bytes_to_json(secret_slice(root)), "record",
-                                 next, "replaces", string_at(care->record, "id")),
+                                 next, "replaces", json_text_at(care->record, "id")),
                        &result);
     if (r < 0)
         return r;
@@ -90,7 +90,7 @@ static int commit(struct care *care, const struct secret *root, json_t *record)
     care->root = kept;
     json_decref(care->record);
     care->record = TAKE_PTR(next);
-    care->rewrapped += json_integer_value(json_object_get(result, "rewrapped"));
+    care->rewrapped += json_number_at(result, "rewrapped");
     return 0;
 }
 

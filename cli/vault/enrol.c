@@ -82,7 +82,7 @@ static char *read_source(const struct layout *layout, const char *key)
 {
     AUTO(free) char *path = vault_source_path(layout);
     AUTO(json_decref) json_t *source = json_load_file(path, 0, NULL);
-    const char *value = string_at(source, key);
+    const char *value = json_text_at(source, key);
 
     return value ? xstrdup(value) : NULL;
 }

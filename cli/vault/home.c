@@ -41,20 +41,20 @@ static int choose_file(struct home *home, const char *path, struct error *error)
 int home_choose(struct home *home, const json_t *seal, const char *tcti, const char *file,
                 const char *pcrs, struct error *error)
 {
-    const char *sealed_at = string_at(seal, "tcti");
+    const char *sealed_at = json_text_at(seal, "tcti");
 
     if (file && (tcti || pcrs))
         return error_set_code(error, EINVAL, "usage",
                               "--dev-root-file cannot be combined with --tpm or --pcrs.");
     if (!file && !tcti && !pcrs)
-        file = string_at(seal, "path");
+        file = json_text_at(seal, "path");
     if (file)
         return choose_file(home, file, error);
 
     if (!tcti) {
         tcti = sealed_at ? sealed_at : TPM_DEFAULT_TCTI;
-        if (string_at(seal, "storage_key"))
-            home->storage_key = xstrdup(string_at(seal, "storage_key"));
+        if (json_text_at(seal, "storage_key"))
+            home->storage_key = xstrdup(json_text_at(seal, "storage_key"));
     }
     home->tcti = *tcti == '/' ? xasprintf("device:%s", tcti) : xstrdup(tcti);
     home->pcrs = tpm_seal_pcrs(seal);

@@ -3,7 +3,7 @@
 #include "cli/vault/client.h"
 #include "common/config/config.h"
 #include "common/memory.h"
-#include "common/vault/crypto.h"
+#include "common/text.h"
 
 static void print_field(const char *label, enum style style, const char *format, ...)
     PRINTF_LIKE(3);
@@ -25,31 +25,30 @@ static void print_root(const json_t *root)
 {
     const json_t *source = json_object_get(root, "source");
 
-    print_field("Root key", STYLE_PLAIN, "%.16s, made %.10s", string_at(root, "id"),
-                string_at(root, "created"));
-    if (string_at(source, "path"))
+    print_field("Root key", STYLE_PLAIN, "%.16s, made %.10s", json_text_at(root, "id"),
+                json_text_at(root, "created"));
+    if (json_text_at(source, "path"))
         print_field("Kept in", STYLE_WARN, "the file %s, for development only",
-                    string_at(source, "path"));
+                    json_text_at(source, "path"));
     else
         print_field("Kept in", STYLE_PLAIN, "the TPM at %s, against PCR %s",
-                    string_at(source, "tcti"), string_at(source, "pcrs"));
-    if (json_is_true(json_object_get(root, "rotation_unfinished")))
+                    json_text_at(source, "tcti"), json_text_at(source, "pcrs"));
+    if (flag_at(root, "rotation_unfinished"))
         print_field("Note", STYLE_WARN, "a rotation was cut short; run `tower vault rotate` again");
 }
 
 static void print_status(const json_t *status, bool sealed)
 {
-    print_field("State", sealed ? STYLE_BAD : STYLE_GOOD, "%s%s", string_at(status, "status"),
-                json_is_true(json_object_get(status, "running")) ? "" : " (vaultd is not running)");
+    print_field("State", sealed ? STYLE_BAD : STYLE_GOOD, "%s%s", json_text_at(status, "status"),
+                flag_at(status, "running") ? "" : " (vaultd is not running)");
     if (sealed)
-        print_field("Cause", STYLE_PLAIN, "%s", string_at(status, "message"));
-    if (slice_equal(slice_of(string_at(status, "cause")), SLICE("no_tpm")))
+        print_field("Cause", STYLE_PLAIN, "%s", json_text_at(status, "message"));
+    if (slice_equal(slice_of(json_text_at(status, "cause")), SLICE("no_tpm")))
         print_field("Remedy", STYLE_PLAIN,
                     "bring the TPM back and restart vaultd, or run `tower vault recover`");
     if (json_object_get(status, "root"))
         print_root(json_object_get(status, "root"));
-    print_field("Secrets", STYLE_PLAIN, "%lld",
-                json_integer_value(json_object_get(status, "entries")));
+    print_field("Secrets", STYLE_PLAIN, "%lld", json_number_at(status, "entries"));
 }
 
 static int run_status(struct invocation *call)
@@ -103,12 +102,12 @@ static void relate(json_t *row, const struct config *config, const json_t *tenan
 {
     AUTO(free)
     char *tenant =
-        xasprintf("%s|%s", string_at(row, "company_id"), string_at(row, "tenant_user_id"));
+        xasprintf("%s|%s", json_text_at(row, "company_id"), json_text_at(row, "tenant_user_id"));
     json_t *operators = json_object_get(tenants, tenant);
-    const struct provider *provider = config_provider(config, slice_of(string_at(row, "ref")));
+    const struct provider *provider = config_provider(config, slice_of(json_text_at(row, "ref")));
 
     json_object_set_new(row, "operators", operators ? json_incref(operators) : json_array());
-    if (!slice_equal(slice_of(string_at(row, "state")), SLICE("ok")))
+    if (!slice_equal(slice_of(json_text_at(row, "state")), SLICE("ok")))
         return;
     if (!provider || !operators)
         json_object_set_new(row, "state", json_string("unused"));
@@ -119,19 +118,19 @@ static void relate(json_t *row, const struct config *config, const json_t *tenan
 static void add_row(struct table *table, const json_t *row)
 {
     AUTO(buffer_release) struct buffer names = {0};
-    const char *url = string_at(json_object_get(row, "destination"), "url");
-    const char *state = string_at(row, "state");
+    const char *url = json_text_at(json_object_get(row, "destination"), "url");
+    const char *state = json_text_at(row, "state");
     const json_t *name;
     size_t index;
 
     json_array_foreach(json_object_get(row, "operators"), index, name)
         buffer_printf(&names, "%s%s", index ? "," : "", json_string_value(name));
-    table_cell(table, STYLE_PLAIN, "%s", string_at(row, "ref"));
-    table_cell(table, STYLE_PLAIN, "%s/%s", string_at(row, "company_id"),
-               string_at(row, "tenant_user_id"));
+    table_cell(table, STYLE_PLAIN, "%s", json_text_at(row, "ref"));
+    table_cell(table, STYLE_PLAIN, "%s/%s", json_text_at(row, "company_id"),
+               json_text_at(row, "tenant_user_id"));
     table_cell(table, STYLE_PLAIN, "%s", buffer_len(&names) ? buffer_string(&names) : "-");
     table_cell(table, STYLE_PLAIN, "%s", url ? url : "-");
-    table_cell(table, STYLE_DIM, "%.19sZ", string_at(row, "updated"));
+    table_cell(table, STYLE_DIM, "%.19sZ", json_text_at(row, "updated"));
     table_cell(table, slice_equal(slice_of(state), SLICE("ok")) ? STYLE_GOOD : STYLE_WARN, "%s",
                state);
 }
