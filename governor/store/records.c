@@ -1,7 +1,11 @@
 #include "governor/store/records.h"
 
+#include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
+
+/* A host that was cut off for up to this long still finds every change that it has missed. */
+#define CATCH_UP_TIME (30 * DAY)
 
 #define INSERT_RECORD                                                                              \
     "INSERT INTO record VALUES ($1, $2, $3, $4, (SELECT revision FROM meta) + $5)"                 \
@@ -13,7 +17,7 @@ void records_pack(struct buffer *packed, const struct record *record)
 {
     AUTO(free)
     char *json = record->value ? json_dumps(record->value, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
-    uint64_t expires = record->value ? record->expires : clock_realtime() + REMOVAL_LIFETIME;
+    uint64_t expires = record->value ? record->expires : clock_realtime() + CATCH_UP_TIME;
 
     values_encode(packed,
                   VALUES(string_value(record->kind), string_value(record->key), string_value(json),
@@ -96,22 +100,18 @@ size_t records_import(struct db *db, struct slice packed)
 
 void records_read(struct db *db, uint64_t after_revision, struct buffer *packed)
 {
-    int64_t now = clock_realtime();
-
+    /* A reader that starts from nothing has nothing to take back, so it skips what has expired. */
     db_select(db,
               "SELECT kind, key, value, expires, revision FROM record WHERE revision > $1"
-              " ORDER BY revision",
-              VALUES(int_value(after_revision)));
-    for (const struct value *row; (row = db_next(db));) {
-        bool expired = row[EXPIRES].number && row[EXPIRES].number <= now;
-
-        /* A reader that starts from nothing has nothing to take back. */
-        if (after_revision || !expired)
-            values_encode(packed, row, FIELD_COUNT);
-    }
+              " AND coalesce(expires > $2, true) ORDER BY revision",
+              VALUES(int_value(after_revision), int_value(after_revision ? 0 : clock_realtime())));
+    for (const struct value *row; (row = db_next(db));)
+        values_encode(packed, row, FIELD_COUNT);
 }
 
+/* An expired record may be all that tells another host of a revocation, or of a shortened grant. */
 void records_purge(struct db *db)
 {
-    db_run(db, "DELETE FROM record WHERE expires < $1", VALUES(int_value(clock_realtime())));
+    db_run(db, "DELETE FROM record WHERE expires < $1",
+           VALUES(int_value(clock_realtime() - (db_is_shared(db) ? CATCH_UP_TIME : 0))));
 }

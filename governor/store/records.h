@@ -2,12 +2,8 @@
  * commits. So revisions appear in order, and "all above the last one seen" misses nothing. */
 #pragma once
 
-#include "common/clock.h"
 #include "governor/store/db.h"
 #include "governor/store/store.h"
-
-/* A removal is kept this long, for hosts that were cut off when it happened. */
-#define REMOVAL_LIFETIME (30 * DAY)
 
 /* Lists of records pass between threads as bytes. */
 void records_pack(struct buffer *packed, const struct record *record);

@@ -149,6 +149,32 @@ TEST(hosts_see_each_others_records_and_counters)
     host_stop(&b);
 }
 
+/* As a revoked token does, a day later. */
+TEST(a_host_that_was_cut_off_hears_of_a_change_that_has_expired_since)
+{
+    AUTO(json_decref) json_t *revoked = json_integer(2);
+    struct test_host a, b;
+
+    host_start(&a, "a");
+    host_start(&b, "b");
+    put(&a, "token", 1, 0);
+    RUN_UNTIL(field(&b, "token", "value") == 1 && !b.store->exchanging);
+    b.store->exchanging = true; /* So it starts no exchange. */
+
+    write_all(&a, &(struct record){"token", "token", revoked, clock_realtime() - DAY}, 1);
+    write_all(&a, &(struct record){"token", "ancient", revoked, 1}, 1);
+    a.store->next_purge = 0;
+    RUN_UNTIL(meddle(&a, "SELECT count(*) FROM record WHERE key = 'ancient'") == 0);
+    put(&a, "later", 3, 0);
+
+    b.store->exchanging = false;
+    alarm_set(&b.store->next_exchange, 0);
+    RUN_UNTIL(field(&b, "later", "value") == 3);
+    assert_int_equal(field(&b, "token", "value"), 2);
+    host_stop(&a);
+    host_stop(&b);
+}
+
 TEST(a_lost_server_comes_back_with_nothing_lost)
 {
     struct test_host host;
@@ -185,6 +211,7 @@ int main(void)
     };
     const struct CMUnitTest shared_tests[] = {
         STORE_TEST(hosts_see_each_others_records_and_counters),
+        STORE_TEST(a_host_that_was_cut_off_hears_of_a_change_that_has_expired_since),
         STORE_TEST(a_lost_server_comes_back_with_nothing_lost),
         STORE_TEST(a_running_host_stops_when_another_upgrades_the_schema),
     };
