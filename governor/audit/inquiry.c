@@ -28,7 +28,8 @@ static void finish(struct job *job)
     struct rpc_call *call = inquiry->call;
     AUTO(json_decref) json_t *result = TAKE_PTR(inquiry->result);
 
-    if (inquiry->relies_on && inquiry->relies_on <= inquiry->audit->chain.anchor.seq) {
+    if (inquiry->relies_on > inquiry->chain.anchor.seq &&
+        inquiry->relies_on <= inquiry->audit->chain.anchor.seq) {
         submit(inquiry);
         return;
     }

@@ -153,6 +153,19 @@ TEST(retention_by_age_keeps_the_chain_and_believes_no_forged_time)
     host_stop(&host);
 }
 
+TEST(a_fault_at_the_anchor_is_reported)
+{
+    struct test_host host;
+
+    host_start(&host, "a");
+    write_old_requests(&host, 3);
+    RUN_UNTIL(meddle(&host, "SELECT count(*) FROM audit") == 0);
+    assert_intact(&host, 0);
+    meddle(&host, "INSERT INTO summary (seq, node) VALUES (5000, 1)");
+    assert_first_bad(&host, 3, "a summary past an emptied log");
+    host_stop(&host);
+}
+
 TEST(retention_by_size_keeps_the_newest)
 {
     struct test_host host;
@@ -192,6 +205,7 @@ int main(void)
         STORE_TEST(new_rows_do_not_hide_a_cut_tail),
         STORE_TEST(a_lost_checkpoint_is_remembered),
         STORE_TEST(retention_by_age_keeps_the_chain_and_believes_no_forged_time),
+        STORE_TEST(a_fault_at_the_anchor_is_reported),
         STORE_TEST(retention_by_size_keeps_the_newest),
     };
     const struct CMUnitTest shared_tests[] = {STORE_TEST(hosts_have_chains_of_their_own)};
