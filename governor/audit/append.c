@@ -6,6 +6,7 @@
 #include "governor/audit/methods.h"
 #include "governor/audit/row.h"
 #include "governor/audit/state.h"
+#include "governor/counters.h"
 
 #define EVENTS_MAX 1024
 #define DETAIL_MAX 8192
@@ -13,6 +14,7 @@
 struct append {
     struct audit *audit;
     struct rpc_call *call;
+    json_t *events;
     const char *repeats; /* The id, if its rows were queued or stored before. */
 };
 
@@ -94,7 +96,9 @@ static void queue_event(struct audit *audit, json_t *event)
 
     row[ROW_DETAIL] = string_value(detail);
     row_clean(row, &cleaned);
-    if (value_is(row[ROW_EVENT], EVENT_DROP))
+
+    /* The agent offers a failed batch again and again, which must not spend its allowance. */
+    if (value_is(row[ROW_EVENT], EVENT_DROP) && !audit_is_failing(audit))
         queue_foldable(audit, row, (struct entry){0});
     else
         queue_row(audit, row, (struct entry){0});
@@ -110,6 +114,8 @@ static void on_stored(void *context, int status, uint64_t seq)
     if (status < 0)
         error_format(&append->call->error, -status, "store_unavailable",
                      "The audit log cannot be written. %s", append->audit->problem.message);
+    for (size_t i = 0; status == 0 && !append->repeats && i < json_array_size(append->events); i++)
+        counters_add_event(json_array_get(append->events, i));
     rpc_finish(append->call, status);
 }
 
@@ -126,7 +132,8 @@ int audit_method_append(struct audit *audit, struct rpc_call *call)
 
     struct append *append = NEW(struct append);
 
-    *append = (struct append){audit, call, id && !strcmp(id, audit->last_append) ? id : NULL};
+    *append =
+        (struct append){audit, call, events, id && !strcmp(id, audit->last_append) ? id : NULL};
     for (size_t i = 0; !append->repeats && i < json_array_size(events); i++)
         queue_event(audit, json_array_get(events, i));
     if (id && !append->repeats) {

@@ -14,16 +14,11 @@
 #define OUTCOMES_AT_ONCE 64 /* So that most commits leave their table's pages alone. */
 #define HELD_OUTCOMES_MAX ((size_t)8 * 1024 * 1024) /* Bytes, while the store is away. */
 
-static bool is_failing(const struct audit *audit)
-{
-    return audit->problem.message[0] != '\0';
-}
-
 /* An alarm that is set is left alone, so a busy governor sets it once in each delay. */
 static void commit_soon(struct audit *audit)
 {
     if (!audit->next_commit.due)
-        alarm_set(&audit->next_commit, is_failing(audit) ? RETRY_DELAY : COMMIT_DELAY);
+        alarm_set(&audit->next_commit, audit_is_failing(audit) ? RETRY_DELAY : COMMIT_DELAY);
 }
 
 void queue_row(struct audit *audit, const struct value *row, struct entry entry)
@@ -58,7 +53,7 @@ static void queue_count(void *context, const struct value *row)
 
 static void flush_folds(struct audit *audit, enum fold_choice choice)
 {
-    if (is_failing(audit))
+    if (audit_is_failing(audit))
         folds_flush_one(&audit->folds, queue_count, audit);
     else
         folds_flush(&audit->folds, choice, clock_monotonic(), queue_count, audit);
@@ -120,7 +115,7 @@ static void note_success(struct audit *audit, const struct batch *batch)
 {
     struct buffer *open = &audit->chain.open;
 
-    if (is_failing(audit))
+    if (audit_is_failing(audit))
         log_info("The audit log can be written again.");
     audit->problem.message[0] = '\0';
     audit->chain.head = batch->head;

@@ -95,7 +95,7 @@ static void adopt(struct audit *audit, const struct resumption *resumption)
         chain->head = stored;
         buffer_release(&chain->open);
     } else if (stored.seq < chain->head.seq && chain->anchor.seq < chain->head.seq &&
-               !audit->problem.message[0]) {
+               !audit_is_failing(audit)) {
         log_error("The audit log ends at row %" PRId64 ", but once reached row %" PRId64
                   ". Run `tower log --verify`.",
                   stored.seq, chain->head.seq);

@@ -33,6 +33,11 @@ struct audit {
     struct upkeep *upkeep; /* NULL while the log is only read. */
 };
 
+static inline bool audit_is_failing(const struct audit *audit)
+{
+    return audit->problem.message[0] != '\0';
+}
+
 /* In place of audit_start(), for reading only. */
 int audit_attach(struct audit *audit, struct error *error);
 

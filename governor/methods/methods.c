@@ -1,7 +1,6 @@
 #include "governor/methods/methods.h"
 
 #include "governor/audit/methods.h"
-#include "governor/counters.h"
 #include "governor/verdict/server.h"
 
 static struct audit *audit_of(const struct rpc_call *call)
@@ -30,21 +29,12 @@ static int method_host_report(struct rpc_call *call)
     return 0;
 }
 
-static int method_audit_append(struct rpc_call *call)
-{
-    AUTO(json_decref) json_t *events = json_incref(json_object_get(call->params, "events"));
-    int r = audit_method_append(audit_of(call), call);
-
-    for (size_t i = 0; r >= 0 && i < json_array_size(events); i++)
-        counters_add_event(json_array_get(events, i));
-    return r;
-}
-
 #define LOG_METHOD(name)                                                                           \
     static int method_audit_##name(struct rpc_call *call)                                          \
     {                                                                                              \
         return audit_method_##name(audit_of(call), call);                                          \
     }
+LOG_METHOD(append)
 LOG_METHOD(query)
 LOG_METHOD(counts)
 LOG_METHOD(refusals)

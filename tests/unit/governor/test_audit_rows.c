@@ -1,5 +1,6 @@
 #include "governor/audit/summary.h"
 #include "governor/audit/upkeep.h"
+#include "governor/counters.h"
 #include "tests/unit/governor/audit_rig.h"
 
 #define LONG_LOG (2 * BLOCK_ROWS + 100)
@@ -240,6 +241,24 @@ TEST(a_repeated_append_is_stored_once)
     host_stop(&host);
 }
 
+TEST(a_drop_counts_once_however_often_the_agent_must_offer_it)
+{
+    uint64_t before = counters.bpf_drops;
+    struct test_host host;
+
+    host_start(&host, "a");
+    host.audit->folds.allowance.burst = 2;
+    meddle(&host, "ALTER TABLE audit RENAME TO away");
+    for (int i = 0; i < 5; i++)
+        assert_string_equal(text_at(append(&host, "one", EVENT_DROP), "code"), "store_unavailable");
+    meddle(&host, "ALTER TABLE away RENAME TO audit");
+    append(&host, "one", EVENT_DROP);
+    append(&host, "one", EVENT_DROP);
+    assert_column(&host, NULL, "address", "192.0.2.1");
+    assert_int_equal(counters.bpf_drops - before, 1);
+    host_stop(&host);
+}
+
 TEST(the_hosts_rows_are_merged_by_time)
 {
     struct test_host a, b;
@@ -286,6 +305,7 @@ int main(void)
         STORE_TEST(by_default_the_flush_follows_the_verdict),
         STORE_TEST(with_sync_always_a_failed_flush_denies_and_the_row_says_so),
         STORE_TEST(a_repeated_append_is_stored_once),
+        STORE_TEST(a_drop_counts_once_however_often_the_agent_must_offer_it),
     };
     const struct CMUnitTest shared_tests[] = {
         STORE_TEST(the_hosts_rows_are_merged_by_time),
