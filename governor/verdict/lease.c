@@ -101,8 +101,8 @@ static void on_stored(void *context, int status, uint64_t seq)
         send_verdict(lease, lease->verdict);
         return;
     }
-    /* It was refused while its row was on the way, so the row is put right. */
-    if (status >= 0 && lease->verdict != VERDICT_DENY)
+    /* It was refused after its verdict, so the counts are put right, and its row if it has one. */
+    if (lease->verdict != VERDICT_DENY)
         add_outcome(lease, &(struct frame_outcome){.refusal = lease->refusal}, now);
     if (lease->link)
         send_verdict(lease, VERDICT_DENY);

@@ -75,6 +75,16 @@ def test_requests_latency_and_tokens(instance, provider, metrics):
     metrics.check()
 
 
+def test_a_request_that_the_log_cannot_take_counts_as_refused(instance, metrics):
+    token, store = instance.token(), instance.dir / "state/governor/tower.db"
+    moved = store.rename(store.with_suffix(".moved"))
+    wait_for(lambda: instance.request("GET", "/proxy/echo/", token).status == 403, "a refusal")
+    samples = metrics.samples()
+    assert samples['tower_refusals_total{reason="enforcement_unavailable"}'] == 1
+    assert samples["tower_audit_writable"] == 0
+    moved.rename(store)
+
+
 def test_the_runtime_cannot_add_a_series(instance, metrics):
     token = instance.token()
     metrics.wait("tower_agent_up", 1)
