@@ -54,6 +54,20 @@ static void on_logged(void *context, int status, uint64_t seq)
     finish(change, status);
 }
 
+/* The change may yet take effect, and none may do so without a row. */
+static void finish_unconfirmed(struct change *change, struct audit *audit, const char *actor,
+                               const struct error *cause)
+{
+    AUTO(free) char *subject = xasprintf("%s (unconfirmed)", change->subject);
+
+    if (audit)
+        audit_admin(audit, actor, change->action, subject, NULL, NULL);
+    finish(change,
+           error_set_code(&change->call->error, EINPROGRESS, "store_unavailable",
+                          "%s may have been stored, or not. Check once the store is back. %s",
+                          change->action, cause->message));
+}
+
 static void on_written(void *context, int status, const struct error *error)
 {
     struct change *change = context;
@@ -64,6 +78,8 @@ static void on_written(void *context, int status, const struct error *error)
     if (status == -ESTALE) {
         finish(change, error_set_code(&call->error, ESTALE, "conflict",
                                       "it was decided or withdrawn a moment ago"));
+    } else if (status == -EINPROGRESS) {
+        finish_unconfirmed(change, audit, actor, error);
     } else if (status < 0) {
         finish(change, error_set_code(&call->error, -status, "store_unavailable",
                                       "%s was not stored: %s", change->action, error->message));

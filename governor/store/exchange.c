@@ -24,8 +24,11 @@ static int hand_over(struct exchange *exchange, struct db *db)
         tally_purge(db, self->id);
     }
 
+    bool sent =
+        db->status == 0 && db_is_shared(db); /* A server may commit, and not get to say so. */
     int status = db_end(db, &exchange->job.error);
 
+    exchange->committed = !exchange->stale && (status == 0 || sent);
     return status == 0 && exchange->flush ? db_flush(db, &exchange->job.error) : status;
 }
 

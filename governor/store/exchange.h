@@ -25,7 +25,8 @@ struct exchange {
     bool join_only;
 
     struct buffer records_in, counters_in;
-    bool stale; /* `records_out` was refused. */
+    bool stale;     /* `records_out` was refused. */
+    bool committed; /* It may be stored, even if the exchange has failed. */
     int64_t node_id;
 
     /* For the loop. */

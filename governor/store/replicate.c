@@ -72,6 +72,8 @@ static void finish_exchange(struct job *job)
     if (job->status < 0) {
         tally_retry(&store->tally, buffer_slice(&exchange->counters_out));
         note_problem(store, &job->error);
+        if (exchange->committed)
+            job->status = -EINPROGRESS;
     } else {
         take_in(store, exchange);
     }

@@ -63,7 +63,8 @@ const char *store_node_id(const struct store *store);   /* Unique, which the nam
 typedef void (*store_done_fn)(void *context, int status, const struct error *error);
 
 /* Writes all of the records or none, and copies them first. A record whose `revision` is not 0 is
- * written only if the stored one still has that revision; otherwise the status is -ESTALE.
+ * written only if the stored one still has that revision; otherwise the status is -ESTALE. After
+ * -EINPROGRESS it is not known whether they were stored; if so, on_record() gets them later.
  * on_record() sees the changes before `done`, which may be NULL and never runs within this call. */
 void store_write(struct store *store, const struct record *records, size_t count,
                  store_done_fn done, void *context);

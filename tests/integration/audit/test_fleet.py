@@ -140,6 +140,23 @@ def test_a_lost_database_denies_all_and_service_returns(start, postgres, provide
     assert tower.pid("governor") == governor
 
 
+def test_a_change_whose_commit_goes_unanswered_has_a_row(start, postgres):
+    store = postgres.new_store()
+    tower = start(store=store)
+    postgres.sql("""
+        CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN PERFORM pg_sleep(6); RETURN NULL; END';
+        CREATE CONSTRAINT TRIGGER slow_commit AFTER INSERT ON record INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION linger()""", store["url"].rpartition("/")[2])
+
+    error = tower.call("governor", "grant.create", operator="default", host="late.test")["error"]
+    assert error["code"] == "store_unavailable" and "may have been stored" in error["message"]
+    wait_for(lambda: tower.call("governor", "grant.list").get("result", {}).get("grants"),
+             "the grant to take effect even so", 60)
+    [row] = tower.wait_rows(action="grant.create")
+    assert "late.test" in row["subject"] and "unconfirmed" in row["subject"]
+
+
 def test_the_governor_may_start_before_its_database(start, postgres):
     tower = start(store=postgres.new_store())
     token = tower.token()
