@@ -137,9 +137,9 @@ int store_check_config(const struct store *store, const struct store_config *con
     if (same(store->url, config->url) && same(store->password_file, config->password_file) &&
         same(store->configured_name, config->node))
         return 0;
-    return error_set(error, EINVAL,
-                     "`store` cannot change while the governor runs. Run `tower down`, then "
-                     "`tower up`; or `tower store migrate`, to take the data along.");
+    return error_set_code(error, EINVAL, "restart_needed",
+                          "`store` cannot change while the governor runs. Run `tower down`, then "
+                          "`tower up`; or `tower store migrate`, to take the data along.");
 }
 
 bool store_available(const struct store *store)

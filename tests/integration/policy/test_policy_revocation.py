@@ -1,5 +1,6 @@
 """What closes a stream or a tunnel, and what must not."""
 
+import base64
 import json
 import os
 import signal
@@ -75,6 +76,15 @@ def test_a_reload_that_the_governor_refuses_changes_nothing(runtime, tower):
     assert result.returncode == 1 and "`tower down` and `tower up`" in result.stderr
     assert runtime.outcome("GET", "/proxy/api/items") == "ok"
     assert runtime.outcome("GET", "/proxy/new/items") == "unknown_route"
+
+
+def test_another_store_needs_a_restart(runtime, tower):
+    path = tower.dir / "run/config/applied.json"
+    applied = json.loads(path.read_text())
+    changed = (tower.dir / "tower.yaml").read_bytes() + b"store: postgresql://db.test/tower\n"
+    applied["files"][applied["path"]] = base64.b64encode(changed).decode()
+    path.write_text(json.dumps(applied))
+    assert tower.call("governor", "reload")["error"]["code"] == "restart_needed"
 
 
 def test_removing_a_rule_closes_only_what_it_covered(runtime, host, provider):
