@@ -3,9 +3,12 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import datetime, timezone
 
 from selenium.webdriver import ActionChains, Keys
 
+from support.panel import Panel
+from support.postgres import Postgres
 from support.sandbox import Sandbox, python
 from support.waiting import wait_for
 
@@ -33,6 +36,39 @@ def test_walls_and_drops_are_live(tower, remote, workdir, page):
         page.wait(lambda: page.text("#health").count("Holding") == 3, "three walls")
         page.wait_text("#activity", f"tcp {remote.address}:81")
         page.wait_text("#traffic .legend", "1 dropped")
+
+
+def test_a_broken_wall_is_named(tower, page):
+    tower.down("agent")
+    pin = {"cgroup": "/sys/fs/cgroup/job", "state": "broken", "broken_walls": ["nft"],
+           "problem": "its table is gone"}
+    tower.call("governor", "host.report", pins=[pin], sandboxes=[], vault={"status": "ok"},
+               reported=datetime.now(timezone.utc).isoformat())
+    page.wait_text("#headline", "nftables wall broken")
+    for text in "BPF holds", "nftables broken", "its table is gone":
+        assert text in page.text("#hosts")
+
+
+def test_another_host_is_listed_and_its_silence_shown(instance, provider, make_instance, browser):
+    with Postgres() as postgres:
+        store, other = postgres.new_store(), make_instance()
+        for each, name in (instance, "here"), (other, "there"):
+            each.configure({**each.standard_config(provider), "store": {**store, "node": name}})
+        instance.up()
+        other.up("governor")
+        with Panel(instance) as panel:
+            browser.get(panel.url)
+            browser.wait_text("#hosts .host:first-child", "Agent reporting")
+            browser.wait_text("#hosts .host:last-child", "Chain checked there")
+            assert "Agent not reporting" in browser.text("#hosts .host:last-child")
+            assert browser.text("#headline") == "An agent is not reporting"
+
+            other.up()
+            browser.wait_text("#health", "on 2 hosts")
+            assert browser.text("#headline") == "Enforcing"
+            browser.get("about:blank")
+        for each in instance, other:
+            each.down()
 
 
 def test_filters(tower, page):
