@@ -111,11 +111,8 @@ static uint64_t count_in_state(const json_t *workloads, const char *state)
 {
     uint64_t count = 0;
 
-    for (size_t i = 0; i < json_array_size(workloads); i++) {
-        const json_t *actual = json_object_get(json_array_get(workloads, i), "state");
-
-        count += slice_equal(slice_of(json_string_value(actual)), slice_of(state));
-    }
+    for (size_t i = 0; i < json_array_size(workloads); i++)
+        count += strcmp(json_text_at(json_array_get(workloads, i), "state") ?: "", state) == 0;
     return count;
 }
 
@@ -135,8 +132,7 @@ static void add_workloads(struct page *page, const json_t *report)
 static void add_vault(struct page *page, const json_t *report)
 {
     static const char *const states[] = {"ok", "sealed", "down", "unknown"};
-    const json_t *status = json_object_get(json_object_get(report, "vault"), "status");
-    const char *actual = json_string_value(status) ?: "unknown";
+    const char *actual = json_text_at(json_object_get(report, "vault"), "status") ?: "unknown";
 
     family(page, "tower_vault_state", "gauge", "1 for the state that the agent last saw.");
     for (size_t i = 0; i < ARRAY_LEN(states); i++)
@@ -178,7 +174,7 @@ static void add_governor(struct page *page, const struct governor *governor, uin
     single(page, "tower_audit_writable", "gauge", "0 while the log fails, and so all is denied.",
            json_is_true(json_object_get(audit, "writable")));
     single(page, "tower_audit_rows_total", "counter", "Rows that this host has ever appended.",
-           json_integer_value(json_object_get(audit, "seq")));
+           json_number_at(audit, "seq"));
     family(page, "tower_build_info", "gauge", "The governor's version.");
     sample(page, 1, "version=\"%s\"", TOWER_VERSION);
 }

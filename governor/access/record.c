@@ -8,7 +8,7 @@
 
 bool record_unpack(const struct record *record, const char *format, ...)
 {
-    json_int_t version = json_integer_value(json_object_get(record->value, "version"));
+    json_int_t version = json_number_at(record->value, "version");
     json_error_t problem;
     va_list args;
     int r;

@@ -40,7 +40,7 @@ static bool may_write(enum role role, const char *event)
 
 static int check_event(struct rpc_call *call, json_t *event)
 {
-    const char *name = json_string_value(json_object_get(event, "event"));
+    const char *name = json_text_at(event, "event");
 
     if (!name || !may_write(call->role, name))
         return error_set_code(&call->error, EPERM, "bad_params",

@@ -104,12 +104,6 @@ static char *approver_detail(struct slice approver)
 void audit_request(struct audit *audit, const struct audit_request *request, audit_stored_fn stored,
                    void *context)
 {
-    static const char *const paths[] = {
-        [PATH_REGION] = "region", [PATH_PROVIDER] = "provider", [PATH_CONNECT] = "connect"};
-    static const char *const verdicts[] = {[VERDICT_DENY] = "deny",
-                                           [VERDICT_ALLOW] = "allow",
-                                           [VERDICT_SYNTHETIC] = "synthetic",
-                                           [VERDICT_PENDING] = "pending"};
     AUTO(buffer_release) struct buffer cleaned = {0};
     AUTO(free) char *detail = request->approver.len ? approver_detail(request->approver) : NULL;
     struct entry entry = {.ours = true, .stored = stored, .context = context};
@@ -124,10 +118,10 @@ void audit_request(struct audit *audit, const struct audit_request *request, aud
         [ROW_ENVIRONMENT] = text_value(request->environment),
         [ROW_SANDBOX] = text_value(request->sandbox),
         [ROW_TOKEN_ID] = text_value(request->token_id),
-        [ROW_PATH] = string_value(paths[request->path]),
+        [ROW_PATH] = string_value(request_path_name(request->path)),
         [ROW_HOST] = text_value(request->host),
         [ROW_PORT] = request->port ? int_value(request->port) : NO_VALUE,
-        [ROW_VERDICT] = string_value(verdicts[request->verdict]),
+        [ROW_VERDICT] = string_value(verdict_name(request->verdict)),
         [ROW_REASON] = string_value(refusal_code(request->refusal)),
         [ROW_RULE] = text_value(request->rule),
         [ROW_DETAIL] = string_value(detail),

@@ -105,7 +105,7 @@ int checkpoint_load(struct checkpoint *checkpoint, const char *path, struct sign
     slice_cut(buffer_slice(&text), '\n', &line, &seal);
 
     AUTO(json_decref) json_t *fields = json_loadb(line.ptr, line.len, 0, NULL);
-    json_int_t version = json_integer_value(json_object_get(fields, "version"));
+    json_int_t version = json_number_at(fields, "version");
 
     if (version > CHECKPOINT_VERSION)
         return error_set(

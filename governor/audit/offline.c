@@ -149,7 +149,7 @@ static int run_reader(const struct layout *layout, json_t *call)
 int audit_serve_offline(struct layout *layout)
 {
     AUTO(json_decref) json_t *call = read_first_call();
-    struct slice method = slice_of(json_string_value(json_object_get(call, "method")));
+    struct slice method = slice_of(json_text_at(call, "method"));
     struct error error;
     int status = service_prepare(SERVICE_GOVERNOR, layout, &error);
 

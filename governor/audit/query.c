@@ -147,7 +147,7 @@ static void answer(struct inquiry *inquiry, struct db *db)
 
     unpack_request(inquiry->call->params, &request);
     for (size_t i = 0; i < count; i++) {
-        json_int_t read = json_integer_value(json_object_get(request.cursor, extents[i].node->uid));
+        json_int_t read = json_number_at(request.cursor, extents[i].node->uid);
 
         sources[i].extent = extents[i];
         sources[i].extent.after = MAX(extents[i].after, read);

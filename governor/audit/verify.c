@@ -147,7 +147,7 @@ static struct link later_of(struct link a, struct link b)
 
 static const char *cursor_in(const struct rpc_call *call)
 {
-    return json_string_value(json_object_get(call->params, "cursor"));
+    return json_text_at(call->params, "cursor");
 }
 
 static void answer(struct inquiry *inquiry, struct db *db)

@@ -16,7 +16,7 @@ struct change {
 char *change_actor(const struct rpc_call *call)
 {
     const char *role = role_name(call->role);
-    const char *actor = json_string_value(json_object_get(call->params, "actor")) ?: role;
+    const char *actor = json_text_at(call->params, "actor") ?: role;
     AUTO(buffer_release) struct buffer name = {0};
 
     if (call->role != ROLE_ADMIN && strcmp(actor, role) != 0)
@@ -131,8 +131,8 @@ static int compare_fields(const void *a, const void *b, void *fields)
     int order = 0;
 
     for (const char *const *field = fields; *field && order == 0; field++)
-        order = strcmp(json_string_value(json_object_get(*(json_t *const *)a, *field)),
-                       json_string_value(json_object_get(*(json_t *const *)b, *field)));
+        order = strcmp(json_text_at(*(json_t *const *)a, *field),
+                       json_text_at(*(json_t *const *)b, *field));
     return order;
 }
 

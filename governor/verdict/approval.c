@@ -239,7 +239,7 @@ static void record_orphan(struct governor *governor, const struct approval *appr
         .sandbox = slice_of(approval_text(stored, "sandbox")),
         .path = *approval_text(stored, "provider") ? PATH_PROVIDER : PATH_CONNECT,
         .host = slice_of(approval_text(stored, "host")),
-        .port = json_integer_value(json_object_get(stored, "port")),
+        .port = json_number_at(stored, "port"),
         .provider = slice_of(approval_text(stored, "provider")),
         .method = slice_of(approval_text(stored, "method")),
         .target = slice_of(approval_text(stored, "target")),

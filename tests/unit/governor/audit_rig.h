@@ -80,14 +80,9 @@ static json_t *ask(struct test_host *host, const char *method, json_t *params)
     return json_object_get(reply, "result") ?: json_object_get(reply, "error");
 }
 
-static json_int_t number_at(const json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
-
 static const char *text_at(const json_t *object, const char *name)
 {
-    return json_string_value(json_object_get(object, name)) ?: "";
+    return json_text_at(object, name) ?: "";
 }
 
 static json_t *verify_all(struct test_host *host)
@@ -105,5 +100,5 @@ static void assert_intact(struct test_host *host, json_int_t rows)
 
     assert_string_equal(text_at(state, "problem"), "");
     assert_true(json_is_true(json_object_get(state, "intact")));
-    assert_int_equal(number_at(state, "rows"), rows);
+    assert_int_equal(json_number_at(state, "rows"), rows);
 }

@@ -22,7 +22,7 @@ static void assert_first_bad(struct test_host *host, json_int_t seq, const char 
 {
     const json_t *state = verify_all(host);
 
-    if (number_at(state, "bad_seq") != seq || !json_is_false(json_object_get(state, "intact")))
+    if (json_number_at(state, "bad_seq") != seq || !json_is_false(json_object_get(state, "intact")))
         fail_msg("after `%s`: %s%s", sql, text_at(state, "problem"), text_at(state, "message"));
 }
 

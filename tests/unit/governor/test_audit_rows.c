@@ -33,7 +33,7 @@ static void assert_column(struct test_host *host, json_t *params, const char *na
 
         buffer_printf(&found, "%s%s", i ? " " : "", text_at(row, name));
         if (!*text_at(row, name))
-            buffer_printf(&found, "%lld", number_at(row, name));
+            buffer_printf(&found, "%lld", json_number_at(row, name));
     }
     assert_string_equal(buffer_string(&found), expected);
 }
@@ -100,7 +100,7 @@ static json_int_t total_of(const json_t *list, const char *name)
     json_int_t total = 0;
 
     for (size_t i = 0; i < json_array_size(list); i++)
-        total += number_at(json_array_get(list, i), name);
+        total += json_number_at(json_array_get(list, i), name);
     return total;
 }
 
@@ -125,7 +125,7 @@ TEST(filters_counts_and_groups_agree_across_summaries)
     json_t *buckets = json_object_get(
         ask(&host, "counts", json_pack("{s:I, s:I}", "since", start, "step", HOUR)), "buckets");
 
-    assert_int_equal(number_at(json_array_get(buckets, 1), "allow"), 3600 - 2);
+    assert_int_equal(json_number_at(json_array_get(buckets, 1), "allow"), 3600 - 2);
     assert_int_equal(total_of(buckets, "allow"), LONG_LOG - 3);
     assert_int_equal(total_of(buckets, "deny"), 3);
 
@@ -133,11 +133,11 @@ TEST(filters_counts_and_groups_agree_across_summaries)
 
     assert_int_equal(json_array_size(groups), 2);
     assert_string_equal(text_at(json_array_get(groups, 0), "reason"), "private_address");
-    assert_int_equal(number_at(json_array_get(groups, 0), "count"), 2);
+    assert_int_equal(json_number_at(json_array_get(groups, 0), "count"), 2);
 
     assert_intact(&host, LONG_LOG);
     meddle(&host, "DELETE FROM summary WHERE host = 'rare.test' AND seq = 5000");
-    assert_int_equal(number_at(verify_all(&host), "bad_seq"), BLOCK_ROWS + 1);
+    assert_int_equal(json_number_at(verify_all(&host), "bad_seq"), BLOCK_ROWS + 1);
     host_stop(&host);
 }
 
