@@ -156,17 +156,17 @@ void approvals_apply(struct governor *governor, const struct record *record)
         strlen(record->key) < sizeof(id.text) &&
         record_unpack(record, "{s:s,s:s,s:I,s:I,s?s}", "state", &state, "node_id", &node_id,
                       "created", &created, "expires", &expires, "actor", &actor);
-    bool held_here = approval && approval->lease, orphaned;
+    bool held_here = approval && approval->lease;
+    /* This host stored it, and the request has ended: just now, or with an earlier governor. */
+    bool orphaned = !held_here && strcmp(node_id, store_node_id(governor->store)) == 0;
 
-    if (!readable || strcmp(state, "pending") != 0) {
+    if (!readable || (!orphaned && strcmp(state, "pending") != 0)) {
         if (held_here)
             settle(approval->lease, readable ? state : "", actor);
         else if (approval)
             forget(governor, approval);
         return;
     }
-    /* This host stored it, and the request has ended: just now, or with an earlier governor. */
-    orphaned = !held_here && strcmp(node_id, store_node_id(governor->store)) == 0;
     if (orphaned && (uint64_t)created >= governor->started) {
         remove_record(governor, record->key);
         return;

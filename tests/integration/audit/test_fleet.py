@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import os
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -77,6 +79,22 @@ def test_hosts_of_one_name_share_grants_and_approvals(start, postgres, provider)
         assert provider.requests == []
         b("approve", waiting["id"])
         assert held.result() == 200
+
+
+def test_a_request_decided_while_its_host_is_dead_still_gets_its_row(start, postgres):
+    store, profile = postgres.new_store(), {"providers": [{"name": "echo", "approve": True}]}
+    a, b = (start(store={**store, "node": name}, profile=profile) for name in "ab")
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(outcome, a, a.token())
+        [waiting] = wait_for(lambda: b.call("governor", "approval.list")["result"]["approvals"],
+                             "b to list a's request")
+        os.kill(a.pid("governor"), signal.SIGSTOP)
+        b("approve", waiting["id"])
+        a.kill("governor")
+        assert held.result() == "enforcement_unavailable"
+    wait_for(lambda: outcome(a, "twr_unknown") == "invalid_token", "a's next governor")
+    [row] = a.wait_rows(operator="default", target="/x")
+    assert (row["verdict"], row["reason"]) == ("deny", "enforcement_unavailable")
 
 
 def test_the_fleet_shows_each_hosts_heartbeat_pins_and_vault(start, postgres):
