@@ -68,7 +68,8 @@ int inquiry_start(struct audit *audit, struct rpc_call *call, answer_fn answer)
         submit(inquiry);
         return RPC_LATER;
     }
-    if (!json_object_get(call->params, "cursor")) /* Or following would undo the folding. */
+    /* Not for the panel or `--follow`: they ask again and again, which would undo the folding. */
+    if (call->role != ROLE_PANEL && !json_object_get(call->params, "cursor"))
         queue_folds(audit);
     queue_outcomes(audit);
     queue_row(audit, NULL, (struct entry){.stored = on_stored, .context = inquiry});

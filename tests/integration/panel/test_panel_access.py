@@ -101,3 +101,12 @@ def test_a_sandbox_cannot_reach_it_even_if_a_rule_allows(tower, remote, workdir,
             assert sandbox(f"{fetch} --noproxy '' '{panel.url}'").stdout == "502"
             assert sandbox(f"{fetch} --noproxy '*' '{panel.url}'").stdout == "000"
         assert panel.request(f"/?key={panel.key}").status == 200
+
+
+def test_watching_a_flood_does_not_give_it_more_rows(tower, panel):
+    credentials = {"Proxy-Authorization": f"Bearer {tower.token()}"}
+    for _ in range(60):
+        assert tower.request("CONNECT", "no.test:443", headers=credentials).status == 403
+        assert panel.api("refusals").status == 200
+    rows = tower.rows(host="no.test")
+    assert sum(row.get("count", 1) for row in rows) == 60 and len(rows) < 30
