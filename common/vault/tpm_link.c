@@ -30,18 +30,26 @@ int tpm_check(struct tpm *tpm, TSS2_RC rc, const char *doing)
                           "the TPM at %s failed to %s (%s)", tpm->tcti, doing, Tss2_RC_Decode(rc));
 }
 
-/* The TCTI comes from vaultd's database and is opened by root, so it may name no command, library
- * or plain file. */
+static bool is_tpm_device(const char *path)
+{
+    AUTO(free) char *real = realpath(path, NULL);
+    struct stat status;
+
+    return real && slice_starts_with(slice_of(real), SLICE("/dev/tpm")) &&
+           stat(real, &status) == 0 && S_ISCHR(status.st_mode);
+}
+
+/* The TCTI comes from vaultd's database and is opened by root, so it may name no command, library,
+ * plain file or other device. */
 static int check_tcti(const char *tcti, struct error *error)
 {
     struct cursor cursor = cursor_of(slice_of(tcti));
     struct slice kind, options;
-    struct stat status;
 
     cursor_accept(&cursor, SLICE("pcap:"));
     slice_cut(cursor.rest, ':', &kind, &options);
     if (slice_equal(kind, SLICE("device"))) {
-        if (options.len == 0 || (stat(options.ptr, &status) == 0 && S_ISCHR(status.st_mode)))
+        if (options.len == 0 || is_tpm_device(options.ptr))
             return 0;
         return error_set_code(error, ENODEV, "no_tpm", "there is no TPM at %s", options.ptr);
     }

@@ -22,6 +22,7 @@ def test_init_changes_nothing_on_bad_input(make_instance):
         (("--dev-root-file", open_file), "open to others"),
         (("--dev-root-file", tower.home / "absent/key"), "folder"),
         (("--tpm", f"device:{tower.home}/tpm"), "--dev-root-file"),
+        (("--tpm", "device:/dev/null"), "there is no TPM at /dev/null"),
         (("--tpm", f"swtpm:path={tower.home}/tpm"), "no TPM answers"),
         (("--tpm", "swtpm:path=tpm"), "absolute"),
         (("--tpm", f"swtpm:path={tower.home}/tpm", "--pcrs", "7+24"), "0 to 23"),
