@@ -58,8 +58,9 @@ static int apply_basic(struct injection *job)
     buffer_append(&pair, SLICE(":"));
     buffer_append(&pair, password);
 
-    /* Some APIs take their key as the user, with no password or with "X" in its place. */
-    bool user_is_key = holds_both && password.len <= 1 && user.len > password.len;
+    /* Some APIs take their key as the user, with no password or with a stand-in. */
+    bool stands_in = password.len <= 1 || slice_equal(password, SLICE("x-oauth-basic"));
+    bool user_is_key = holds_both && stands_in && user.len > 1;
     injection_mask(job, user_is_key ? user : password);
     injection_basic(job, &value, buffer_slice(&pair));
     return injection_add(job, job->directives, "headers", SLICE("Authorization"),

@@ -37,6 +37,8 @@ def test_header_query_and_basic(vault):
         ({"type": "basic"}, "u:p", basic(b"u:p"), ["p", b64(b"u:p")]),
         ({"type": "basic"}, "key:", basic(b"key:"), ["key", b64(b"key:")]),
         ({"type": "basic"}, "key:X", basic(b"key:X"), ["key", b64(b"key:X")]),
+        ({"type": "basic"}, "key:x-oauth-basic", basic(b"key:x-oauth-basic"),
+         ["key", b64(b"key:x-oauth-basic")]),
     ]:
         vault.provide(inject, secret)
         for _ in range(2):  # The second reply is a remembered one.
