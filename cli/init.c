@@ -76,23 +76,27 @@ static int run_init(struct invocation *call)
     const char *root_file = flag_value(call, "dev-root-file");
     AUTO(free) char *config_copy = xstrdup(layout->config);
     const char *folder = dirname(config_copy);
-    bool had_folder = access(folder, F_OK) == 0, had_config = access(layout->config, F_OK) == 0;
+    bool had_folder = access(folder, F_OK) == 0;
 
     if (root_file && (flag_given(call, "tpm") || flag_given(call, "pcrs")))
         return usage_error(call, "--dev-root-file keeps the root key out of the TPM, so it does "
                                  "not go with --tpm or --pcrs.");
 
+    /* Of two at once, the one that fails must not clear away the other's vault. */
+    AUTO(close) int lock = folder_make(folder, 0755) ?: folder_lock(folder);
+    if (lock < 0)
+        return error_set(&call->error, -lock, "cannot make %s: %m", layout->config);
+
     /* The key comes last, since its recovery key is shown only once. */
-    int r = folder_make(folder, 0755);
-    if (r == 0 && !had_config)
-        r = write_starter(layout->config);
+    bool had_config = access(layout->config, F_OK) == 0;
+    int r = had_config ? 0 : write_starter(layout->config);
     if (r < 0)
         r = error_set(&call->error, -r, "cannot make %s: %m", layout->config);
     else
         r = vault_enrol(call, flag_value(call, "tpm"), root_file, flag_value(call, "pcrs"));
 
     if (r < 0) {
-        if (!had_folder)
+        if (!had_folder && !had_config)
             folder_remove(folder);
         else if (!had_config)
             unlink(layout->config);

@@ -4,6 +4,7 @@
 #include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "common/memory.h"
@@ -110,6 +111,13 @@ int folder_make(const char *path, mode_t mode)
         *slash = '/';
     }
     return make_one(path, mode);
+}
+
+int folder_lock(const char *path)
+{
+    AUTO(close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    return fd < 0 || flock(fd, LOCK_EX) < 0 ? -errno : TAKE_FD(fd);
 }
 
 static int remove_entry(const char *path, const struct stat *found, int type, struct FTW *walk)

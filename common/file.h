@@ -23,5 +23,8 @@ int file_create(const char *path, struct slice bytes, mode_t mode);
 /* Makes the folder with `mode`, and missing parents with 0755. One that exists is left alone. */
 int folder_make(const char *path, mode_t mode);
 
+/* Waits for the folder's lock. It is held until the descriptor that this gives is closed. */
+int folder_lock(const char *path);
+
 /* Removes a tree, without following links or leaving its file system. Absence is success. */
 int folder_remove(const char *path);

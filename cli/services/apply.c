@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <openssl/sha.h>
-#include <sys/file.h>
 
 #include "cli/admin.h"
 #include "cli/command.h"
@@ -116,11 +115,11 @@ static int apply(const struct config *config, const struct layout *layout, enum 
                  struct error *error)
 {
     AUTO(config_free) struct config *old = NULL;
-    int r = folder_make(layout->run, 0755);
-    AUTO(close) int lock = open(layout->run, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO(close) int lock = folder_make(layout->run, 0755) ?: folder_lock(layout->run);
+    int r;
 
-    if (r < 0 || lock < 0 || flock(lock, LOCK_EX) < 0)
-        return error_set(error, r < 0 ? -r : errno, "cannot use %s: %m", layout->run);
+    if (lock < 0)
+        return error_set(error, -lock, "cannot use %s: %m", layout->run);
     if (access(layout->applied, F_OK) == 0 && config_load_applied(layout, &old, error) == 0 &&
         (occasion == IF_FIRST || (occasion == IF_CHANGED && same_files(config, old))))
         return 0;

@@ -1,6 +1,5 @@
 /* `tower stack up`, `down` and `compose`. */
 #include <fcntl.h>
-#include <sys/file.h>
 
 #include "cli/admin.h"
 #include "cli/command.h"
@@ -36,11 +35,9 @@ static int lock_stack(const struct layout *layout, struct error *error)
         return error_set(error, errno, "cannot read %s: %m. Make it with `tower init`.",
                          layout->config);
 
-    int r = folder_make(layout->state, 0755) ?: folder_make(path, 0700);
-    AUTO(close) int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (r < 0 || lock < 0 || flock(lock, LOCK_EX) < 0)
-        return error_set(error, r < 0 ? -r : errno, "cannot use %s: %m", path);
-    return TAKE_FD(lock);
+    int lock = folder_make(layout->state, 0755) ?: folder_make(path, 0700) ?: folder_lock(path);
+
+    return lock < 0 ? error_set(error, -lock, "cannot use %s: %m", path) : lock;
 }
 
 static int refuse_host_services(const struct stack *stack, struct error *error)

@@ -2,7 +2,6 @@
  * then changes over in one transaction, so a kill at any point leaves a vault that opens. */
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/file.h>
 
 #include "cli/admin.h"
 #include "cli/vault/client.h"
@@ -53,9 +52,9 @@ static int begin(struct care *care, struct invocation *call)
 
     if (r < 0)
         return r;
-    care->lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (care->lock < 0 || flock(care->lock, LOCK_EX) < 0)
-        return error_set(&call->error, errno, "cannot lock %s: %m", folder);
+    care->lock = folder_lock(folder);
+    if (care->lock < 0)
+        return error_set(&call->error, -care->lock, "cannot lock %s: %m", folder);
 
     r = vault_call(&care->client, "root.record", NULL, &answer);
     care->record = json_incref(json_object_get(answer, "record"));

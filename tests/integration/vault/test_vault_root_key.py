@@ -32,6 +32,15 @@ def test_init_changes_nothing_on_bad_input(make_instance):
         assert not tower.dir.exists()
 
 
+def test_of_several_inits_at_once_one_makes_a_whole_vault(make_instance):
+    for _ in range(10):
+        tower = make_instance(init=False)
+        command = tower.command("init", "--dev-root-file", tower.root_file)
+        racers = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(6)]
+        assert sorted(racer.wait() for racer in racers) == [0, 1, 1, 1, 1, 1]
+        assert (tower.dir / "tower.yaml").exists() and (tower.dir / "state/vault/vault.db").exists()
+
+
 def test_init_never_overwrites_and_stores_no_recovery_key(make_vault):
     vault = make_vault()
     before = vault.database.read_bytes()
