@@ -85,7 +85,7 @@ static bool lies_in(const char *path, const char *folder)
 }
 
 /* Step by step, since the folder itself may be reached through a link or through "..". */
-static bool follows_link_out_of(const char *path, const char *folder)
+static bool follows_link_in(const char *path, const char *folder)
 {
     bool inside = lies_in(path[0] == '/' ? "/" : ".", folder);
 
@@ -93,12 +93,11 @@ static bool follows_link_out_of(const char *path, const char *folder)
         end = strchrnul(end + 1, '/');
 
         AUTO(free) char *step = xstrndup(path, end - path);
-        bool was_inside = inside;
         struct stat status;
 
-        inside = lies_in(step, folder);
-        if (was_inside && !inside && lstat(step, &status) == 0 && S_ISLNK(status.st_mode))
+        if (inside && lstat(step, &status) == 0 && S_ISLNK(status.st_mode))
             return true;
+        inside = lies_in(step, folder);
     }
     return false;
 }
@@ -119,9 +118,9 @@ int view_share(struct view *view, const char *path, enum share_mode mode, struct
                          "cannot share %s: the sandbox has a /proc, /sys, /dev and /run of its own",
                          real);
     /* An earlier run may have planted that link. */
-    if (follows_link_out_of(path, view->workdir))
+    if (follows_link_in(path, view->workdir))
         return error_set(error, EINVAL,
-                         "%s is a link out of the working folder. To share %s, name it directly",
+                         "%s follows a link in the working folder. To share %s, name it directly",
                          path, real);
 
     if (strcmp(real, "/") == 0)

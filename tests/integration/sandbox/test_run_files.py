@@ -72,11 +72,12 @@ def test_flags_add_folders_and_files(run, workdir):
 
 
 def test_a_planted_link_does_not_share_its_target(run, workdir, tmp_path):
-    run(f"ln -s {tmp_path} output")
+    run(f"ln -s {tmp_path} output; mkdir hooks; ln -s hooks build")
     (tmp_path / "project").symlink_to(workdir)
-    for path in "output", f"../{workdir.name}/output", tmp_path / "project/output", "output/..":
+    for path in ("output", f"../{workdir.name}/output", tmp_path / "project/output", "output/..",
+                 "build"):
         refused = run("true", "--rw", path, check=False)
-        assert "a link out of the working folder" in refused.stderr, path
+        assert "a link in the working folder" in refused.stderr, path
         assert refused.returncode == 1
 
 
