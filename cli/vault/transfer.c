@@ -208,10 +208,10 @@ static int check_rows(struct import *import)
 
 static int store_rows(struct import *import)
 {
-    size_t count = json_array_size(import->rows);
+    size_t count = json_array_size(import->rows), i = 0;
     int r = 0;
 
-    for (size_t i = 0; r >= 0 && i < count;) {
+    while (r >= 0 && i < count) {
         json_t *batch = json_array();
 
         for (size_t bytes = 0; i < count && bytes < BATCH_BYTES; i++) {
@@ -220,6 +220,8 @@ static int store_rows(struct import *import)
         }
         r = send_rows(import, batch, false);
     }
+    /* Even after a failure, since any row that was sent may have been stored. */
+    record_count(import->call, "secret.import", i);
     if (r < 0)
         error_prefix(&import->call->error, "some rows may be missing, so import them again");
     return r;
@@ -244,7 +246,6 @@ static int run_import(struct invocation *call)
         return r;
 
     size_t count = json_array_size(import.rows);
-    record_count(call, "secret.import", count);
     printf("Imported %zu secret%s.\n", count, count == 1 ? "" : "s");
     return 0;
 }
