@@ -12,8 +12,8 @@ static int check_id(const char *name, const char *id, struct error *error)
 
 int tenant_parse(const json_t *object, struct tenant *tenant, struct error *error)
 {
-    tenant->company = string_at(object, "company_id");
-    tenant->user = string_at(object, "tenant_user_id");
+    tenant->company = json_text_at(object, "company_id");
+    tenant->user = json_text_at(object, "tenant_user_id");
 
     int r = check_id("company_id", tenant->company, error);
     return r < 0 ? r : check_id("tenant_user_id", tenant->user, error);
@@ -164,7 +164,7 @@ int entry_from_json(struct entry *entry, const json_t *row, struct error *error)
                               "the row has version %lld, and this Tower reads up to %d; upgrade it",
                               version, ENTRY_VERSION);
 
-    entry->ref = string_at(row, "ref");
+    entry->ref = json_text_at(row, "ref");
     entry->destination = json_incref(json_object_get(row, "destination"));
     int r = tenant_parse(row, &entry->tenant, error);
     if (r >= 0)

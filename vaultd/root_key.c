@@ -13,7 +13,7 @@ static json_t *describe_source(const json_t *record)
 
     if (path)
         return json_pack("{ss,ss}", "type", "file", "path", path);
-    return json_pack("{ss,ss?,ss}", "type", "tpm", "tcti", string_at(seal, "tcti"), "pcrs",
+    return json_pack("{ss,ss?,ss}", "type", "tpm", "tcti", json_text_at(seal, "tcti"), "pcrs",
                      tpm_format_pcrs(tpm_seal_pcrs(seal)).text);
 }
 
@@ -60,8 +60,8 @@ int handle_status(struct rpc_call *call)
     json_object_set_new(call->result, "entries", json_integer((json_int_t)entries));
     if (vault->record)
         json_object_set_new(call->result, "root",
-                            json_pack("{ss?,ss?,so,sb}", "id", string_at(vault->record, "id"),
-                                      "created", string_at(vault->record, "created"), "source",
+                            json_pack("{ss?,ss?,so,sb}", "id", json_text_at(vault->record, "id"),
+                                      "created", json_text_at(vault->record, "created"), "source",
                                       describe_source(vault->record), "rotation_unfinished",
                                       root_has_bridge(vault->record)));
     return 0;
@@ -145,8 +145,8 @@ int handle_root_replace(struct rpc_call *call)
 
     if (r < 0)
         return r;
-    if (!slice_equal(slice_of(string_at(call->params, "replaces")),
-                     slice_of(string_at(vault->record, "id"))))
+    if (!slice_equal(slice_of(json_text_at(call->params, "replaces")),
+                     slice_of(json_text_at(vault->record, "id"))))
         return error_set_code(&call->error, EEXIST, "exists",
                               "the vault has another root key by now; nothing was changed");
     if (json_integer_value(json_object_get(record, "version")) != ROOT_RECORD_VERSION)

@@ -96,15 +96,15 @@ static int answer_with_page(struct rpc_call *call, struct page page)
     AUTO(json_decref) json_t *rows = page.rows = json_array();
     const json_t *last = json_object_get(call->params, "after");
     struct entry after = {
-        .tenant = {string_at(last, "company_id"), string_at(last, "tenant_user_id")},
-        .ref = string_at(last, "ref"),
+        .tenant = {json_text_at(last, "company_id"), json_text_at(last, "tenant_user_id")},
+        .ref = json_text_at(last, "ref"),
     };
     int r = store_walk(page.vault->store, last ? &after : NULL, add_to_page, &page, &call->error);
 
     if (r < 0)
         return r;
     call->result = json_pack("{sO,sb,ss?}", "rows", rows, "more", r == PAGE_FULL, "root_id",
-                             string_at(page.vault->record, "id"));
+                             json_text_at(page.vault->record, "id"));
     return 0;
 }
 

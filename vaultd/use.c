@@ -5,7 +5,7 @@
 /* These errors reach the runtime, so they name no destination. */
 static int refuse(struct rpc_call *call, const char *ref, const char *remedy)
 {
-    const char *named = string_at(call->params, "operator");
+    const char *named = json_text_at(call->params, "operator");
     struct error cause = call->error;
 
     return error_set_code(&call->error, EACCES, cause.code,
@@ -49,7 +49,7 @@ static bool token_is_current(struct rpc_call *call, const struct entry *entry)
     struct digest_text key = digest_format(sha256(buffer_slice(&entry->binding)));
 
     json_object_set_new(call->result, "cache_key", json_string(key.text));
-    return slice_equal(slice_of(key.text), slice_of(string_at(call->params, "cached_key")));
+    return slice_equal(slice_of(key.text), slice_of(json_text_at(call->params, "cached_key")));
 }
 
 static int inject(struct rpc_call *call, const struct entry *entry, const struct secret *value,

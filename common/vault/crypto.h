@@ -39,9 +39,3 @@ struct secret *envelope_open_key(const struct secret *key, struct slice envelope
 /* Binary values travel in JSON as base64. */
 json_t *bytes_to_json(struct slice bytes);
 int bytes_from_json(struct buffer *out, const json_t *object, const char *key);
-
-/* The string at `key`, or NULL. */
-static inline const char *string_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}

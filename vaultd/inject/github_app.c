@@ -83,7 +83,7 @@ static json_t *describe_exchange(const struct injection *job)
                      "Accept", "value", "application/vnd.github+json", "name", "User-Agent",
                      "value", "tower/" TOWER_VERSION, "body", body, "token_field", "token",
                      "header", "Authorization", "format", "Bearer {secret}", "username",
-                     string_at(job->settings, "username"));
+                     json_text_at(job->settings, "username"));
 }
 
 static int apply_key(struct injection *job)

@@ -9,7 +9,7 @@ static const struct injector *const injectors[] = {
 
 int injector_find(const json_t *settings, const struct injector **injector, struct error *error)
 {
-    struct slice type = slice_of(string_at(settings, "type"));
+    struct slice type = slice_of(json_text_at(settings, "type"));
 
     for (size_t i = 0; i < ARRAY_LEN(injectors); i++) {
         if (slice_equal(type, slice_of(injectors[i]->type))) {
@@ -34,7 +34,7 @@ int injection_check(const json_t *settings, struct slice secret, struct error *e
 
 struct slice injection_setting(const struct injection *job, const char *name)
 {
-    const char *text = string_at(job->settings, name);
+    const char *text = json_text_at(job->settings, name);
 
     return slice_of(text ? text : "");
 }

@@ -38,9 +38,9 @@ static int read_credentials(struct injection *job, struct credentials *into)
 
     if (slice_starts_with(job->secret, SLICE("{"))) {
         into->document = json_loadb(job->secret.ptr, job->secret.len, JSON_REJECT_DUPLICATES, NULL);
-        into->key_id = slice_of(string_at(into->document, "AccessKeyId"));
-        into->secret_key = slice_of(string_at(into->document, "SecretAccessKey"));
-        into->session_token = slice_of(string_at(into->document, "SessionToken"));
+        into->key_id = slice_of(json_text_at(into->document, "AccessKeyId"));
+        into->secret_key = slice_of(json_text_at(into->document, "SecretAccessKey"));
+        into->session_token = slice_of(json_text_at(into->document, "SessionToken"));
     } else {
         slice_cut(job->secret, ':', &into->key_id, &rest);
         slice_cut(rest, ':', &into->secret_key, &into->session_token);
@@ -78,7 +78,7 @@ static int read_request(struct injection *job, struct request *request)
         return error_set_code(job->error, EINVAL, "bad_params",
                               "a signature needs request: {method, host, path, query, headers}");
     json_array_foreach(request->headers, index, header) {
-        if (!string_at(header, "name") || !string_at(header, "value"))
+        if (!json_text_at(header, "name") || !json_text_at(header, "value"))
             return error_set_code(job->error, EINVAL, "bad_params",
                                   "each of request.headers needs a name and a value");
     }
@@ -91,8 +91,8 @@ static const char *find_header(const json_t *headers, const char *name)
     size_t index;
 
     json_array_foreach(headers, index, header) {
-        if (strcasecmp(string_at(header, "name"), name) == 0)
-            return string_at(header, "value");
+        if (strcasecmp(json_text_at(header, "name"), name) == 0)
+            return json_text_at(header, "value");
     }
     return NULL;
 }
@@ -127,7 +127,7 @@ static json_t *choose_headers(const struct injection *job, const struct request 
 
     json_array_extend(chosen, ours);
     json_array_foreach(request->headers, index, header) {
-        const char *name = string_at(header, "name");
+        const char *name = json_text_at(header, "name");
 
         if (!find_header(ours, name) &&
             (strncasecmp(name, "x-amz-", 6) == 0 || strcasecmp(name, "content-type") == 0 ||

@@ -152,9 +152,9 @@ void canonical_headers(struct buffer *lines, struct buffer *names, const json_t 
 
         pair->position = index;
         pair->value.sensitive = true; /* It may be the session token. */
-        for (const char *c = string_at(header, "name"); *c; c++)
+        for (const char *c = json_text_at(header, "name"); *c; c++)
             buffer_append_uint(&pair->name, tolower((uint8_t)*c), 1);
-        append_squeezed(&pair->value, slice_of(string_at(header, "value")));
+        append_squeezed(&pair->value, slice_of(json_text_at(header, "value")));
     }
 
     /* The values of a repeated header join, in the order in which they were sent. */

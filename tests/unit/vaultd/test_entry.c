@@ -8,7 +8,7 @@ static struct secret *key_at(const json_t *vector, const char *name)
 {
     AUTO(buffer_release) struct buffer bytes = {0};
 
-    assert_int_equal(hex_decode(&bytes, slice_of(string_at(vector, name))), 0);
+    assert_int_equal(hex_decode(&bytes, slice_of(json_text_at(vector, name))), 0);
     return secret_copy(buffer_slice(&bytes));
 }
 
@@ -30,7 +30,7 @@ static void check_vector(json_t *vector)
     assert_memory_equal(derived->bytes, kek->bytes, KEY_SIZE);
     assert_memory_equal(unwrapped->bytes, dek->bytes, KEY_SIZE);
     assert_int_equal(entry_open_unbound(&entry, root, &value, &error), 0);
-    assert_slice_equal(secret_slice(value), string_at(vector, "secret"));
+    assert_slice_equal(secret_slice(value), json_text_at(vector, "secret"));
 }
 
 TEST(known_answers)
