@@ -65,7 +65,7 @@ def inject(faults, count, traffic):
         wait_for(lambda: all(traffic.served[each] > before[each] for each in before),
                  f"service to return after {fault}", 60)
         if number % 50 == 0:
-            print(f"{number} of {count} faults", flush=True)
+            print(f"{number} of {count} faults of this phase", flush=True)
 
 
 def resources(instance, remote):
