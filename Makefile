@@ -88,7 +88,7 @@ demo:
 	@scripts/box.sh scripts/demo.sh
 
 test:
-	@scripts/install-packages.sh build demo test stack
+	@scripts/install-packages.sh build demo test stack package
 	@$(MAKE) $(JOBS) programs $(UNIT_TESTS) $(TEST_TOOLS) container-images $(DOCKER)/done
 	@$(MAKE) unit
 	@$(MAKE) integration

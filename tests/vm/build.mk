@@ -15,12 +15,12 @@ KERNEL_TESTS := tests/integration/agent/test_matrix.py
 VM_TESTS ?= tests/vm
 
 test-vm:
-	@scripts/install-packages.sh build demo test vm image
+	@scripts/install-packages.sh build demo test vm image package
 	@$(MAKE) $(JOBS) programs $(TEST_TOOLS) vm-kernel
 	@$(MAKE) $(JOBS) test-kernel test-golden
 
 test-kernel:
-	@VM_CPUS=1 $(MAKE) integration-vm TESTS='$(KERNEL_TESTS)'
+	@$(MAKE) integration-vm TESTS='$(KERNEL_TESTS)'
 
 test-golden: image
 	@scripts/box.sh $(PYTHON) -B -m pytest $(VM_TESTS)
