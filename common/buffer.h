@@ -40,6 +40,12 @@ const char *buffer_string(struct buffer *buffer);
 void buffer_consume(struct buffer *buffer, size_t len);
 void buffer_release(struct buffer *buffer);
 
+/* Unlike buffer_release(), it keeps the memory. */
+static inline void buffer_clear(struct buffer *buffer)
+{
+    buffer_consume(buffer, buffer_len(buffer));
+}
+
 static inline void auto_buffer_release(struct buffer *buffer)
 {
     buffer_release(buffer);

@@ -37,7 +37,7 @@ void pool_reclaim(struct buffer *buffer)
         return;
     if (KEEP_BLOCKS && buffer->capacity == POOL_BLOCK_SIZE &&
         spare.block_count < ARRAY_LEN(spare.blocks)) {
-        buffer_consume(buffer, buffer_len(buffer));
+        buffer_clear(buffer);
         spare.blocks[spare.block_count++] = buffer->data;
         *buffer = (struct buffer){.sensitive = buffer->sensitive};
     } else {

@@ -110,7 +110,7 @@ static enum step drain(struct client *client)
     for (int round = 0; round < ROUNDS_PER_TURN; round++) {
         struct buffer *in = &client->stream.in;
 
-        buffer_consume(in, buffer_len(in));
+        buffer_clear(in);
 
         ssize_t count = stream_fill(&client->stream);
 

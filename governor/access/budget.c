@@ -17,7 +17,7 @@ struct rate {
 
 static struct slice join_key(struct budgets *budgets, const struct slice *parts)
 {
-    buffer_consume(&budgets->key, buffer_len(&budgets->key));
+    buffer_clear(&budgets->key);
     for (const struct slice *part = parts; part->ptr; part++) {
         if (part > parts)
             buffer_append(&budgets->key, SLICE("/"));

@@ -28,7 +28,7 @@ void batch_add_outcome(struct batch *batch, const struct value *outcome)
 static void move_bytes(struct buffer *to, struct buffer *from)
 {
     buffer_append(to, buffer_slice(from));
-    buffer_consume(from, buffer_len(from));
+    buffer_clear(from);
 }
 
 void batch_move_outcomes(struct batch *to, struct batch *from)
@@ -123,7 +123,7 @@ static void empty(struct buffer *buffer)
     if (buffer->capacity > KEPT_BYTES)
         buffer_release(buffer);
     else
-        buffer_consume(buffer, buffer_len(buffer));
+        buffer_clear(buffer);
 }
 
 void batch_reset(struct batch *batch)

@@ -61,7 +61,7 @@ void signer_free(struct signer *signer)
 
 static struct buffer *start_message(struct signer *signer, enum purpose purpose)
 {
-    buffer_consume(&signer->message, buffer_len(&signer->message));
+    buffer_clear(&signer->message);
     buffer_append_uint(&signer->message, purpose, 1);
     buffer_append(&signer->message, (struct slice){signer->uid, NODE_UID_LEN});
     return &signer->message;
@@ -104,7 +104,7 @@ struct mac sign_checkpoint(struct signer *signer, struct slice text)
 
 static struct slice encode(struct signer *signer, const struct value *values, size_t count)
 {
-    buffer_consume(&signer->fields, buffer_len(&signer->fields));
+    buffer_clear(&signer->fields);
     values_encode(&signer->fields, values, count);
     return buffer_slice(&signer->fields);
 }

@@ -121,7 +121,7 @@ static void note_success(struct audit *audit, const struct batch *batch)
     audit->chain.head = batch->head;
     audit->commit_count++;
     if (buffer_len(&batch->rows))
-        buffer_consume(open, buffer_len(open));
+        buffer_clear(open);
     else
         buffer_append(open, buffer_slice(&batch->outcome_seqs));
 }

@@ -20,7 +20,7 @@ static struct summary_line *line_for(struct summariser *summariser, int64_t seq,
 {
     int64_t time = row[ROW_TIME].number;
 
-    buffer_consume(&summariser->group, buffer_len(&summariser->group));
+    buffer_clear(&summariser->group);
     values_encode(&summariser->group,
                   VALUES(row[ROW_EVENT], row[ROW_OPERATOR], row[ROW_SANDBOX], row[ROW_VERDICT],
                          row[ROW_HOST], int_value(time / (int64_t)MINUTE)));

@@ -51,7 +51,7 @@ static struct node *node_new(struct path_index *index)
 static struct slice edge_key(struct path_index *index, const struct node *parent,
                              enum edge_kind kind, struct slice text)
 {
-    buffer_consume(&index->key, buffer_len(&index->key));
+    buffer_clear(&index->key);
     buffer_append_uint(&index->key, (uintptr_t)parent | kind, sizeof(uintptr_t));
     buffer_append(&index->key, text);
     return buffer_slice(&index->key);

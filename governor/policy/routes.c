@@ -43,7 +43,7 @@ static const struct git_step git_everything[] = {{"/**"}, {0}};
 
 static void clear(struct buffer *buffer)
 {
-    buffer_consume(buffer, buffer_len(buffer));
+    buffer_clear(buffer);
 }
 
 /* Lower case, without trailing slashes. */

@@ -49,7 +49,7 @@ static int write_log(sqlite3_file *file, const void *data, int len, sqlite3_int6
     bool is_page = gatherer->page_is_next && follows;
 
     if (!follows) { /* Anything that is left belongs to a commit that was abandoned. */
-        buffer_consume(frames, buffer_len(frames));
+        buffer_clear(frames);
         gatherer->offset = offset;
     }
     gatherer->page_is_next = len == FRAME_HEADER_LEN;

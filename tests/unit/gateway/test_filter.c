@@ -92,7 +92,7 @@ TEST(a_bomb_inflates_a_step_at_a_time)
         more = reply_filter_feed(&filter, &input, &out);
         assert_true(more >= 0 && buffer_len(&out) <= FILTER_STEP_MAX);
         total += buffer_len(&out);
-        buffer_consume(&out, buffer_len(&out));
+        buffer_clear(&out);
     } while (more);
     assert_int_equal(total, sizeof(zeros));
     assert_int_equal(reply_filter_end(&filter, &out), 0);
