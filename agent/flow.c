@@ -113,6 +113,17 @@ static bool network_parse(struct slice text, struct tower_network *network)
     return memcmp(network->address.bytes, host.address.s6_addr, sizeof(host.address)) == 0;
 }
 
+/* The BPF wall holds IPv4 as ::ffff:0:0/96, so "::/0" and its like would let that through too. */
+static bool is_ipv6_around_ipv4(struct slice text, const struct tower_network *network)
+{
+    const struct in6_addr ipv4 = {.s6_addr[10] = 0xff, .s6_addr[11] = 0xff};
+    int bits = network_bits(network);
+    struct tower_network around = network_of(&ipv4, bits);
+
+    return !slice_equal(text, SLICE("any")) && bits < V4_PREFIX_BITS &&
+           memcmp(&around, network, sizeof(around)) == 0;
+}
+
 static bool service_parse(struct slice text, struct tower_flow *flow)
 {
     struct slice number, protocol;
@@ -147,6 +158,11 @@ int flow_parse(const char *text, struct tower_flow *flow, struct error *error)
         return error_set(error, EINVAL,
                          "in \"%s\", each end must be a numeric address, `any`, or a network whose "
                          "host bits are zero, such as 10.0.0.0/8.",
+                         text);
+    if (is_ipv6_around_ipv4(from, &flow->from) || is_ipv6_around_ipv4(to, &flow->to))
+        return error_set(error, EINVAL,
+                         "in \"%s\", an IPv6 network holds ::ffff:0:0/96, which stands for all of "
+                         "IPv4. Write `any` for both, or 2000::/3 for the IPv6 internet.",
                          text);
 
     int family = network_family(&flow->from);

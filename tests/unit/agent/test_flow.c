@@ -8,6 +8,7 @@ TEST(flows_are_printed_in_one_spelling)
         {"10.1.2.3/32,any,53/udp", "10.1.2.3,any,53/udp"},
         {"any,any,any/tcp", "any,any,any"},
         {"0.0.0.0/0,any,1", "0.0.0.0/0,any,1"},
+        {"2000::/3,8000::/1,1", "2000::/3,8000::/1,1"},
         {"2001:DB8::/33,[::1],65535", "2001:db8::/33,::1,65535"},
     };
 
@@ -29,6 +30,7 @@ TEST(a_bad_flow_is_refused_with_its_cause)
         {"any,any,65536", "FROM,TO,PORT"},     {"any,any,53/icmp", "FROM,TO,PORT"},
         {"10.0.0.5/8,any,1", "host bits"},     {"10.0.0.0/33,any,1", "host bits"},
         {"example.org,any,1", "numeric"},      {"10.0.0.1,::1,1", "mixes"},
+        {"any,::/0,1", "all of IPv4"},         {"::/64,any,1", "all of IPv4"},
     };
     struct tower_flow flow;
     struct error error;
