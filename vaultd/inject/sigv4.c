@@ -106,6 +106,9 @@ static int choose_payload(struct injection *job, const struct request *request, 
     if (slice_starts_with(slice_of(claimed), SLICE("STREAMING-AWS4-")))
         return refuse_request(job, "the client signs each chunk of the body with its placeholder "
                                    "key; turn off its chunked payload signing");
+    if (claimed && !is_key(slice_of(claimed)))
+        return refuse_request(job, "x-amz-content-sha256 must be one word: the body's hash in hex, "
+                                   "or UNSIGNED-PAYLOAD");
     if (claimed || request->body_sha256)
         *payload = claimed ? claimed : request->body_sha256;
     else if (!request->has_body)

@@ -129,7 +129,8 @@ def test_sigv4_and_a_body_that_the_gateway_streams(vault):
     assert payload() == "UNSIGNED-PAYLOAD"
     for claimed in ("ab" * 32, "STREAMING-UNSIGNED-PAYLOAD-TRAILER"):
         assert payload(("x-amz-content-sha256", claimed)) == claimed
-    assert payload(("x-amz-content-sha256", "STREAMING-AWS4-HMAC-SHA256-PAYLOAD")) == "cannot_sign"
+    for claimed in ("STREAMING-AWS4-HMAC-SHA256-PAYLOAD", "a\tb", ""):
+        assert payload(("x-amz-content-sha256", claimed)) == "cannot_sign"
     assert vault.use()["error"]["code"] == "bad_params"
 
     vault.provide({"type": "sigv4", "service": "sqs", "region": "r"}, f"{AWS_ID}:{AWS_KEY}")
