@@ -86,7 +86,7 @@ static void refuse_token_in_path(struct routing *routing)
         return;
     asked->target = asked->normalised = slice_head(asked->normalised, offset);
     refuse(routing, REFUSAL_BAD_REQUEST,
-           "the path holds a runtime token, and no key can be put there; send it in a header");
+           "the path holds a runtime token, where it is never accepted; send it in a header");
 }
 
 /* Paths 1 and 2. The first `prefix_len` bytes of the path stand for the upstream's URL. */
@@ -120,8 +120,7 @@ static void take_route(struct routing *routing, const struct route *route, size_
         buffer_append(&routing->normalised, asked->normalised);
         asked->normalised = buffer_slice(&routing->normalised);
     }
-    if (route->provider)
-        refuse_token_in_path(routing);
+    refuse_token_in_path(routing);
     if (slice_equal(asked->method, SLICE("TRACE")))
         refuse(routing, REFUSAL_CAPABILITY_DENIED, "TRACE would echo the credential");
 }
@@ -136,7 +135,7 @@ static void take_provider(struct routing *routing, const struct snapshot *snapsh
         return;
     }
     routing->asked.path = PATH_PROVIDER;
-    routing->asked.provider = slice_head(name, 64);
+    routing->asked.provider = slice_head(slice_head(name, token_offset_in(name)), 64);
     refuse(routing, REFUSAL_UNKNOWN_ROUTE, "no provider of that name is in the configuration");
 }
 

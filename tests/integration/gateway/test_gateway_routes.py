@@ -52,8 +52,12 @@ def test_a_token_in_the_path_reaches_neither_the_provider_nor_the_log(site):
     for header_token in None, "":
         reply = site.call("GET", f"/proxy/echo/twr_x/bot{site.token}/me", token=header_token)
         assert reply.refusal == (400, "bad_request")
+    assert site.call("GET", f"/v1/tokens/{site.token}").refusal == (400, "bad_request")
+    assert site.call("GET", f"/proxy/to-{site.token}/x").refusal == (404, "unknown_route")
     assert site.provider.requests == []
     site.tower.wait_rows(target="/twr_x/bot", reason="bad_request")
+    site.tower.wait_rows(target="/v1/tokens/", reason="bad_request")
+    site.tower.wait_rows(provider="to-", reason="unknown_route")
     assert site.token not in site.tower("log", "--json").stdout
     assert site.call("GET", "/proxy/echo/twr_report").status == 200
 
