@@ -12,6 +12,7 @@
 
 struct token_wait {
     struct buffer holder;
+    uint64_t since;
     struct timer poll;
     struct exchange *exchange; /* Set while this request has the claim. */
 };
@@ -26,27 +27,28 @@ static enum step adopt_token(struct request *request, json_t *directives)
     return request_move(request, stage_forward);
 }
 
-static void end_exchange(struct request *request, const struct fetched_token *token)
+static enum step fail_exchange(struct request *request, const struct dial_failure *failure)
 {
-    struct token_wait *wait = request->token_wait;
-
-    exchange_free(TAKE_PTR(wait->exchange));
-    token_cache_settle(buffer_slice(&wait->holder), request->use.credential->cache_key,
-                       token->directives, token->lifetime);
+    return request_fail(request, failure->refusal, 0, "%s", failure->error.message);
 }
 
 static enum step fetch_token(struct request *request)
 {
+    struct token_wait *wait = request->token_wait;
     struct fetched_token token = {0};
     struct dial_failure failure;
-    int status = exchange_advance(request->token_wait->exchange, &token, &failure);
+    int status = exchange_advance(wait->exchange, &token, &failure);
     AUTO(json_decref) json_t *directives = token.directives;
 
     if (status == -EAGAIN)
         return STEP_WAIT;
-    end_exchange(request, &token);
-    if (status < 0)
-        return request_fail(request, failure.refusal, 0, "%s", failure.error.message);
+    exchange_free(TAKE_PTR(wait->exchange));
+    if (status < 0) {
+        token_cache_give_up(buffer_slice(&wait->holder), &failure);
+        return fail_exchange(request, &failure);
+    }
+    token_cache_store(buffer_slice(&wait->holder), request->use.credential->cache_key, directives,
+                      token.lifetime);
     return adopt_token(request, directives);
 }
 
@@ -54,18 +56,21 @@ static enum step find_token(struct request *request)
 {
     const struct credential *answer = request->use.credential;
     struct token_wait *wait = request->token_wait;
+    struct dial_failure failure;
     AUTO(json_decref) json_t *directives = NULL;
-    enum token_state state =
-        token_cache_claim(buffer_slice(&wait->holder), answer->cache_key, &directives);
+    enum token_state state = token_cache_claim(buffer_slice(&wait->holder), answer->cache_key,
+                                               wait->since, &directives, &failure);
 
     if (state == TOKEN_READY)
         return adopt_token(request, directives);
+    if (state == TOKEN_FAILED)
+        return fail_exchange(request, &failure);
     if (state == TOKEN_COMING) {
         timer_start(&wait->poll, TOKEN_POLL);
         return STEP_WAIT;
     }
     if (!answer->exchange) { /* The token that vaultd was told of has expired since. */
-        end_exchange(request, &(struct fetched_token){0});
+        token_cache_give_up(buffer_slice(&wait->holder), NULL);
         inject_release(request);
         return request_move(request, stage_inject);
     }
@@ -99,6 +104,7 @@ static json_t *describe_kept_token(struct request *request)
 {
     struct token_wait *wait = request->token_wait = NEW(struct token_wait);
 
+    wait->since = clock_monotonic();
     wait->poll.task = &request->client->task;
     name_holder(&wait->holder, request);
 
@@ -178,7 +184,8 @@ void inject_release(struct request *request)
 
     if (wait) {
         if (wait->exchange)
-            end_exchange(request, &(struct fetched_token){0});
+            token_cache_give_up(buffer_slice(&wait->holder), NULL);
+        exchange_free(wait->exchange);
         timer_release(&wait->poll);
         buffer_release(&wait->holder);
         free(TAKE_PTR(request->token_wait));

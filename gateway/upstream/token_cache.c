@@ -12,85 +12,110 @@
 
 struct token {
     char *key;
-    struct secret *directives; /* As JSON text; NULL while it is being fetched. */
+    struct secret *directives; /* As JSON text. */
     uint64_t expires;          /* Wall clock, which goes on while the machine sleeps. */
+    bool claimed;
+    uint64_t failed_at;
+    struct dial_failure failure;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hashmap tokens;
 
-static void token_free(void *pointer)
+static void token_empty(struct token *token)
 {
-    struct token *token = pointer;
+    free(TAKE_PTR(token->key));
+    secret_free(TAKE_PTR(token->directives));
+}
+
+static void token_free(void *token)
+{
+    token_empty(token);
+    free(token);
+}
+
+static struct token *token_of(struct slice holder)
+{
+    struct token *token = hashmap_get(&tokens, holder);
 
     if (!token)
-        return;
-    free(token->key);
-    secret_free(token->directives);
-    free(token);
+        hashmap_put(&tokens, holder, token = NEW(struct token));
+    return token;
 }
 
 static bool is_usable(const struct token *token)
 {
-    return token && token->directives && token->expires > clock_realtime();
+    return token->directives && token->expires > clock_realtime();
 }
 
 json_t *token_cache_key(struct slice holder)
 {
     pthread_mutex_lock(&lock);
 
-    const struct token *token = hashmap_get(&tokens, holder);
+    const struct token *token = token_of(holder);
     json_t *key = is_usable(token) ? json_string(token->key) : NULL;
 
     pthread_mutex_unlock(&lock);
     return key;
 }
 
-enum token_state token_cache_claim(struct slice holder, const char *key, json_t **directives)
+enum token_state token_cache_claim(struct slice holder, const char *key, uint64_t since,
+                                   json_t **directives, struct dial_failure *failure)
 {
-    enum token_state state = TOKEN_CLAIMED;
+    enum token_state state = TOKEN_COMING;
 
     pthread_mutex_lock(&lock);
 
-    const struct token *token = hashmap_get(&tokens, holder);
+    struct token *token = token_of(holder);
 
-    if (token && !token->directives) {
-        state = TOKEN_COMING;
-    } else if (is_usable(token) && strcmp(token->key, key) == 0) {
+    if (is_usable(token) && strcmp(token->key, key) == 0) {
         state = TOKEN_READY;
         *directives = json_loads((const char *)token->directives->bytes, 0, NULL);
-    } else {
-        token_free(hashmap_put(&tokens, holder, NEW(struct token)));
+    } else if (token->failed_at > since) {
+        state = TOKEN_FAILED;
+        *failure = token->failure;
+    } else if (!token->claimed) {
+        state = TOKEN_CLAIMED;
+        token->claimed = true;
+        token_empty(token);
     }
     pthread_mutex_unlock(&lock);
     return state;
 }
 
-static struct token *token_new(const char *key, const json_t *directives, uint64_t lifetime)
+void token_cache_store(struct slice holder, const char *key, const json_t *directives,
+                       uint64_t lifetime)
 {
-    struct token *token = NEW(struct token);
+    pthread_mutex_lock(&lock);
 
+    struct token *token = token_of(holder);
+
+    token->claimed = false;
     token->key = xstrdup(key);
     token->directives = secret_new(json_dumpb(directives, NULL, 0, JSON_COMPACT));
     json_dumpb(directives, (char *)token->directives->bytes, token->directives->len, JSON_COMPACT);
     token->expires = clock_realtime() + (lifetime > 2 * MARGIN ? lifetime - MARGIN : lifetime / 2);
-    return token;
+    pthread_mutex_unlock(&lock);
 }
 
-void token_cache_settle(struct slice holder, const char *key, const json_t *directives,
-                        uint64_t lifetime)
+void token_cache_give_up(struct slice holder, const struct dial_failure *failure)
 {
     pthread_mutex_lock(&lock);
-    token_free(directives ? hashmap_put(&tokens, holder, token_new(key, directives, lifetime))
-                          : hashmap_remove(&tokens, holder));
+
+    struct token *token = token_of(holder);
+
+    token->claimed = false;
+    if (failure) {
+        token->failed_at = clock_monotonic();
+        token->failure = *failure;
+    }
     pthread_mutex_unlock(&lock);
 }
 
 void token_cache_forget(struct slice holder)
 {
     pthread_mutex_lock(&lock);
-    if (is_usable(hashmap_get(&tokens, holder)))
-        token_free(hashmap_remove(&tokens, holder));
+    token_empty(token_of(holder));
     pthread_mutex_unlock(&lock);
 }
 

@@ -6,22 +6,28 @@
 #pragma once
 
 #include "common/text.h"
+#include "gateway/upstream/dial.h"
 
 enum token_state {
     TOKEN_READY,
     TOKEN_COMING,  /* Another request is fetching it. */
-    TOKEN_CLAIMED, /* The caller is to fetch it, and then to settle the claim. */
+    TOKEN_FAILED,  /* That fetch failed. Were each waiter to try in turn, timeouts would add up. */
+    TOKEN_CLAIMED, /* The caller is to fetch it, and then to store it or give up. */
 };
 
 /* The key of the holder's unexpired token, or NULL. */
 json_t *token_cache_key(struct slice holder);
 
-/* With TOKEN_READY, `directives` is what was stored. */
-enum token_state token_cache_claim(struct slice holder, const char *key, json_t **directives);
+/* `since` is when the caller began to wait, on the monotonic clock. TOKEN_READY sets `directives`,
+ * and TOKEN_FAILED sets `failure`. */
+enum token_state token_cache_claim(struct slice holder, const char *key, uint64_t since,
+                                   json_t **directives, struct dial_failure *failure);
 
-/* `directives` is NULL if the exchange failed or was given up. */
-void token_cache_settle(struct slice holder, const char *key, const json_t *directives,
-                        uint64_t lifetime);
+void token_cache_store(struct slice holder, const char *key, const json_t *directives,
+                       uint64_t lifetime);
+
+/* With no `failure`, a request that waits takes the claim over. */
+void token_cache_give_up(struct slice holder, const struct dial_failure *failure);
 
 /* For a token that the provider no longer accepts. */
 void token_cache_forget(struct slice holder);

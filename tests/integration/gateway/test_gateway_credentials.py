@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from support.instance import SECRET
 from support.raw_http import echo_bytes
+from support.waiting import wait_for
 
 
 def sent(site, target):
@@ -125,6 +126,19 @@ def test_a_failed_exchange_is_explained_without_quoting_the_endpoint(oauth):
     assert b"401 with invalid_client" in reply.body and SECRET.encode() not in reply.body
     oauth.provider.routes["/token"] = working
     assert oauth.call("GET", "/proxy/oauth/x").status == 200
+
+
+def test_requests_that_wait_for_an_exchange_share_its_failure(oauth):
+    def fail_once_all_wait(exchange):
+        wait_for(lambda: len(oauth.tower.rows(target="/waiting", verdict="allow")) == 6,
+                 "every request to be allowed")
+        time.sleep(0.2)  # For the last verdict to reach the gateway.
+        exchange.reply({"error": "temporarily_unavailable"}, status=503)
+    oauth.provider.routes["/token"] = fail_once_all_wait
+    with ThreadPoolExecutor(6) as pool:
+        replies = list(pool.map(lambda _: oauth.call("GET", "/proxy/oauth/waiting"), range(6)))
+    assert [each.refusal for each in replies] == [(502, "upstream_failed")] * 6
+    assert len(sent(oauth, "/token")) == 1
 
 
 def test_the_token_endpoint_passes_the_providers_address_check(site):
