@@ -70,13 +70,14 @@ static void the_working_folder_can_be_made_read_only(void **state)
     assert_int_equal(share_of(f, "work")->mode, SHARE_READ);
 }
 
-static void a_link_may_not_lead_out_of_the_working_folder(void **state)
+static void nothing_is_shared_through_a_link_in_the_working_folder(void **state)
 {
     struct fixture *f = *state;
 
     assert_int_equal(symlink("../other", "out") | symlink("inner", "in"), 0);
-    assert_int_equal(view_share(&f->view, "in", SHARE_READ, &f->error), 0);
+    assert_int_equal(view_share(&f->view, "in", SHARE_READ, &f->error), -EINVAL);
     assert_int_equal(view_share(&f->view, "out", SHARE_READ, &f->error), -EINVAL);
+    assert_int_equal(share_of(f, "work/inner")->mode, SHARE_WRITE);
     assert_null(share_of(f, "other"));
 }
 
@@ -123,7 +124,7 @@ int main(void)
         WITH_FIXTURE(within_compares_whole_names),
         WITH_FIXTURE(the_innermost_share_decides_in_any_order),
         WITH_FIXTURE(the_working_folder_can_be_made_read_only),
-        WITH_FIXTURE(a_link_may_not_lead_out_of_the_working_folder),
+        WITH_FIXTURE(nothing_is_shared_through_a_link_in_the_working_folder),
         WITH_FIXTURE(a_guard_covers_a_link_and_its_target),
         WITH_FIXTURE(sharing_the_root_leaves_out_the_sandboxs_own_folders),
         WITH_FIXTURE(path_keeps_what_the_sandbox_sees_once),
