@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,10 @@ from support.provider import Provider
 def pytest_sessionstart(session):
     if os.environ.get("TOWER_BOX") != "1":
         pytest.exit("These tests change firewalls. Run them with `sudo make integration`.", 2)
+    # Under `&` or nohup these come ignored, which children would inherit. A handler they do not.
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
