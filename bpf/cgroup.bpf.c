@@ -180,10 +180,15 @@ HELPER enum peer socket_peer(const struct tower_cgroup_policy *policy, struct __
 
     if (sk->type != SOCK_STREAM || !is_plain_tcp(skb))
         return PEER_UNKNOWN;
-    if (skb->protocol == bpf_htons(ETH_P_IP))
-        ip_set_v4(&address, *(const volatile __be32 *)&sk->dst_ip4);
-    else
+    if (skb->protocol == bpf_htons(ETH_P_IP)) {
+        __be32 ip4 = sk->dst_ip4;
+
+        /* Else clang 19 makes one load of both branches, at an offset that the verifier refuses. */
+        barrier_var(ip4);
+        ip_set_v4(&address, ip4);
+    } else {
         IP_SET_V6(&address, sk->dst_ip6);
+    }
     return find_peer(policy, &address, bpf_ntohs(sk->dst_port));
 }
 
