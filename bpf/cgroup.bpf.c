@@ -270,3 +270,14 @@ int tower_ingress(struct __sk_buff *skb)
 {
     return judge_packet(skb, true);
 }
+
+/* Tells Tower's services that a caller is confined; see caller_is_confined(). A length of 0 leaves
+ * the kernel's answer to any other option as it is. */
+SEC("cgroup/getsockopt")
+int tower_confined(struct bpf_sockopt *option)
+{
+    if (option->optname == TOWER_CONFINED_OPTION)
+        option->retval = 0;
+    option->optlen = 0;
+    return ALLOW;
+}

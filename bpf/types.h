@@ -18,6 +18,9 @@
 #define TOWER_GATEWAY_MARK 0x546f7772
 #define TOWER_PROBE_MARK 0x546f773f
 
+/* CONFINED_SOCKET_OPTION */
+#define TOWER_CONFINED_OPTION 0x546f773f
+
 /* In every network namespace. */
 #define LOOPBACK_IFINDEX 1
 

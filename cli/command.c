@@ -101,10 +101,10 @@ int flag_duration(struct invocation *call, const char *name, uint64_t *usec)
 int flag_operator(struct invocation *call, const struct config *config,
                   const struct operator_config **who)
 {
-    const char *fallback = config->operator_count == 1 ? config->operators[0].name : "default";
+    AUTO(caller_release) struct caller self;
 
-    return config_require_operator(config, flag_value(call, "operator") ?: fallback, who,
-                                   &call->error);
+    caller_self(&self);
+    return config_choose_operator(config, &self, flag_value(call, "operator"), who, &call->error);
 }
 
 /* The command's own flags, then those that all take. */

@@ -80,7 +80,8 @@ int flag_duration(struct invocation *call, const char *name, uint64_t *usec);
 struct config;
 struct operator_config;
 
-/* The one that --operator names; without it the only one, or else `default`. */
+/* The one that --operator names; without it the only one that this user may use, or else
+ * `default`. */
 int flag_operator(struct invocation *call, const struct config *config,
                   const struct operator_config **who);
 

@@ -23,6 +23,8 @@ const char *role_name(enum role role)
         return "agent";
     case ROLE_PANEL:
         return "panel";
+    case ROLE_USER:
+        return "user";
     default:
         return "none";
     }

@@ -13,7 +13,8 @@ enum role {
     ROLE_ADMIN = 1 << 0,
     ROLE_GATEWAY = 1 << 1,
     ROLE_AGENT = 1 << 2,
-    ROLE_PANEL = 1 << 3,
+    ROLE_PANEL = 1 << 3, /* Also the people whom `admins` lists. */
+    ROLE_USER = 1 << 4,  /* Those whom an operator's `users` lists. */
 };
 
 const char *role_name(enum role role);

@@ -26,7 +26,8 @@ struct rpc_peer {
     struct channel channel;
     sd_event_source *source;
     enum role role;
-    struct ucred caller;
+    struct caller caller;
+    bool adopted; /* Its role was given, and does not come from `caller`. */
     struct buffer in, out;
     size_t scanned; /* Bytes of `in` known to hold no line end. */
     struct fd_list fds_in, fds_out;
@@ -41,6 +42,7 @@ static void peer_collect(struct rpc_peer *peer)
         return;
     buffer_release(&peer->in);
     buffer_release(&peer->out);
+    caller_release(&peer->caller);
     free(peer);
 }
 
@@ -138,9 +140,29 @@ static struct rpc_call *call_new(struct rpc_peer *peer)
     return call;
 }
 
+static int admit(const struct rpc_options *options, int fd, struct rpc_call *call)
+{
+    if (caller_is_confined(fd))
+        return error_set_code(&call->error, EPERM, "forbidden",
+                              "Tower takes no calls from a sandbox or a pinned cgroup. Run the "
+                              "command outside it.");
+    call->role = options->identify(options->context, &call->caller);
+    if (call->role == ROLE_NONE)
+        return error_set_code(&call->error, EPERM, "forbidden", "uid %u has no role here. %s",
+                              call->caller.uid, options->how_to_get_in ?: "Call as root.");
+    return 0;
+}
+
 static int dispatch(struct rpc_call *call, const char *name)
 {
-    for (const struct rpc_method *each = call->peer->server->options.methods; each->name; each++) {
+    struct rpc_peer *peer = call->peer;
+    int r = peer->adopted ? 0 : admit(&peer->server->options, peer->channel.fd, call);
+
+    if (r < 0) {
+        peer->ending = true;
+        return r;
+    }
+    for (const struct rpc_method *each = peer->server->options.methods; each->name; each++) {
         if (strcmp(each->name, name) != 0)
             continue;
         if (!(each->roles & call->role))
@@ -253,8 +275,9 @@ static int on_peer(sd_event_source *source, int fd, uint32_t events, void *userd
     return 0;
 }
 
+/* Takes over the channel and the caller. Without a caller, the peer is adopted. */
 static int peer_open(struct rpc_server *server, struct channel channel, enum role role,
-                     struct ucred caller)
+                     struct caller *caller)
 {
     struct rpc_peer *peer = NEW(struct rpc_peer);
     int r = sd_event_add_io(server->loop, &peer->source, channel.fd, EPOLLIN, on_peer, peer);
@@ -267,7 +290,10 @@ static int peer_open(struct rpc_server *server, struct channel channel, enum rol
     peer->server = server;
     peer->channel = channel;
     peer->role = role;
-    peer->caller = caller;
+    peer->adopted = !caller;
+    peer->caller = caller ? *caller : (struct caller){.uid = -1, .gid = -1};
+    if (caller)
+        caller->groups = NULL;
     peer->in.sensitive = peer->out.sensitive = true;
     LIST_INSERT_HEAD(&server->peers, peer, link);
     return 0;
@@ -275,10 +301,10 @@ static int peer_open(struct rpc_server *server, struct channel channel, enum rol
 
 int rpc_server_adopt(struct rpc_server *server, struct channel channel, enum role role)
 {
-    return peer_open(server, channel, role, (struct ucred){.uid = -1, .gid = -1});
+    return peer_open(server, channel, role, NULL);
 }
 
-static enum role identify_by_user(void *context, const struct ucred *caller)
+enum role rpc_identify_service(void *context, const struct caller *caller)
 {
     (void)context;
     if (caller->uid == 0)
@@ -289,14 +315,11 @@ static enum role identify_by_user(void *context, const struct ucred *caller)
 }
 
 /* A stranger is told so and never read, and so cannot use up descriptors or memory. */
-static void turn_away(int fd, uid_t uid)
+static void turn_away(int fd, const struct rpc_call *call, int status)
 {
     AUTO(buffer_release) struct buffer out = {0};
-    struct rpc_call call = {0};
 
-    write_reply(&out, &call,
-                error_set_code(&call.error, EPERM, "forbidden",
-                               "uid %u has no role here. Call as root.", uid));
+    write_reply(&out, call, status);
     channel_write(&(struct channel){.fd = fd}, &out, NULL);
 }
 
@@ -304,17 +327,17 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
 {
     struct rpc_server *server = userdata;
     AUTO(close) int fd = accept_paced(source, listener, NULL);
-    struct ucred caller;
+    AUTO(caller_release) struct caller caller = {0};
 
     (void)events;
-    if (fd < 0 ||
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){sizeof(caller)}) < 0)
+    if (fd < 0 || caller_read(fd, &caller) < 0)
         return 0;
 
-    enum role role = server->options.identify(server->options.context, &caller);
-    if (role == ROLE_NONE)
-        turn_away(fd, caller.uid);
-    else if (peer_open(server, (struct channel){.fd = TAKE_FD(fd)}, role, caller) < 0)
+    struct rpc_call knock = {.caller = caller};
+    int r = admit(&server->options, fd, &knock);
+    if (r < 0)
+        turn_away(fd, &knock, r);
+    else if (peer_open(server, (struct channel){.fd = TAKE_FD(fd)}, knock.role, &caller) < 0)
         log_warning("cannot watch a connection from uid %u", caller.uid);
     return 0;
 }
@@ -339,7 +362,7 @@ struct rpc_server *rpc_server_new(sd_event *loop, const struct rpc_options *opti
     server->loop = loop;
     server->options = *options;
     if (!options->identify)
-        server->options.identify = identify_by_user;
+        server->options.identify = rpc_identify_service;
     LIST_INIT(&server->peers);
     return server;
 }

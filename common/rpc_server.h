@@ -4,6 +4,7 @@
 
 #include <systemd/sd-event.h>
 
+#include "common/caller.h"
 #include "common/channel.h"
 #include "common/text.h"
 
@@ -14,10 +15,10 @@ struct rpc_call {
     void *context;
     struct rpc_peer *peer;
     enum role role;
-    struct ucred caller; /* On TCP the pid is 0 and the ids are -1. */
-    struct slice line;   /* The message as it came; valid until the handler returns. */
-    json_t *id, *params; /* `params` is always an object. */
-    struct fd_list fds;  /* Those that the handler does not TAKE_FD() are closed. */
+    struct caller caller; /* The peer's. On TCP the pid is 0 and the ids are -1. */
+    struct slice line;    /* The message as it came; valid until the handler returns. */
+    json_t *id, *params;  /* `params` is always an object. */
+    struct fd_list fds;   /* Those that the handler does not TAKE_FD() are closed. */
 
     /* For the handler to fill; the server releases them. */
     json_t *result; /* NULL stands for {}. */
@@ -41,14 +42,19 @@ struct rpc_options {
     void *context;
     size_t max_message; /* A longer line gets "too_large" and the connection is closed. */
 
-    /* NULL: root is admin, and the gateway and the panel are known by their users. */
-    enum role (*identify)(void *context, const struct ucred *caller);
+    /* NULL stands for rpc_identify_service(). It is asked again at each call, so that a reload
+     * reaches open connections. A caller in a sandbox or a pinned cgroup is refused before. */
+    enum role (*identify)(void *context, const struct caller *caller);
+    const char *how_to_get_in; /* For a caller with no role. NULL: "Call as root." */
     void (*on_close)(void *context, struct rpc_peer *peer); /* May be NULL. */
 
     /* Tried on each line before it is parsed, for a call on a request's path. True means that it
      * appended the whole reply line. It must check the role itself. May be NULL. */
     bool (*shortcut)(void *context, enum role role, struct slice line, struct buffer *out);
 };
+
+/* Root is admin, and the gateway and the panel are known by their users. */
+enum role rpc_identify_service(void *context, const struct caller *caller);
 
 struct rpc_server *rpc_server_new(sd_event *loop, const struct rpc_options *options);
 void rpc_server_free(struct rpc_server *server);

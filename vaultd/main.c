@@ -105,7 +105,7 @@ static int take_lock(const struct layout *layout, bool private, struct error *er
     return TAKE_FD(fd);
 }
 
-static enum role identify(void *context, const struct ucred *caller)
+static enum role identify(void *context, const struct caller *caller)
 {
     const struct vault *vault = context;
 

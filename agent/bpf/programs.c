@@ -9,6 +9,7 @@
 
 #include "agent/digest.h"
 #include "bpf/types.h"
+#include "common/caller.h"
 #include "common/file.h"
 #include "common/memory.h"
 #include "common/socket.h"
@@ -26,6 +27,7 @@
 #define ATTACH_UNIX_SENDMSG 50
 
 _Static_assert(TOWER_GATEWAY_MARK == GATEWAY_SOCKET_MARK, "the walls must know the gateway");
+_Static_assert(TOWER_CONFINED_OPTION == CONFINED_SOCKET_OPTION, "services ask the walls by it");
 
 DEFINE_AUTO(struct bpf_object *, bpf_object__close)
 
@@ -50,6 +52,7 @@ static const struct {
     [HOOK_INJECT] = {"inject", "tower_inject"},
     [HOOK_LSM_STREAM_PEER] = {"lsm_unix_stream_connect", "tower_stream_l"},
     [HOOK_LSM_DGRAM_PEER] = {"lsm_unix_may_send", "tower_dgram_l"},
+    [HOOK_CONFINED] = {"getsockopt", "tower_confined"},
 };
 
 static const char *const map_names[MAP_COUNT] = {

@@ -30,6 +30,7 @@ enum hook {
     HOOK_INJECT,
     HOOK_LSM_STREAM_PEER,
     HOOK_LSM_DGRAM_PEER,
+    HOOK_CONFINED,
     HOOK_COUNT,
 };
 

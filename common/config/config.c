@@ -72,6 +72,7 @@ static int read_root(struct reader *reader, yaml_node_t *node, void *target)
     /* A section may refer to those above it. */
     static const struct key keys[] = {
         {"version", read_version, .required = true},
+        KEY("admins", read_admins, struct config, admins),
         KEY("gateway", read_gateway, struct config, gateway),
         KEY("governor", read_governor, struct config, governor),
         KEY("vault", read_vault, struct config, vault),

@@ -22,6 +22,8 @@ struct config {
     union socket_address metrics_listen; /* AF_UNSPEC if not set. */
     struct upstream *region_api;         /* NULL if not set. */
 
+    struct user_list admins;
+
     /* In the file's order. */
     struct provider *providers;
     size_t provider_count;

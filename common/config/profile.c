@@ -85,6 +85,7 @@ int read_operator(struct reader *reader, yaml_node_t *node, void *target)
         REQUIRED_KEY("tenant_user", read_tenant_id, struct operator_config, tenant_user),
         REQUIRED_KEY("agent_profile", read_profile_name, struct operator_config, profile),
         REQUIRED_KEY("environment", read_environment, struct operator_config, environment_kind),
+        KEY("users", read_users, struct operator_config, users),
         {0},
     };
     struct operator_config *who = target;

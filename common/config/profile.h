@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/config/rule.h"
+#include "common/config/users.h"
 
 struct profile_limits {
     uint64_t requests_per_minute, tokens_per_day; /* For each operator. 0: no limit. */
@@ -24,6 +25,7 @@ struct operator_config {
     enum environment_kind environment_kind;
     const char *environment; /* Its name. */
     bool synthetic;          /* The environment is `sandbox`: provider calls never leave. */
+    struct user_list users;
 };
 
 int read_profile(struct reader *reader, yaml_node_t *node, void *target);

@@ -12,6 +12,7 @@ from support.instance import Instance
 from support.network import RemoteHost
 from support.pki import Authority
 from support.provider import Provider
+from support.users import User
 
 
 def pytest_sessionstart(session):
@@ -67,6 +68,20 @@ def tower(instance, provider):
     """A running instance with Instance.standard_config() and SECRET stored for `echo`."""
     instance.start_standard(provider)
     return instance
+
+
+@pytest.fixture
+def make_user():
+    """Gives a function that makes an ordinary user; all homes are removed afterwards."""
+    made = []
+
+    def make(name, **options):
+        made.append(User(name, **options))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.remove()
 
 
 @pytest.fixture
