@@ -17,7 +17,8 @@ struct agent {
     struct netfilter netfilter;
     uint64_t netns_cookie;
     struct mnl_socket *interface_news;
-    char *sandbox_parent; /* The cgroup above all sandboxes. */
+    const char *hierarchy; /* Of cgroup v2. */
+    char *sandbox_parent;  /* The cgroup above all sandboxes. */
 
     struct pin **pins; /* Sandboxes too, oldest first. */
     size_t pin_count;

@@ -75,12 +75,12 @@ static void on_end_answered(const struct answer *answer, void *context)
 
 static void send_end(struct agent *agent)
 {
-    json_t *sandbox = json_array_get(agent->outbox.ended, 0);
+    json_t *outcome = json_array_get(agent->outbox.ended, 0);
 
-    if (sandbox && !agent->courier.sending_end)
+    if (outcome && !agent->courier.sending_end)
         agent->courier.sending_end =
-            peer_call(&agent->governor, "sandbox.end", json_pack("{s:O}", "sandbox", sandbox), -1,
-                      on_end_answered, agent) == 0;
+            peer_call(&agent->governor, "sandbox.end", json_incref(outcome), -1, on_end_answered,
+                      agent) == 0;
 }
 
 static void on_health_answered(const struct answer *answer, void *context)

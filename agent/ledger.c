@@ -9,7 +9,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 
-#define VERSION 1
+#define VERSION 2
 
 static char *path_of(const struct agent *agent, const char *suffix)
 {

@@ -28,12 +28,11 @@ static const char usage[] =
 
 static int reach_kernel(struct agent *agent, struct error *error)
 {
-    const char *hierarchy;
-    int r = cgroup_hierarchy(&hierarchy, error);
+    int r = cgroup_hierarchy(&agent->hierarchy, error);
 
     if (r < 0)
         return r;
-    agent->sandbox_parent = xasprintf("%s/tower-%s", hierarchy, agent->layout.instance);
+    agent->sandbox_parent = xasprintf("%s/tower-%s", agent->hierarchy, agent->layout.instance);
 
     r = netns_cookie(&agent->netns_cookie);
     if (r < 0)

@@ -12,6 +12,7 @@
 #include "common/config/config.h"
 #include "common/memory.h"
 #include "common/rpc.h"
+#include "common/run_limits.h"
 
 #define BPFFS "/sys/fs/bpf"
 #define OLDEST_KERNEL "6.1"
@@ -52,6 +53,21 @@ static void find(struct doctor *doctor, const char *check, enum grade grade, con
     doctor->counts[grade]++;
 }
 
+static void check_limits(struct doctor *doctor, const char *hierarchy)
+{
+    for (enum run_limit limit = 0; limit < LIMIT_COUNT; limit++) {
+        AUTO(free) char *check = xasprintf("%s_limit", run_limit_name(limit));
+        struct error error;
+
+        if (run_limit_check_host(limit, hierarchy, &error) == 0)
+            find(doctor, check, GRADE_OK, "the %s controller can limit each run",
+                 run_limit_controller(limit));
+        else
+            find(doctor, check, GRADE_WARNING, "runs get no limit on %s: %s", run_limit_name(limit),
+                 error.message);
+    }
+}
+
 static void check_kernel(struct doctor *doctor)
 {
     struct utsname system = {0};
@@ -67,10 +83,12 @@ static void check_kernel(struct doctor *doctor)
              "Linux %s is older than any that Tower is tested on. Use " OLDEST_KERNEL " or later.",
              system.release);
 
-    if (cgroup_hierarchy(&hierarchy, &error) == 0)
+    if (cgroup_hierarchy(&hierarchy, &error) == 0) {
         find(doctor, "cgroups", GRADE_OK, "v2 is at %s", hierarchy);
-    else
+        check_limits(doctor, hierarchy);
+    } else {
         find(doctor, "cgroups", GRADE_FAILURE, "%s", error.message);
+    }
 
     if (statfs(BPFFS, &found) < 0 || found.f_type != BPF_FS_MAGIC)
         find(doctor, "bpffs", GRADE_OK, "not mounted; the agent will mount it at " BPFFS);

@@ -12,9 +12,17 @@ static json_t *list_from(const json_t *saved, const char *key)
 
 void outbox_init(struct outbox *outbox, const json_t *saved)
 {
+    json_t *ended;
+    size_t index;
+
     *outbox =
         (struct outbox){list_from(saved, "rows"), json_incref(json_object_get(saved, "batch")),
                         list_from(saved, "ended")};
+
+    /* Version 1 of the ledger has only the id of each sandbox. */
+    json_array_foreach(outbox->ended, index, ended)
+        if (json_is_string(ended))
+            json_array_set_new(outbox->ended, index, json_pack("{s:O}", "sandbox", ended));
 }
 
 json_t *outbox_to_json(const struct outbox *outbox)

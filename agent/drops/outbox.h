@@ -11,7 +11,7 @@
 struct outbox {
     json_t *rows;
     json_t *batch; /* The params of `audit.append`, or NULL. */
-    json_t *ended; /* Ids of sandboxes. */
+    json_t *ended; /* The params of each `sandbox.end`. */
 };
 
 /* From what outbox_to_json() gave, or empty from NULL. */

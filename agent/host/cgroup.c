@@ -135,7 +135,8 @@ static int await_child(int pidfd)
 }
 
 /* A socket keeps the cgroup of the process that made it. That is a child which is born there,
- * since moving a process waits for RCU, and which shares the agent's table of descriptors. */
+ * since moving a process waits for RCU, and which shares the agent's table of descriptors. A cgroup
+ * at its limit of processes admits no birth, but still admits a move. */
 static int socket_from_child(int cgroup_fd)
 {
     if (file_has_line(cgroup_fd, "cgroup.events", "frozen 1"))
@@ -148,11 +149,18 @@ static int socket_from_child(int cgroup_fd)
                                    .exit_signal = SIGCHLD,
                                    .cgroup = cgroup_fd};
     long pid = slot < 0 ? -1 : syscall(SYS_clone3, &arguments, sizeof(arguments));
+    bool moves = pid < 0 && errno == EAGAIN;
 
+    if (moves) {
+        arguments.flags &= ~CLONE_INTO_CGROUP;
+        arguments.cgroup = 0;
+        pid = syscall(SYS_clone3, &arguments, sizeof(arguments));
+    }
     if (pid < 0)
         return -errno;
     if (pid == 0) {
-        int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        bool inside = !moves || file_write_at(cgroup_fd, "cgroup.procs", "0") == 0;
+        int fd = inside ? socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0) : -1;
         int status = fd < 0 || dup3(fd, slot, O_CLOEXEC) < 0 ? errno : 0;
 
         close(fd);

@@ -15,6 +15,7 @@
 #include "agent/drops/report.h"
 #include "agent/host/cgroup.h"
 #include "agent/host/netns.h"
+#include "agent/sandbox/limits.h"
 #include "agent/walls.h"
 #include "common/clock.h"
 #include "common/memory.h"
@@ -35,6 +36,7 @@ struct pin *sandbox_new(struct agent *agent, const char *id, const char *operato
                                      .operator_name = xstrdup(operator_name),
                                      .started = clock_realtime(),
                                      .drops = json_array(),
+                                     .outcome = json_pack("{s:s}", "sandbox", id),
                                      .netns = -1,
                                      .listener = -1};
     return pin;
@@ -50,6 +52,7 @@ void sandbox_free(struct pin *pin)
     auto_close(&sandbox->listener);
     auto_close(&sandbox->netns);
     json_decref(sandbox->drops);
+    json_decref(sandbox->outcome);
     free(sandbox->operator_name);
     free(sandbox);
     pin_free(pin);
@@ -88,7 +91,8 @@ void sandbox_remove(struct pin *pin)
     bpf_wall_lower(&agent->programs, pin);
     agent_remove(agent, pin);
     if (closing) {
-        closing->result = json_pack("{s:O}", "drops", sandbox->drops);
+        closing->result = json_pack("{s:O,s:O*}", "drops", sandbox->drops, "limits",
+                                    json_object_get(sandbox->outcome, "limits"));
         if (json_array_size(sandbox->drops) > 0)
             courier_finish_when_stored(agent, closing);
         else
@@ -115,6 +119,17 @@ static int on_ending(sd_event_source *timer, uint64_t due, void *context)
     return sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
+static void note_limits(const struct pin *pin)
+{
+    AUTO(json_decref) json_t *hit = json_array();
+    json_t *outcome = pin->sandbox->outcome;
+
+    limits_list_hit(pin, hit);
+    json_array_extend(hit, json_object_get(outcome, "limits"));
+    if (json_array_size(hit) > 0)
+        json_object_set(outcome, "limits", hit);
+}
+
 void sandbox_end(struct pin *pin)
 {
     struct sandbox *sandbox = pin->sandbox;
@@ -124,7 +139,8 @@ void sandbox_end(struct pin *pin)
         sd_event_add_time(agent->loop, &sandbox->ending, CLOCK_MONOTONIC, 0, 1, on_ending, pin) < 0)
         return;
     sandbox->owner_exit = sd_event_source_disable_unref(sandbox->owner_exit);
-    json_array_append_new(agent->outbox.ended, json_string(pin->id.text));
+    note_limits(pin);
+    json_array_append(agent->outbox.ended, sandbox->outcome);
     agent_note_change(agent);
 }
 
@@ -191,6 +207,7 @@ int sandbox_close(struct rpc_call *call)
         return error_set_code(&call->error, ENOENT, "not_found",
                               "there is no open sandbox %s. `tower status` lists them.", id);
     pin->sandbox->closing = call;
+    json_object_update_missing(pin->sandbox->outcome, call->params);
     sandbox_end(pin);
     return RPC_LATER;
 }

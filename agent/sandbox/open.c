@@ -11,6 +11,7 @@
 #include "agent/ledger.h"
 #include "agent/probe.h"
 #include "agent/sandbox/life.h"
+#include "agent/sandbox/limits.h"
 #include "agent/walls.h"
 #include "common/file.h"
 #include "common/socket.h"
@@ -65,6 +66,7 @@ static int build(struct agent *agent, struct pin *pin, struct error *error)
     if (r < 0)
         return error_set(error, -r, "cannot make the cgroup %s: %m", pin->spec.target);
 
+    limits_enable_controllers(agent);
     hooks_keep_warm(&agent->programs, agent->sandbox_parent);
     r = walls_locate(pin, &pin->raised.target, error);
     if (r == 0)
@@ -76,7 +78,7 @@ static int build(struct agent *agent, struct pin *pin, struct error *error)
     return r;
 }
 
-static int fill_reply(struct rpc_call *call, const struct pin *pin)
+static int attach_descriptors(struct rpc_call *call, const struct pin *pin)
 {
     const int fds[] = {pin->sandbox->netns, pin->cgroup_fd, pin->sandbox->listener};
 
@@ -87,7 +89,6 @@ static int fill_reply(struct rpc_call *call, const struct pin *pin)
             return error_set(&call->error, errno, "cannot hand over the sandbox: %m");
         call->reply_fds.fds[call->reply_fds.count++] = copy;
     }
-    call->result = sandbox_to_json(pin);
     return 0;
 }
 
@@ -113,7 +114,7 @@ static void on_listener_taken(const struct answer *answer, void *context)
 static int hand_over(struct rpc_call *call, struct pin *pin)
 {
     struct agent *agent = call->context;
-    int r = fill_reply(call, pin);
+    int r = attach_descriptors(call, pin);
 
     if (r < 0)
         return r;
@@ -151,6 +152,10 @@ int sandbox_open(struct rpc_call *call)
     }
 
     r = build(agent, pin, &call->error);
+    if (r == 0) {
+        call->result = sandbox_to_json(pin);
+        r = limits_apply(agent, pin, found->profile, call->result, &call->error);
+    }
     if (r == 0)
         r = hand_over(call, pin);
     if (r < 0) {

@@ -12,7 +12,8 @@ struct sandbox {
     uint64_t listener_inode;
     uint16_t port;
     uint64_t started;
-    json_t *drops; /* The summary for `sandbox.close`. */
+    json_t *drops;   /* The summary for `sandbox.close`. */
+    json_t *outcome; /* The params of the governor's `sandbox.end`. */
 
     int netns, listener;
     struct netfilter netfilter;

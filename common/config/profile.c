@@ -2,6 +2,14 @@
 
 #include "common/config/config.h"
 
+#define MIN_MEMORY (UINT64_C(16) << 20)
+#define MAX_MEMORY (UINT64_C(1) << 50)
+
+/* The bounds of pids.max, and of a quota in cpu.max. */
+#define MAX_PROCESSES 4194304
+#define MIN_CPUS 0.01
+#define MAX_CPUS 100000
+
 static int read_provider_rules(struct reader *reader, yaml_node_t *node, void *target)
 {
     struct profile *profile = target;
@@ -18,11 +26,58 @@ static int read_connect_rules(struct reader *reader, yaml_node_t *node, void *ta
                      &profile->connect_count);
 }
 
+static int read_memory(struct reader *reader, yaml_node_t *node, void *target)
+{
+    const uint64_t *bytes = target;
+    int r = read_size(reader, node, target);
+
+    if (r == 0 && (*bytes < MIN_MEMORY || *bytes > MAX_MEMORY))
+        return reader_fail(reader, node,
+                           "memory must be from 16MiB to 1024TiB. Give it with its unit, such as "
+                           "8GiB.");
+    return r;
+}
+
+static int read_processes(struct reader *reader, yaml_node_t *node, void *target)
+{
+    const uint64_t *count = target;
+    int r = read_count(reader, node, target);
+
+    if (r == 0 && (*count < 2 || *count > MAX_PROCESSES))
+        return reader_fail(reader, node,
+                           "processes must be from 2 to %d. Threads count, and so does the run's "
+                           "process 1.",
+                           MAX_PROCESSES);
+    return r;
+}
+
+static int read_cpus(struct reader *reader, yaml_node_t *node, void *target)
+{
+    const char *text;
+    char *end;
+    int r = read_string(reader, node, &text);
+
+    if (r < 0)
+        return r;
+
+    double cpus = strtod(text, &end);
+    if (*end || text[strspn(text, "0123456789.")] || cpus < MIN_CPUS || cpus > MAX_CPUS)
+        return reader_fail(reader, node,
+                           "cpus cannot be \"%.80s\". Give a number of processors from %g to %d, "
+                           "such as 2 or 0.5.",
+                           text, MIN_CPUS, MAX_CPUS);
+    *(uint64_t *)target = (uint64_t)(cpus * 2 * CPU_PERIOD + 1) / 2; /* Rounded. */
+    return 0;
+}
+
 static int read_limits(struct reader *reader, yaml_node_t *node, void *target)
 {
     static const struct key keys[] = {
         KEY("requests_per_minute", read_count, struct profile_limits, requests_per_minute),
         KEY("tokens_per_day", read_count, struct profile_limits, tokens_per_day),
+        KEY("memory", read_memory, struct profile_limits, run.of[LIMIT_MEMORY]),
+        KEY("processes", read_processes, struct profile_limits, run.of[LIMIT_PROCESSES]),
+        KEY("cpus", read_cpus, struct profile_limits, run.of[LIMIT_CPUS]),
         {0},
     };
 

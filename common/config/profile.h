@@ -3,9 +3,11 @@
 
 #include "common/config/rule.h"
 #include "common/config/users.h"
+#include "common/run_limits.h"
 
 struct profile_limits {
     uint64_t requests_per_minute, tokens_per_day; /* For each operator. 0: no limit. */
+    struct run_limits run;                        /* For each run. */
 };
 
 struct profile {

@@ -152,8 +152,9 @@ class Sandbox:
             line, self.descriptors, *_ = socket.recv_fds(connection, 4096, 3)
         reply = json.loads(line)
         assert "result" in reply, reply
-        self.id, self.cgroup = reply["result"]["sandbox"], reply["result"]["cgroup"]
-        self.port = int(reply["result"]["gateway"].split(":")[1])
+        self.reply = reply["result"]
+        self.id, self.cgroup = self.reply["sandbox"], self.reply["cgroup"]
+        self.port = int(self.reply["gateway"].split(":")[1])
         self.namespace = f"/proc/{os.getpid()}/fd/{self.descriptors[0]}"
 
     def close(self):

@@ -51,11 +51,22 @@ TEST(a_batch_stays_the_same_until_it_is_dropped)
     outbox_release(&next);
 }
 
+TEST(the_ends_in_a_version_1_ledger_are_still_sent)
+{
+    AUTO(json_decref) json_t *saved = json_pack("{s:[],s:[s]}", "rows", "ended", "5d0c7e21a9b3");
+    struct outbox outbox;
+
+    outbox_init(&outbox, saved);
+    assert_string_equal(json_text_at(json_array_get(outbox.ended, 0), "sandbox"), "5d0c7e21a9b3");
+    outbox_release(&outbox);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_pin_s_backlog_is_bounded_and_folds_no_other_s),
         cmocka_unit_test(a_batch_stays_the_same_until_it_is_dropped),
+        cmocka_unit_test(the_ends_in_a_version_1_ledger_are_still_sent),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
