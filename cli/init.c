@@ -1,7 +1,9 @@
 #include <libgen.h>
+#include <pwd.h>
 #include <sys/stat.h>
 
 #include "cli/admin.h"
+#include "cli/advice.h"
 #include "cli/command.h"
 #include "cli/mirrors.h"
 #include "cli/vault/enrol.h"
@@ -12,6 +14,9 @@ static const char starter_top[] =
     "# What is not listed here is denied. `tower check` validates this file, and\n"
     "# `tower reload` applies it.\n"
     "version: 1\n"
+    "\n"
+    "# Who may grant, approve, revoke and read the whole log without sudo: names, or \"@GROUP\".\n"
+    "admins: [%s]\n"
     "\n"
     "gateway:\n"
     "  listen: 127.0.0.1:8470\n"
@@ -41,33 +46,56 @@ static const char starter_bottom[] =
     "\n"
     "# On whose behalf it acts. `company` and `tenant_user` choose the vault's key.\n"
     "# In the `sandbox` environment, provider calls get a synthetic reply and never leave.\n"
+    "# `users` may run as the operator without sudo, and see its runs, rows and usage.\n"
     "operators:\n"
     "  default: {company: local, tenant_user: default, agent_profile: coding,\n"
-    "            environment: production}\n"
+    "            environment: production, users: [%s]}\n"
     "  trial: {company: local, tenant_user: trial, agent_profile: coding,\n"
-    "          environment: sandbox}\n";
+    "          environment: sandbox, users: [%s]}\n";
 
-static int write_starter(const char *path)
+/* Who called sudo, as YAML; empty for root itself. */
+static char *sudo_caller(void)
+{
+    uint64_t uid = 0;
+
+    if (text_parse_uint(slice_of(getenv("SUDO_UID")), UINT32_MAX, &uid) < 0 || uid == 0)
+        return xstrdup("");
+
+    const struct passwd *user = getpwuid(uid);
+    AUTO(json_decref) json_t *name = user ? json_string(user->pw_name) : NULL;
+    return name ? json_dumps(name, JSON_ENCODE_ANY) : xasprintf("%ju", (uintmax_t)uid);
+}
+
+static int write_starter(const char *path, const char *caller)
 {
     AUTO(buffer_release) struct buffer text = {0};
 
-    buffer_append(&text, slice_of(starter_top));
+    buffer_printf(&text, starter_top, caller);
     mirrors_suggest(&text);
-    buffer_append(&text, slice_of(starter_bottom));
+    buffer_printf(&text, starter_bottom, caller, caller);
     return file_create(path, buffer_slice(&text), 0644);
 }
 
-static void print_next_steps(const struct layout *layout, bool kept)
+static void print_next_steps(const struct layout *layout, bool kept, const char *caller)
 {
-    AUTO(free)
-    char *tower =
-        xasprintf("sudo tower%s%s", layout->dir ? " --dir " : "", layout->dir ? layout->dir : "");
+    AUTO(buffer_release) struct buffer steps = {0};
+    bool listed = !kept && *caller;
 
-    printf("%s %s. Next:\n"
-           "  %s up --detach\n"
-           "  %s secret set anthropic --operator default\n"
-           "  %s run -- COMMAND\n",
-           kept ? "Kept" : "Wrote", layout->config, tower, tower, tower);
+    printf("%s %s.\n", kept ? "Kept" : "Wrote", layout->config);
+    if (listed)
+        printf("It lists %s under `admins` and each operator's `users`, so your runs need no "
+               "sudo.\n",
+               caller);
+    else
+        puts("To let someone run without sudo, add their name to an operator's `users` there, and "
+             "to\n`admins` if they may also grant and approve.");
+
+    ADVISE(&steps, layout, NULL, NEEDS_ROOT, "up", "--detach");
+    buffer_printf(&steps, "\n  ");
+    ADVISE(&steps, layout, NULL, NEEDS_ROOT, "secret", "set", "anthropic", "--operator", "default");
+    buffer_printf(&steps, "\n  ");
+    ADVISE(&steps, layout, NULL, listed ? NEEDS_NOTHING : NEEDS_ROOT, "run", "--", "COMMAND");
+    printf("Next:\n  %s\n", buffer_string(&steps));
 }
 
 static int run_init(struct invocation *call)
@@ -76,6 +104,7 @@ static int run_init(struct invocation *call)
     const char *root_file = flag_value(call, "dev-root-file");
     AUTO(free) char *config_copy = xstrdup(layout->config);
     const char *folder = dirname(config_copy);
+    AUTO(free) char *caller = sudo_caller();
     bool had_folder = access(folder, F_OK) == 0;
 
     if (root_file && (flag_given(call, "tpm") || flag_given(call, "pcrs")))
@@ -89,7 +118,7 @@ static int run_init(struct invocation *call)
 
     /* The key comes last, since its recovery key is shown only once. */
     bool had_config = access(layout->config, F_OK) == 0;
-    int r = had_config ? 0 : write_starter(layout->config);
+    int r = had_config ? 0 : write_starter(layout->config, caller);
     if (r < 0)
         r = error_set(&call->error, -r, "cannot make %s: %m", layout->config);
     else
@@ -103,7 +132,7 @@ static int run_init(struct invocation *call)
         return r;
     }
     admin_record(layout, "init", layout->config);
-    print_next_steps(layout, had_config);
+    print_next_steps(layout, had_config, caller);
     return 0;
 }
 
@@ -111,8 +140,10 @@ COMMAND(init) = {
     .name = "init",
     .group = GROUP_SERVICES,
     .summary = "Make the root key and a starter configuration",
-    .details = "The root key is sealed in this machine's TPM. Nothing is ever overwritten: a "
-               "configuration that is already there is kept, and a root key is an error.",
+    .details =
+        "The root key is sealed in this machine's TPM. Whoever called sudo is listed in `admins` "
+        "and in each operator's `users`. Nothing is ever overwritten: a "
+        "configuration that is already there is kept, and a root key is an error.",
     .example = "sudo tower init\nsudo tower --dir ./lab init --dev-root-file ./lab.key",
     .flags =
         (const struct flag[]){

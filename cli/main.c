@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <signal.h>
 
+#include "cli/advice.h"
 #include "cli/dispatch.h"
 #include "common/log.h"
 
@@ -99,6 +100,7 @@ int main(int argc, char **argv)
     static struct invocation call;
 
     fill_standard_fds();
+    advice_note_reader();
     signal(SIGCHLD, SIG_DFL); /* If the caller ignores it, no child could be waited for. */
 
     int status = dispatch(&call, argc, argv);

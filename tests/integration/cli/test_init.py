@@ -1,4 +1,5 @@
 import pytest
+import yaml
 
 
 def contents(folder):
@@ -10,6 +11,24 @@ def test_the_starter_configuration_is_valid_and_starts(instance):
     instance.up()
     assert instance.token("default") != instance.token("trial")
     assert instance.rows(event="admin.action", action="init")
+
+
+@pytest.mark.parametrize("name", ["dev1", "null", "CORP\\ann.lee"])
+def test_the_caller_of_sudo_is_listed(make_instance, make_user, name):
+    instance, user = make_instance(init=False), make_user(name)
+    said = instance("init", "--dev-root-file", instance.root_file, env=user.sudo_env()).stdout
+    config = yaml.safe_load((instance.dir / "tower.yaml").read_text())
+    assert config["admins"] == config["operators"]["default"]["users"] == [name]
+    assert "under `admins`" in said and f"\n  tower --dir {instance.dir} run" in said
+    assert f"\n  sudo tower --dir {instance.dir} secret set" in said
+    assert instance("check").stderr == ""
+
+
+def test_root_itself_is_told_how_to_list_someone(make_instance):
+    instance = make_instance(init=False)
+    said = instance("init", "--dev-root-file", instance.root_file, env={}).stdout
+    assert yaml.safe_load((instance.dir / "tower.yaml").read_text())["admins"] == []
+    assert "add their name to an operator's `users`" in said and "sudo tower" not in said
 
 
 def test_a_second_init_changes_nothing(instance):
