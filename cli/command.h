@@ -48,7 +48,7 @@ struct command {
     const char *args; /* "PROVIDER", "[SERVICE]", "-- CMD..."; NULL for none. */
     int min_args, max_args;
     bool args_end_flags; /* The first argument and all behind it belong to another program. */
-    bool unprivileged;   /* Otherwise it is refused without root. */
+    bool unprivileged;   /* Otherwise it is refused without root. A service may still refuse it. */
     const char *summary;
     const char *details; /* May be NULL. */
     const char *example;

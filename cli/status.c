@@ -24,10 +24,15 @@ static json_t *ask_service(const struct layout *layout, enum service service)
     }
     if (r == -ETIMEDOUT || r == -EAGAIN)
         return json_pack("{s:i,s:s}", "pid", server.pid, "state", "unresponsive");
+    if (r == -EACCES)
+        return json_pack("{s:n,s:s}", "pid", "state", "unknown");
     if (r < 0 && r != -EREMOTEIO)
         return json_pack("{s:n,s:s}", "pid", "state", "stopped");
+
+    /* Being turned away is no fault of the service's. */
+    bool turned_away = r < 0 && strcmp(error.code, "forbidden") == 0;
     return json_pack("{s:i,s:s,s:o*,s:s*}", "pid", server.pid, "state", "running", "details",
-                     details, "problem", r < 0 ? error.message : NULL);
+                     details, turned_away ? "forbidden" : "problem", r < 0 ? error.message : NULL);
 }
 
 static json_t *ask_services(const struct layout *layout)
@@ -84,12 +89,38 @@ static void print_services(json_t *services)
     table_print(table, stdout);
 }
 
+/* The agent and vaultd answer only root. Others hear from the governor what the agent last said. */
+static int add_hearsay(json_t *status, struct error *error)
+{
+    json_t *services = json_object_get(status, "services"), *service;
+    json_t *governor = json_object_get(services, "governor");
+    json_t *host = json_object_get(json_object_get(governor, "details"), "host");
+    json_t *vault = json_object_get(host, "vault");
+    bool down = strcmp(text_at(vault, "status"), "down") == 0;
+    const char *name;
+
+    if (json_text_at(governor, "forbidden"))
+        return error_set(error, EPERM, "%s", json_text_at(governor, "forbidden"));
+    json_object_foreach(services, name, service)
+        json_object_del(service, "forbidden");
+    if (!host || strcmp(text_at(json_object_get(services, "agent"), "state"), "running") != 0)
+        return 0;
+    json_object_update_existing(status, host);
+    json_object_update_new(json_object_get(services, "vaultd"),
+                           json_pack("{s:s,s:O*}", "state", down ? "stopped" : "running", "details",
+                                     down ? NULL : vault));
+    return 0;
+}
+
 static int run_status(struct invocation *call)
 {
     if (access(call->layout.run, F_OK) < 0 && access(call->layout.config, F_OK) < 0)
-        return error_set(&call->error, ENOENT,
-                         "there is no instance at %s. Check --dir, or make one with `tower init`.",
-                         call->layout.config);
+        return error_set(
+            &call->error, errno,
+            errno == EACCES
+                ? "cannot reach %s: %m. Use sudo."
+                : "there is no instance at %s. Check --dir, or make one with `tower init`.",
+            call->layout.config);
     if (flag_given(call, "fleet"))
         return fleet_print(call);
 
@@ -103,6 +134,8 @@ static int run_status(struct invocation *call)
         json_object_update_existing(status, walls);
     else
         json_object_set_new(status, "pins", pins_stored(&call->layout));
+    if (add_hearsay(status, &call->error) < 0)
+        return -EPERM;
     if (flag_given(call, "json")) {
         print_json(status);
         return 0;
@@ -115,8 +148,9 @@ static int run_status(struct invocation *call)
 COMMAND(status) = {
     .name = "status",
     .group = GROUP_OBSERVE,
+    .unprivileged = true,
     .summary = "Show the services, the pins and the sandboxes",
-    .example = "sudo tower status",
+    .example = "tower status",
     .flags = (const struct flag[]){JSON_FLAG,
                                    {.name = "fleet", .help = "Show every host on the shared store"},
                                    {0}},

@@ -47,8 +47,9 @@ int rpc_connect(struct rpc_client *client, const struct layout *layout, enum ser
 
     if (r == -ECONNREFUSED)
         return error_set_code(error, ECONNREFUSED, "unavailable",
-                              "%s%s is not running. Start it with `tower%s%s up --detach`.",
+                              "%s%s is not running. Start it with `%stower%s%s up --detach`.",
                               service == SERVICE_VAULTD ? "" : "the ", service_name(service),
+                              geteuid() == 0 && !getenv("SUDO_UID") ? "" : "sudo ",
                               layout->dir ? " --dir " : "", layout->dir ? layout->dir : "");
     return r;
 }

@@ -11,6 +11,8 @@
 #include "common/memory.h"
 
 #define MAX_BACKLOG ((size_t)1 << 20)
+#define RATIONED_CONNECTIONS 32 /* For each uid. */
+#define RATIONED_MESSAGE ((size_t)16 << 10)
 
 struct rpc_server {
     sd_event *loop;
@@ -28,6 +30,7 @@ struct rpc_peer {
     enum role role;
     struct caller caller;
     bool adopted; /* Its role was given, and does not come from `caller`. */
+    bool rationed;
     struct buffer in, out;
     size_t scanned; /* Bytes of `in` known to hold no line end. */
     struct fd_list fds_in, fds_out;
@@ -108,6 +111,8 @@ void rpc_finish(struct rpc_call *call, int status)
     struct rpc_peer *peer = call->peer;
 
     if (peer->server) {
+        if (status >= 0 && call->amend)
+            call->amend(call);
         write_reply(&peer->out, call, status);
         if (status >= 0 && peer->fds_out.count == 0) {
             peer->fds_out = call->reply_fds;
@@ -126,6 +131,16 @@ void rpc_finish(struct rpc_call *call, int status)
         peer_flush(peer);
     else
         peer_collect(peer);
+}
+
+bool rpc_call_is_abandoned(const struct rpc_call *call)
+{
+    return !call->peer->server;
+}
+
+static size_t max_message(const struct rpc_peer *peer)
+{
+    return peer->rationed ? RATIONED_MESSAGE : peer->server->options.max_message;
 }
 
 static struct rpc_call *call_new(struct rpc_peer *peer)
@@ -147,6 +162,7 @@ static int admit(const struct rpc_options *options, int fd, struct rpc_call *cal
                               "Tower takes no calls from a sandbox or a pinned cgroup. Run the "
                               "command outside it.");
     call->role = options->identify(options->context, &call->caller);
+    call->by_person = rpc_identify_service(NULL, &call->caller) == ROLE_NONE;
     if (call->role == ROLE_NONE)
         return error_set_code(&call->error, EPERM, "forbidden", "uid %u has no role here. %s",
                               call->caller.uid, options->how_to_get_in ?: "Call as root.");
@@ -165,6 +181,11 @@ static int dispatch(struct rpc_call *call, const char *name)
     for (const struct rpc_method *each = peer->server->options.methods; each->name; each++) {
         if (strcmp(each->name, name) != 0)
             continue;
+        if (!(each->roles & call->role) && call->by_person)
+            return error_set_code(&call->error, EPERM, "forbidden",
+                                  "only root%s may call %s. Run the command with sudo.",
+                                  each->roles & ROLE_PANEL ? " and the `admins` in tower.yaml" : "",
+                                  name);
         if (!(each->roles & call->role))
             return error_set_code(&call->error, EPERM, "forbidden",
                                   "the role %s may not call %s. Call it as an admin.",
@@ -224,8 +245,16 @@ static void refuse_oversized(struct rpc_peer *peer)
 
     peer->ending = true;
     rpc_finish(call, error_set_code(&call->error, EMSGSIZE, "too_large",
-                                    "a message may hold at most %zu bytes",
-                                    peer->server->options.max_message));
+                                    "a message may hold at most %zu bytes", max_message(peer)));
+}
+
+static void refuse_pipelined(struct rpc_peer *peer)
+{
+    struct rpc_call *call = call_new(peer);
+
+    peer->ending = true;
+    rpc_finish(call, error_set_code(&call->error, EBUSY, "busy",
+                                    "read each answer before you make the next call"));
 }
 
 static void serve_lines(struct rpc_peer *peer)
@@ -236,12 +265,16 @@ static void serve_lines(struct rpc_peer *peer)
         struct slice line = slice_head(held, peer->scanned + tail.len);
 
         peer->scanned = whole ? 0 : held.len;
-        if (line.len > peer->server->options.max_message) {
+        if (line.len > max_message(peer)) {
             refuse_oversized(peer);
             return;
         }
         if (!whole)
             return;
+        if (peer->rationed && (peer->calls > 0 || buffer_len(&peer->out) > 0)) {
+            refuse_pipelined(peer);
+            return;
+        }
 
         serve_line(peer, line, rest.len == 0);
         buffer_consume(&peer->in, line.len + 1);
@@ -275,33 +308,33 @@ static int on_peer(sd_event_source *source, int fd, uint32_t events, void *userd
     return 0;
 }
 
-/* Takes over the channel and the caller. Without a caller, the peer is adopted. */
-static int peer_open(struct rpc_server *server, struct channel channel, enum role role,
-                     struct caller *caller)
+/* Takes over the channel. NULL if it cannot be watched. */
+static struct rpc_peer *peer_open(struct rpc_server *server, struct channel channel, enum role role)
 {
     struct rpc_peer *peer = NEW(struct rpc_peer);
-    int r = sd_event_add_io(server->loop, &peer->source, channel.fd, EPOLLIN, on_peer, peer);
 
-    if (r < 0) {
+    if (sd_event_add_io(server->loop, &peer->source, channel.fd, EPOLLIN, on_peer, peer) < 0) {
         channel_close(&channel);
         free(peer);
-        return r;
+        return NULL;
     }
     peer->server = server;
     peer->channel = channel;
     peer->role = role;
-    peer->adopted = !caller;
-    peer->caller = caller ? *caller : (struct caller){.uid = -1, .gid = -1};
-    if (caller)
-        caller->groups = NULL;
     peer->in.sensitive = peer->out.sensitive = true;
     LIST_INSERT_HEAD(&server->peers, peer, link);
-    return 0;
+    return peer;
 }
 
 int rpc_server_adopt(struct rpc_server *server, struct channel channel, enum role role)
 {
-    return peer_open(server, channel, role, NULL);
+    struct rpc_peer *peer = peer_open(server, channel, role);
+
+    if (!peer)
+        return -ENOMEM;
+    peer->adopted = true;
+    peer->caller = (struct caller){.uid = -1, .gid = -1};
+    return 0;
 }
 
 enum role rpc_identify_service(void *context, const struct caller *caller)
@@ -323,6 +356,21 @@ static void turn_away(int fd, const struct rpc_call *call, int status)
     channel_write(&(struct channel){.fd = fd}, &out, NULL);
 }
 
+static int check_ration(const struct rpc_server *server, struct rpc_call *knock)
+{
+    const struct rpc_peer *peer;
+    size_t open = 0;
+
+    LIST_FOREACH(peer, &server->peers, link)
+        open += peer->caller.uid == knock->caller.uid;
+    if (open < RATIONED_CONNECTIONS)
+        return 0;
+    return error_set_code(&knock->error, EBUSY, "busy",
+                          "you have %d connections open already. End some of your other `tower` "
+                          "commands, such as `tower log --follow`.",
+                          RATIONED_CONNECTIONS);
+}
+
 static int on_connection(sd_event_source *source, int listener, uint32_t events, void *userdata)
 {
     struct rpc_server *server = userdata;
@@ -335,10 +383,22 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
 
     struct rpc_call knock = {.caller = caller};
     int r = admit(&server->options, fd, &knock);
-    if (r < 0)
+    bool rationed = knock.by_person && server->options.ration_people;
+    if (r < 0 || (rationed && (r = check_ration(server, &knock)) < 0)) {
         turn_away(fd, &knock, r);
-    else if (peer_open(server, (struct channel){.fd = TAKE_FD(fd)}, knock.role, &caller) < 0)
+        return 0;
+    }
+
+    struct rpc_peer *peer = peer_open(server, (struct channel){.fd = TAKE_FD(fd)}, knock.role);
+    if (!peer) {
         log_warning("cannot watch a connection from uid %u", caller.uid);
+        return 0;
+    }
+    peer->caller = caller;
+    caller.groups = NULL;
+    peer->rationed = rationed;
+    if (rationed)
+        sd_event_source_set_priority(peer->source, SD_EVENT_PRIORITY_IDLE);
     return 0;
 }
 

@@ -15,6 +15,7 @@ struct rpc_call {
     void *context;
     struct rpc_peer *peer;
     enum role role;
+    bool by_person;       /* The caller is neither root nor one of Tower's services. */
     struct caller caller; /* The peer's. On TCP the pid is 0 and the ids are -1. */
     struct slice line;    /* The message as it came; valid until the handler returns. */
     json_t *id, *params;  /* `params` is always an object. */
@@ -23,13 +24,17 @@ struct rpc_call {
     /* For the handler to fill; the server releases them. */
     json_t *result; /* NULL stands for {}. */
     struct fd_list reply_fds;
-    struct error error; /* An empty code is sent as "failed". */
+    struct error error;                   /* An empty code is sent as "failed". */
+    void (*amend)(struct rpc_call *call); /* Runs before a result that came later is sent. */
 };
 
 /* A handler gives 0, a negative errno with `error` set, or RPC_LATER. After RPC_LATER the call
  * lives until rpc_finish(), even if its peer leaves. */
 #define RPC_LATER 1
 void rpc_finish(struct rpc_call *call, int status);
+
+/* Whether its peer has left. */
+bool rpc_call_is_abandoned(const struct rpc_call *call);
 
 struct rpc_method {
     const char *name;
@@ -46,6 +51,11 @@ struct rpc_options {
      * reaches open connections. A caller in a sandbox or a pinned cgroup is refused before. */
     enum role (*identify)(void *context, const struct caller *caller);
     const char *how_to_get_in; /* For a caller with no role. NULL: "Call as root." */
+
+    /* Keeps people from starving the service: each gets a few connections, with one short call at
+     * a time, and is heard only when nothing else is waiting. */
+    bool ration_people;
+
     void (*on_close)(void *context, struct rpc_peer *peer); /* May be NULL. */
 
     /* Tried on each line before it is parsed, for a call on a request's path. True means that it

@@ -1,7 +1,9 @@
 #include "governor/governor.h"
 
 #include "common/socket.h"
+#include "governor/methods/ending.h"
 #include "governor/methods/methods.h"
+#include "governor/methods/people.h"
 #include "governor/metrics_server.h"
 #include "governor/reload.h"
 #include "governor/tcp.h"
@@ -22,6 +24,8 @@ static void on_record(void *context, const struct record *record)
         narrowed = grants_apply(&governor->grants, record);
     else if (strcmp(record->kind, APPROVAL_KIND) == 0)
         approvals_apply(governor, record);
+    else if (strcmp(record->kind, RUN_KIND) == 0)
+        runs_apply(&governor->runs, store_node_id(governor->store), record);
     if (narrowed)
         verdict_server_review_soon(governor->verdicts);
 }
@@ -70,7 +74,13 @@ static int listen_unix(struct governor *governor, struct error *error)
 static int open_loop(struct governor *governor)
 {
     const struct rpc_options options = {
-        .methods = governor_methods, .context = governor, .max_message = CALL_MAX};
+        .methods = governor_methods,
+        .context = governor,
+        .max_message = CALL_MAX,
+        .identify = people_identify,
+        .how_to_get_in = HOW_TO_BE_LISTED,
+        .ration_people = true,
+    };
     int r = sd_event_default(&governor->loop);
 
     if (r < 0)
@@ -94,8 +104,12 @@ int governor_open(struct governor *governor, struct error *error)
     if (r < 0)
         return error_set(error, -r, "cannot make the event loop: %m");
 
+    runs_init(&governor->runs);
+    r = alarm_init(&governor->settling, governor->loop, endings_settle, governor, error);
+
     /* The sockets come first: they are what stops a second governor from opening the store. */
-    r = listen_unix(governor, error);
+    if (r >= 0)
+        r = listen_unix(governor, error);
     if (r >= 0)
         r = tcp_listener_new(governor, &config->governor, &governor->tcp, error);
     if (r >= 0 && config->metrics_listen.any.sa_family != AF_UNSPEC)
@@ -118,6 +132,9 @@ int governor_start(struct governor *governor, struct error *error)
 
 void governor_close(struct governor *governor)
 {
+    governor->stopping = true;
+    alarm_release(&governor->settling);
+    endings_settle(governor);
     reload_abandon(governor);
     metrics_server_free(governor->metrics);
     tcp_listener_free(governor->tcp);
@@ -136,6 +153,8 @@ void governor_close(struct governor *governor)
     tallies_release(&governor->tallies);
     budgets_release(&governor->budgets);
     grants_release(&governor->grants);
+    hashmap_clear(&governor->endings, NULL);
+    runs_release(&governor->runs);
     tokens_release(&governor->tokens);
     json_decref(governor->report);
     policy_free(governor->policy);

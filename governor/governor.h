@@ -1,17 +1,19 @@
 /* The governor's state. All of it belongs to the event loop.
  *
  *   policy/    the rules, compiled              verdict/   the gateway's frames, and leases
- *   access/    tokens, grants and budgets       methods/   the JSON calls
+ *   access/    tokens, runs, grants, budgets    methods/   the JSON calls
  *   store/     what is kept, and shared         audit/     the log */
 #pragma once
 
 #include "common/rpc_server.h"
 #include "governor/access/budget.h"
 #include "governor/access/grants.h"
+#include "governor/access/runs.h"
 #include "governor/access/tokens.h"
 #include "governor/audit/audit.h"
 #include "governor/options.h"
 #include "governor/policy/policy.h"
+#include "governor/store/alarm.h"
 #include "governor/verdict/tally.h"
 
 struct governor {
@@ -24,6 +26,9 @@ struct governor {
     struct audit *audit;
 
     struct tokens tokens;
+    struct runs runs;
+    struct hashmap endings; /* sandbox -> struct ending */
+    struct alarm settling;
     struct grants grants;
     struct budgets budgets;
     struct hashmap approvals; /* id -> struct approval */
@@ -37,6 +42,7 @@ struct governor {
     struct metrics_server *metrics;
     struct reload *reload; /* While one is under way. */
     sd_event_source *pruning;
+    bool stopping;
 };
 
 /* As root, with the layout and the options set: reads the configuration and keys, and binds. */

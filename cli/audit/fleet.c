@@ -56,7 +56,7 @@ static void print_table(const json_t *hosts)
         add_amount(table, json_object_get(host, "pins"));
         add_amount(table, json_object_get(host, "sandboxes"));
         add_vault(table, json_object_get(host, "vault"));
-        table_cell(table, STYLE_PLAIN, "%lld",
+        table_cell(table, STYLE_PLAIN, json_object_get(host, "chain") ? "%lld" : "%.0lld",
                    json_number_at(json_object_get(host, "chain"), "seq"));
     }
     table_print(table, stdout);

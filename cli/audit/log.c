@@ -15,7 +15,8 @@
 
 static const char *const verdicts[] = {"allow", "deny", "synthetic", NULL};
 static const char *const events[] = {"activity.logged", "kernel.drop", "kernel.tamper",
-                                     "admin.action", NULL};
+                                     "admin.action",    "run.started", "run.ended",
+                                     "run.disarmed",    NULL};
 
 static int add_text(struct invocation *call, json_t *params, const char *name)
 {
@@ -190,10 +191,12 @@ static int run(struct invocation *call)
 COMMAND(log) = {
     .name = "log",
     .group = GROUP_OBSERVE,
+    .unprivileged = true,
     .summary = "Show the audit log, or verify its chain",
-    .details = "Rows come oldest first, one for each request. Filters combine. A TIME is a time "
-               "ago (90m, 7d) or a date in UTC (2026-01-31, '2026-01-31 12:00', RFC 3339). The "
-               "governor need not be running.",
+    .details =
+        "Rows come oldest first, one for each request. Filters combine. A TIME is a time "
+        "ago (90m, 7d) or a date in UTC (2026-01-31, '2026-01-31 12:00', RFC 3339). A "
+        "user sees the rows of their own operators. For root, the governor need not be running.",
     .example = "tower log --verdict deny --since 1h",
     .flags =
         (const struct flag[]){
@@ -206,7 +209,9 @@ COMMAND(log) = {
             {"operator", "NAME", "Rows of this operator"},
             {"verdict", "VERDICT", "allow, deny or synthetic"},
             {"host", "HOST", "Requests and drops to this host; * stands for any text"},
-            {"event", "EVENT", "activity.logged, kernel.drop, kernel.tamper or admin.action"},
+            {"event", "EVENT",
+             "activity.logged, kernel.drop, kernel.tamper, admin.action, run.started, run.ended or "
+             "run.disarmed"},
             {"sandbox", "ID", "Rows of this sandbox"},
             {"provider", "NAME", "Calls to this provider"},
             {"reason", "CODE", "Refusals with this code, such as host_not_allowed"},

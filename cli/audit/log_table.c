@@ -99,16 +99,34 @@ static void describe_admin(struct line *line, const json_t *row)
     add_text(&line->what, row, "subject");
 }
 
+static void describe_run(struct line *line, const json_t *row)
+{
+    line->kind = text_at(row, "event") + strlen("run.");
+    line->style = json_text_at(row, "kept") ? STYLE_WARN : STYLE_BOLD;
+    add_text(&line->what, row, "sandbox");
+    add_text(&line->what, row, "program");
+    add_text(&line->what, row, "path");
+    add_text(&line->result, row, "what");
+    if (json_text_at(row, "workdir"))
+        buffer_printf(&line->result, "by %s in %s", text_at(row, "user"), text_at(row, "workdir"));
+    if (json_is_integer(json_object_get(row, "exit")))
+        buffer_printf(&line->result, "exit %lld", json_number_at(row, "exit"));
+    add_text(&line->result, row, "why");
+    for (size_t i = 0; i < json_array_size(json_object_get(row, "limits")); i++)
+        buffer_printf(spaced(&line->result), "(hit the %s limit)",
+                      text_at(json_array_get(json_object_get(row, "limits"), i), "limit"));
+}
+
 static void describe(struct line *line, const json_t *row)
 {
     static const struct {
         const char *event;
         void (*describe)(struct line *line, const json_t *row);
     } events[] = {
-        {"activity.logged", describe_request},
-        {"kernel.drop", describe_drop},
-        {"kernel.tamper", describe_tamper},
-        {"admin.action", describe_admin},
+        {"activity.logged", describe_request}, {"kernel.drop", describe_drop},
+        {"kernel.tamper", describe_tamper},    {"admin.action", describe_admin},
+        {"run.started", describe_run},         {"run.ended", describe_run},
+        {"run.disarmed", describe_run},
     };
     const char *event = json_text_at(row, "event") ?: "";
 

@@ -7,8 +7,9 @@ static void print_intact(const json_t *state)
 {
     json_int_t first = json_number_at(state, "first_seq"), rows = json_number_at(state, "rows");
 
-    printf("%sThe chain is intact%s: %lld row%s", style_on(stdout, STYLE_GOOD),
-           style_on(stdout, STYLE_PLAIN), rows, rows == 1 ? "" : "s");
+    printf("%sThe chain is intact%s", style_on(stdout, STYLE_GOOD), style_on(stdout, STYLE_PLAIN));
+    if (json_object_get(state, "rows")) /* Users are not told. */
+        printf(": %lld row%s", rows, rows == 1 ? "" : "s");
     if (rows)
         printf(", up to seq %lld", json_number_at(state, "verified_through"));
     puts(".");

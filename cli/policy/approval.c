@@ -92,10 +92,11 @@ COMMAND(approvals) = {
     .group = GROUP_POLICY,
     .args = "[ID]",
     .max_args = 1,
+    .unprivileged = true,
     .summary = "List the requests that wait for a person",
     .details = "Each comes with the start of its body. With an ID, up to 16 KiB of it are shown. "
                "`tower approve ID` or `tower deny ID` decides.",
-    .example = "sudo tower approvals",
+    .example = "tower approvals",
     .flags = (const struct flag[]){JSON_FLAG, {0}},
     .run = run_approvals,
 };
@@ -124,9 +125,10 @@ COMMAND(approve) = {
     .args = "ID",
     .min_args = 1,
     .max_args = 1,
+    .unprivileged = true,
     .summary = "Let a waiting request go",
     .details = "It covers that one request, with the body that `tower approvals` shows.",
-    .example = "sudo tower approve 9b1d4e07",
+    .example = "tower approve 9b1d4e07",
     .run = run_approve,
 };
 
@@ -141,8 +143,9 @@ COMMAND(deny) = {
     .args = "ID",
     .min_args = 1,
     .max_args = 1,
+    .unprivileged = true,
     .summary = "Refuse a waiting request",
     .details = "Its client gets 403 approval_denied.",
-    .example = "sudo tower deny 9b1d4e07",
+    .example = "tower deny 9b1d4e07",
     .run = run_deny,
 };

@@ -106,8 +106,8 @@ static int run_explain(struct invocation *call)
 
     for (char *letter = method; *letter; letter++)
         *letter = (char)toupper((uint8_t)*letter);
-    params = json_pack("{s:s,s:s,s:s}", "operator", flag_value(call, "operator") ?: "default",
-                       "target", call->args[0], "method", method);
+    params = json_pack("{s:s*,s:s,s:s}", "operator", flag_value(call, "operator"), "target",
+                       call->args[0], "method", method);
     r = ask(call, params, &answer);
     if (r < 0)
         return r;
@@ -130,11 +130,11 @@ COMMAND(explain) = {
     .summary = "Show the verdict that a request would get, and its rule",
     .details = "Exits 0 if it is allowed and 1 if it is denied. Nothing is sent, resolved, counted "
                "or logged. A provider call is given by the provider's own URL, or as "
-               "/proxy/NAME/PATH. Only --file works without root.",
-    .example = "sudo tower explain --operator default --method POST /proxy/anthropic/v1/messages",
+               "/proxy/NAME/PATH.",
+    .example = "tower explain --operator default --method POST /proxy/anthropic/v1/messages",
     .flags =
         (const struct flag[]){
-            {.name = "operator", .value = "NAME", .help = "Who asks (default: default)"},
+            {.name = "operator", .value = "NAME", .help = "Who asks (default: as for `run`)"},
             {.name = "method", .value = "METHOD", .help = "The HTTP method (default GET)"},
             {.name = "file", .help = "Judge by tower.yaml as saved, without grants or budgets"},
             JSON_FLAG,

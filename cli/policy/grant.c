@@ -1,48 +1,78 @@
+#include "cli/advice.h"
 #include "cli/policy/ask.h"
 #include "common/config/rule.h"
 #include "common/log.h"
 
-static int run_allow(struct invocation *call)
+static void print_grant(const struct invocation *call, const json_t *grant)
 {
-    AUTO(json_decref) json_t *grant = NULL;
+    AUTO(buffer_release) struct buffer undo = {0};
+
+    if (json_number_at(grant, "port") == SSH_PORT && flag_at(grant, "tls"))
+        log_warning("this grant passes only TLS. For SSH, run it again with --no-tls.");
+    if (*text_at(grant, "provider"))
+        log_warning("%s is the host of provider %s. A tunnel to it gets no key, and passes by the "
+                    "provider's rules and budget.",
+                    text_at(grant, "host"), text_at(grant, "provider"));
+    if (flag_given(call, "json")) {
+        print_json(grant);
+        return;
+    }
+    ADVISE(&undo, &call->layout, NULL, geteuid() == 0 ? NEEDS_ROOT : NEEDS_NOTHING, "grant",
+           "revoke", text_at(grant, "id"));
+    printf("Operator %s may reach %s until %s. To end that: %s\n", text_at(grant, "operator"),
+           endpoint_at(grant).text,
+           *text_at(grant, "expires") ? time_at(grant, "expires").text : "further notice",
+           buffer_string(&undo));
+}
+
+static int allow_host(struct invocation *call, const char *host, bool only_check, json_t **grant)
+{
     json_t *ttl;
     int r = flag_lifetime(call, "for", &ttl);
 
-    if (r >= 0)
-        r = tell_governor(call, "grant.create",
-                          json_pack("{s:s,s:s,s:o*,s:b,s:b}", "host", call->args[0], "operator",
-                                    flag_value(call, "operator"), "ttl_seconds", ttl, "private",
-                                    flag_given(call, "private"), "tls",
-                                    !flag_given(call, "no-tls")),
-                          &grant);
-    if (r < 0)
-        return r;
-    if (json_number_at(grant, "port") == SSH_PORT && flag_at(grant, "tls"))
-        log_warning("this grant passes only TLS. For SSH, run it again with --no-tls.");
-    if (flag_given(call, "json"))
-        print_json(grant);
-    else
-        printf("Operator %s may reach %s until %s. To end that: tower grant revoke %s\n",
-               text_at(grant, "operator"), endpoint_at(grant).text,
-               *text_at(grant, "expires") ? time_at(grant, "expires").text : "further notice",
-               text_at(grant, "id"));
-    return 0;
+    return r < 0 ? r
+                 : tell_governor(call, "grant.create",
+                                 json_pack("{s:s,s:s*,s:o*,s:b,s:b,s:b}", "host", host, "operator",
+                                           flag_value(call, "operator"), "ttl_seconds", ttl,
+                                           "private", flag_given(call, "private"), "tls",
+                                           !flag_given(call, "no-tls"), "only_check", only_check),
+                                 grant);
+}
+
+/* A mistake in one host grants none. */
+static int run_allow(struct invocation *call)
+{
+    int r = 0;
+
+    for (size_t i = 0; r == 0 && call->arg_count > 1 && i < call->arg_count; i++)
+        r = allow_host(call, call->args[i], true, NULL);
+    for (size_t i = 0; r == 0 && i < call->arg_count; i++) {
+        AUTO(json_decref) json_t *grant = NULL;
+
+        r = allow_host(call, call->args[i], false, &grant);
+        if (r == 0)
+            print_grant(call, grant);
+    }
+    return r;
 }
 
 COMMAND(allow) = {
     .name = "allow",
     .group = GROUP_POLICY,
-    .args = "HOST[:PORT]",
+    .args = "HOST[:PORT]...",
     .min_args = 1,
-    .max_args = 1,
-    .summary = "Let an operator reach a host, at once",
+    .max_args = ANY_NUMBER,
+    .unprivileged = true,
+    .summary = "Let an operator reach hosts, at once",
     .details = "HOST is a name, *.DOMAIN, an address or a range, and the port is 443 unless given. "
                "The grant is kept in the store, so tower.yaml does not change. A deny rule wins "
                "over it. Allowing the same host and port again replaces the grant.",
-    .example = "sudo tower allow packages.example.net --operator default --for 1h",
+    .example = "tower allow packages.example.net files.example.net --for 1h",
     .flags =
         (const struct flag[]){
-            {.name = "operator", .value = "NAME", .help = "Who may reach it", .required = true},
+            {.name = "operator",
+             .value = "NAME",
+             .help = "Who may reach them (default: as for `run`)"},
             {.name = "for", .value = "TIME", .help = "How long (default: until it is revoked)"},
             {.name = "private", .help = "It may be a loopback or private address"},
             {.name = "no-tls", .help = "Its tunnels need not carry TLS, as for SSH"},
@@ -81,8 +111,9 @@ static int run_list(struct invocation *call)
 COMMAND(grant_list) = {
     .name = "grant list",
     .group = GROUP_POLICY,
+    .unprivileged = true,
     .summary = "List what `tower allow` has granted",
-    .example = "sudo tower grant list --operator default",
+    .example = "tower grant list --operator default",
     .flags = (const struct flag[]){OPERATOR_FILTER_FLAG, JSON_FLAG, {0}},
     .run = run_list,
 };
@@ -104,8 +135,9 @@ COMMAND(grant_revoke) = {
     .args = "ID",
     .min_args = 1,
     .max_args = 1,
+    .unprivileged = true,
     .summary = "End a grant",
     .details = "The tunnels that nothing else allows close within a second.",
-    .example = "sudo tower grant revoke 3fa85f64",
+    .example = "tower grant revoke 3fa85f64",
     .run = run_revoke,
 };

@@ -44,10 +44,11 @@ static int run_suggest(struct invocation *call)
 COMMAND(suggest) = {
     .name = "suggest",
     .group = GROUP_POLICY,
+    .unprivileged = true,
     .summary = "Print the smallest rules that cover recent refusals",
     .details = "It changes nothing, and proposes no wildcard. A rule that opens a private address, "
                "drops the TLS check or allows a git push is printed as a comment.",
-    .example = "sudo tower suggest --operator default --since 1h",
+    .example = "tower suggest --operator default --since 1h",
     .flags =
         (const struct flag[]){
             OPERATOR_FILTER_FLAG,

@@ -90,6 +90,14 @@ static int survey_connect(struct survey *survey)
     standing = ask_standing(survey, "connect", "GET", endpoint_at(refusal).text, &answer);
     if (standing < 0 || standing == STANDING_SETTLED)
         return standing;
+    if (standing == STANDING_UNLISTED && *text_at(refusal, "instead")) {
+        AUTO(free)
+        char *note = xasprintf("A tunnel to %s would carry no key. Instead, %s.",
+                               endpoint_at(refusal).text, text_at(refusal, "instead"));
+
+        propose(survey, "connect", NULL, note);
+        return 0;
+    }
     needs_private =
         refused_as(refusal, REFUSAL_PRIVATE_ADDRESS) || class_of(host) == ADDRESS_PRIVATE;
     needs_plain = refused_as(refusal, REFUSAL_SNI_MISMATCH) || port == SSH_PORT;

@@ -90,8 +90,9 @@ static int run_list(struct invocation *call)
 COMMAND(token_list) = {
     .name = "token list",
     .group = GROUP_POLICY,
+    .unprivileged = true,
     .summary = "List runtime tokens, by id",
-    .example = "sudo tower token list --operator default",
+    .example = "tower token list --operator default",
     .flags =
         (const struct flag[]){
             OPERATOR_FILTER_FLAG,
@@ -134,10 +135,11 @@ COMMAND(token_revoke) = {
     .group = GROUP_POLICY,
     .args = "[ID]",
     .max_args = 1,
+    .unprivileged = true,
     .summary = "Revoke a token, or all of an operator's",
     .details = "Its streams and tunnels close within a second, on every host. A token that has "
                "leaked may be given in place of its id.",
-    .example = "sudo tower token revoke --operator default",
+    .example = "tower token revoke --operator default",
     .flags =
         (const struct flag[]){
             {.name = "operator", .value = "NAME", .help = "Revoke every token of this operator"},

@@ -79,10 +79,11 @@ static int run_usage(struct invocation *call)
 COMMAND(usage) = {
     .name = "usage",
     .group = GROUP_OBSERVE,
+    .unprivileged = true,
     .summary = "Show calls and LLM tokens by operator and provider",
     .details = "Days are in UTC. ESTIMATED is what was charged for replies that reported no usage "
                "or were cut short. The second table sets each operator against its limits.",
-    .example = "sudo tower usage --days 7",
+    .example = "tower usage --days 7",
     .flags =
         (const struct flag[]){
             OPERATOR_FILTER_FLAG,

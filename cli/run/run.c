@@ -73,7 +73,7 @@ static int run_planned(struct invocation *call, struct plan *plan, struct job *j
     reaper_stop(&job->reaper);
     if (!flag_given(call, "quiet"))
         summary_print(stderr, findings,
-                      &(struct summary_context){&call->layout, plan->who, sandbox});
+                      &(struct summary_context){&call->layout, plan->who, sandbox, plan->config});
     return status;
 }
 

@@ -1,108 +1,100 @@
 #include "cli/run/summary.h"
 
+#include <fnmatch.h>
+
+#include "cli/advice.h"
 #include "cli/output.h"
+#include "cli/runs/remedy.h"
 #include "common/memory.h"
 
-#define MAX_LINES 6 /* Of each list. */
-#define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/:@+"
+#define FEW 6 /* Of hosts, refusals or drops, in the closing summary. */
+#define FILES_SHOWN 20
+#define MIB (1024.0 * 1024)
 
 struct summary {
     FILE *stream;
+    const json_t *report;
     const struct summary_context *context;
+    bool closing;
+    bool has_findings;
 };
 
-/* The runtime chose some of these words, and a person will paste them into a root shell. */
-static void append_word(struct buffer *command, const char *word)
-{
-    bool plain = *word && !word[strspn(word, SHELL_SAFE)];
+typedef void print_fn(const struct summary *summary, const json_t *entry);
 
-    buffer_printf(command, plain ? " " : " '");
-    for (const char *c = word; *c; c++)
-        buffer_append(command, *c == '\'' ? SLICE("'\\''") : (struct slice){c, 1});
-    if (!plain)
-        buffer_printf(command, "'");
-}
-
-/* A `tower` command for this instance, from NULL-ended words. */
-static void append_command(struct buffer *out, const struct summary *summary,
-                           const char *const *words)
-{
-    buffer_printf(out, getenv("SUDO_UID") ? "sudo tower" : "tower");
-    if (summary->context->layout->dir) {
-        append_word(out, "--dir");
-        append_word(out, summary->context->layout->dir);
-    }
-    for (; *words; words++)
-        append_word(out, *words);
-}
-#define COMMAND_LINE(out, summary, ...)                                                            \
-    append_command(out, summary, (const char *[]){__VA_ARGS__, NULL})
-
-static void append_allow(struct buffer *out, const struct summary *summary, const json_t *refusal)
-{
-    json_int_t port = json_number_at(refusal, "port");
-    struct address_text target = host_port_format(text_at(refusal, "host"), port == 443 ? 0 : port);
-
-    COMMAND_LINE(out, summary, "allow", target.text, "--operator", summary->context->who->name,
-                 "--for", "1h");
-}
-
-static void append_remedy(struct buffer *out, const struct summary *summary, const json_t *refusal)
-{
-    const struct operator_config *who = summary->context->who;
-    const char *reason = text_at(refusal, "reason"), *provider = text_at(refusal, "provider");
-    const char *host = text_at(refusal, "host");
-
-    if (strcmp(reason, "host_not_allowed") == 0 && *host && *host != '-')
-        append_allow(out, summary, refusal);
-    else if (strcmp(reason, "credential_missing") == 0)
-        COMMAND_LINE(out, summary, "secret", "set", provider, "--operator", who->name);
-    else if (strcmp(reason, "capability_denied") == 0 && *provider)
-        buffer_printf(out, "allow the call under profiles.%s.providers in %s", who->profile->name,
-                      summary->context->layout->config);
-    else if (strcmp(reason, "capability_denied") == 0)
-        buffer_printf(out, "set profiles.%s.region_api in %s", who->profile->name,
-                      summary->context->layout->config);
-    else if (strcmp(reason, "unknown_route") == 0 && *provider)
-        buffer_printf(out, "check the name against `providers` in %s",
-                      summary->context->layout->config);
-    else if (strcmp(reason, "private_address") == 0)
-        buffer_printf(out, "if it is meant to be private, give its rule `private: true`");
-    else if (strcmp(reason, "budget_exceeded") == 0 || strcmp(reason, "rate_limited") == 0)
-        buffer_printf(out, "raise profiles.%s.limits in %s", who->profile->name,
-                      summary->context->layout->config);
-    else if (strcmp(reason, "vault_unavailable") == 0)
-        COMMAND_LINE(out, summary, "vault", "status");
-    else if (strcmp(reason, "invalid_token") == 0)
-        buffer_printf(out, "have the client send $NAIVE_RUNTIME_TOKEN as its key");
-}
-
-static void print_styled(const struct summary *summary, enum style style, struct slice text)
+/* The runtime chose much of this text. */
+PRINTF_LIKE(3)
+static void put(const struct summary *summary, enum style style, const char *format, ...)
 {
     AUTO(buffer_release) struct buffer safe = {0};
+    bool styled = style != STYLE_PLAIN;
+    va_list args;
 
-    text_escape(&safe, text);
-    fprintf(summary->stream, "%s%s%s", style_on(summary->stream, style), buffer_string(&safe),
-            style_on(summary->stream, STYLE_PLAIN));
+    va_start(args, format);
+    AUTO(free) char *text = xvasprintf(format, args);
+    va_end(args);
+    text_escape(&safe, slice_of(text));
+    fprintf(summary->stream, "%s%s%s", styled ? style_on(summary->stream, style) : "",
+            buffer_string(&safe), styled ? style_on(summary->stream, STYLE_PLAIN) : "");
 }
 
-static void print_finding(const struct summary *summary, const char *what, const char *why,
-                          json_int_t count)
+static void end_line(const struct summary *summary)
+{
+    fputc('\n', summary->stream);
+}
+
+static void start_finding(struct summary *summary)
+{
+    fputs(summary->closing ? "tower: " : "\n", summary->stream);
+    summary->has_findings = true;
+}
+
+static void print_heading(struct summary *summary, const char *heading)
+{
+    start_finding(summary);
+    fprintf(summary->stream, "%s:\n", heading);
+}
+
+static void print_entry(const struct summary *summary, const char *what, const char *why,
+                        json_int_t count)
 {
     fputs("  ", summary->stream);
-    print_styled(summary, STYLE_BOLD, slice_of(what));
+    put(summary, STYLE_BOLD, "%s", what);
     fputs("  ", summary->stream);
-    print_styled(summary, STYLE_BAD, slice_of(why));
+    put(summary, STYLE_BAD, "%s", why);
     if (count > 1)
-        fprintf(summary->stream, " (%" JSON_INTEGER_FORMAT " times)", count);
-    fputc('\n', summary->stream);
+        fprintf(summary->stream, " (%lld times)", count);
+    end_line(summary);
 }
 
-static void print_advice(const struct summary *summary, const char *label, struct slice advice)
+static void print_advice(const struct summary *summary, const char *label, const char *advice)
 {
-    fprintf(summary->stream, "    %s ", label);
-    print_styled(summary, STYLE_PLAIN, advice);
-    fputc('\n', summary->stream);
+    if (!*advice)
+        return;
+    put(summary, STYLE_PLAIN, "    %s %s", label, advice);
+    end_line(summary);
+}
+
+/* Gives the number of entries that were left out. */
+static size_t print_list(const struct summary *summary, const json_t *list, size_t few,
+                         print_fn *print)
+{
+    size_t count = json_array_size(list), shown = summary->closing && count > few ? few : count;
+
+    for (size_t i = 0; i < shown; i++)
+        print(summary, json_array_get(list, i));
+    return count - shown;
+}
+
+static void print_left_out(const struct summary *summary, size_t count)
+{
+    const struct summary_context *context = summary->context;
+    AUTO(buffer_release) struct buffer command = {0};
+
+    if (count == 0)
+        return;
+    ADVISE(&command, context->layout, context->config, NEEDS_NOTHING, "show", context->sandbox);
+    fprintf(summary->stream, "  and %zu more\n", count);
+    print_advice(summary, "see:", buffer_string(&command));
 }
 
 static void print_refusal(const struct summary *summary, const json_t *refusal)
@@ -115,15 +107,14 @@ static void print_refusal(const struct summary *summary, const json_t *refusal)
     else if (*host)
         buffer_printf(&what, "%s", host_port_format(host, json_number_at(refusal, "port")).text);
     else
-        buffer_printf(&what, "the gateway");
+        buffer_printf(&what,
+                      strcmp(text_at(refusal, "path"), "connect") ? "the gateway" : "other hosts");
     if (*text_at(refusal, "target"))
         buffer_printf(&what, ", %s %.80s", text_at(refusal, "method"), text_at(refusal, "target"));
-    print_finding(summary, buffer_string(&what), text_at(refusal, "reason"),
-                  json_number_at(refusal, "count"));
-
-    append_remedy(&remedy, summary, refusal);
-    if (buffer_len(&remedy))
-        print_advice(summary, "fix:", buffer_slice(&remedy));
+    print_entry(summary, buffer_string(&what), text_at(refusal, "reason"),
+                json_number_at(refusal, "count"));
+    remedy_for_refusal(&remedy, summary->context, refusal);
+    print_advice(summary, "fix:", buffer_string(&remedy));
 }
 
 static void print_drop(const struct summary *summary, const json_t *drop)
@@ -137,41 +128,197 @@ static void print_drop(const struct summary *summary, const json_t *drop)
                       host_port_format(address, json_number_at(drop, "port")).text);
     if (*text_at(drop, "comm"))
         buffer_printf(&what, " from %s", text_at(drop, "comm"));
-    print_finding(summary, buffer_string(&what), "dropped by the kernel",
-                  json_number_at(drop, "count"));
+    print_entry(summary, buffer_string(&what), "dropped by the kernel",
+                json_number_at(drop, "count"));
 }
 
-/* Gives the number of entries that were left out. */
-static size_t print_list(const struct summary *summary, const json_t *list,
-                         void (*print)(const struct summary *, const json_t *))
+/* A refused call to a provider counts, even on a host that the program also tries unasked. */
+static bool was_unasked(const json_t *refusal, const json_t *patterns)
 {
-    size_t count = json_array_size(list), shown = count < MAX_LINES ? count : MAX_LINES;
-
-    for (size_t i = 0; i < shown; i++)
-        print(summary, json_array_get(list, i));
-    return count - shown;
+    for (size_t i = 0; !*text_at(refusal, "provider") && i < json_array_size(patterns); i++)
+        if (fnmatch(json_string_value(json_array_get(patterns, i)), text_at(refusal, "host"),
+                    FNM_CASEFOLD) == 0)
+            return true;
+    return false;
 }
 
-void summary_print(FILE *stream, const json_t *findings, const struct summary_context *context)
+static void print_refused(struct summary *summary)
 {
-    const struct summary summary = {stream, context};
-    const json_t *refusals = json_object_get(findings, "refusals");
-    const json_t *drops = json_object_get(findings, "drops");
+    const json_t *drops = json_object_get(summary->report, "drops");
+    AUTO(json_decref) json_t *refusals = json_array();
+    json_t *refusal;
+    size_t i;
 
+    json_array_foreach(json_object_get(summary->report, "refusals"), i, refusal)
+        if (!was_unasked(refusal, json_object_get(summary->report, "unasked")))
+            json_array_append(refusals, refusal);
     if (json_array_size(refusals) + json_array_size(drops) == 0)
         return;
-    fputs("tower: refused during this run:\n", stream);
-    size_t left_out = print_list(&summary, refusals, print_refusal);
-    left_out += print_list(&summary, drops, print_drop);
+
+    print_heading(summary, "refused during this run");
+    size_t left_out = print_list(summary, refusals, FEW, print_refusal);
+    left_out += print_list(summary, drops, FEW, print_drop);
     if (json_array_size(drops))
-        print_advice(&summary, "fix:",
-                     SLICE("only the gateway can be reached; have the program use $https_proxy"));
+        print_advice(summary,
+                     "fix:", "only the gateway can be reached; have the program use $https_proxy");
+    print_left_out(summary, left_out);
+}
 
-    if (left_out) {
-        AUTO(buffer_release) struct buffer command = {0};
+static void print_limit(const struct summary *summary, const json_t *hit)
+{
+    static const struct {
+        const char *name, *setting, *effect;
+        bool in_bytes;
+    } limits[] = {
+        {"memory", "memory", "a process was killed", true},
+        {"tmp", "memory", "a folder in memory, which gets a quarter of it, was full", true},
+        {"processes", "processes", "a process could not be started"},
+        {"cpus", "cpus", "the run was slowed down"},
+    };
+    double value = json_number_value(json_object_get(hit, "value"));
 
-        COMMAND_LINE(&command, &summary, "log", "--sandbox", context->sandbox);
-        fprintf(stream, "  and %zu more\n", left_out);
-        print_advice(&summary, "see:", buffer_slice(&command));
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+        AUTO(buffer_release) struct buffer what = {0}, remedy = {0};
+
+        if (strcmp(text_at(hit, "limit"), limits[i].name) != 0)
+            continue;
+        buffer_printf(&what, limits[i].in_bytes ? "%s (%.0f MiB)" : "%s (%.10g)", limits[i].name,
+                      limits[i].in_bytes ? value / MIB : value);
+        print_entry(summary, buffer_string(&what), limits[i].effect, 1);
+        remedy_for_limit(&remedy, summary->context, limits[i].setting);
+        print_advice(summary, "fix:", buffer_string(&remedy));
     }
+}
+
+static void print_disarmed(const struct summary *summary, const json_t *file)
+{
+    AUTO(buffer_release) struct buffer flag = {0};
+
+    print_entry(summary, json_text_at(file, "path") ?: "other files", text_at(file, "what"),
+                json_text_at(file, "path") ? 1 : json_number_at(file, "count"));
+    print_advice(summary, "kept as", text_at(file, "kept"));
+    if (json_text_at(file, "path"))
+        advice_append_word(&flag, text_at(file, "path"));
+    if (buffer_len(&flag))
+        print_advice(summary, "to let a run change it: --rw", buffer_string(&flag) + 1);
+}
+
+static void print_kept(const struct summary *summary, const json_t *file)
+{
+    fputs("  ", summary->stream);
+    put(summary, STYLE_BOLD, "%s", text_at(file, "path"));
+    put(summary, STYLE_PLAIN, "  is in %s", text_at(file, "kept"));
+    end_line(summary);
+}
+
+static size_t print_section(struct summary *summary, const char *name, const char *heading,
+                            print_fn *print)
+{
+    const json_t *list = json_object_get(summary->report, name);
+
+    if (json_array_size(list))
+        print_heading(summary, heading);
+    return print_list(summary, list, FILES_SHOWN, print);
+}
+
+static void print_hidden(struct summary *summary)
+{
+    const json_t *hidden = json_object_get(summary->report, "hidden");
+    size_t count = json_array_size(hidden);
+    AUTO(buffer_release) struct buffer flag = {0};
+
+    if (count == 0)
+        return;
+    start_finding(summary);
+    put(summary, STYLE_PLAIN, "hidden from the run: ");
+    for (size_t i = 0; i < count && i < FEW; i++) {
+        const json_t *file = json_array_get(hidden, i);
+
+        put(summary, STYLE_PLAIN, "%s%s", i ? ", " : "", text_at(file, "path"));
+        if (*text_at(file, "what"))
+            put(summary, STYLE_PLAIN, " (%s)", text_at(file, "what"));
+    }
+    if (count > FEW)
+        put(summary, STYLE_PLAIN, " and %zu more", count - FEW);
+    advice_append_word(&flag, text_at(json_array_get(hidden, 0), "path"));
+    put(summary, STYLE_PLAIN, ". To share %s: --ro%s", count > 1 ? "one" : "it",
+        buffer_string(&flag));
+    end_line(summary);
+}
+
+static void print_findings(struct summary *summary)
+{
+    print_refused(summary);
+    if (flag_at(summary->report, "refused_user_namespaces")) {
+        start_finding(summary);
+        fputs("a program asked for a user namespace, which Tower refused. If it has a sandbox of "
+              "its own, turn that off.\n",
+              summary->stream);
+    }
+    print_section(summary, "limits", "limits that this run hit", print_limit);
+    print_left_out(summary,
+                   print_section(summary, "disarmed",
+                                 "disarmed, so that nothing of it runs outside", print_disarmed));
+
+    size_t left_out = print_section(summary, "kept_elsewhere",
+                                    "written to the run's own home, and not to yours", print_kept);
+    if (left_out)
+        fprintf(summary->stream, "  and %zu more beside them\n", left_out);
+    print_hidden(summary);
+}
+
+static void put_host(const struct summary *summary, const json_t *host)
+{
+    json_int_t count = json_number_at(host, "count"), failed = json_number_at(host, "failed");
+
+    put(summary, STYLE_DIM, "%s%s%s (%lld", text_at(host, "provider"),
+        *text_at(host, "provider") ? " at " : "",
+        host_port_format(text_at(host, "host"), json_number_at(host, "port")).text, count);
+    if (failed)
+        put(summary, STYLE_WARN, ", %lld failed", failed);
+    put(summary, STYLE_DIM, "%s)",
+        strcmp(text_at(host, "verdict"), "synthetic") ? "" : " synthetic");
+}
+
+static void print_facts(const struct summary *summary)
+{
+    const json_t *hosts = json_object_get(summary->report, "hosts");
+    json_int_t input = json_number_at(summary->report, "input_tokens");
+    json_int_t output = json_number_at(summary->report, "output_tokens");
+    size_t count = json_array_size(hosts);
+
+    if (count == 0)
+        return;
+    put(summary, STYLE_DIM, "tower: run %s called ", summary->context->sandbox);
+    for (size_t i = 0; i < count && i < FEW; i++) {
+        fputs(i ? ", " : "", summary->stream);
+        put_host(summary, json_array_get(hosts, i));
+    }
+    if (count > FEW)
+        put(summary, STYLE_DIM, " and %zu more", count - FEW);
+    if (input || output)
+        put(summary, STYLE_DIM, "; %lld tokens in, %lld out", input, output);
+    end_line(summary);
+}
+
+void summary_print(FILE *stream, const json_t *report, const struct summary_context *context)
+{
+    struct summary summary = {stream, report, context, .closing = true};
+
+    if (*text_at(report, "why")) {
+        start_finding(&summary);
+        put(&summary, STYLE_PLAIN, "the run was ended: %s", text_at(report, "why"));
+        end_line(&summary);
+    }
+    print_findings(&summary);
+
+    /* A script may take any output here for a sign of trouble. */
+    if (summary.has_findings || isatty(fileno(stream)))
+        print_facts(&summary);
+}
+
+void summary_print_findings(FILE *stream, const json_t *report,
+                            const struct summary_context *context)
+{
+    print_findings(&(struct summary){stream, report, context});
 }

@@ -1,4 +1,4 @@
-/* What was refused during a run, each with the step that would allow it. */
+/* What a run did and what was kept from it, each finding with the step that would change it. */
 #pragma once
 
 #include <stdio.h>
@@ -7,9 +7,16 @@
 
 struct summary_context {
     const struct layout *layout;
-    const struct operator_config *who;
+    const struct operator_config *who; /* NULL if it has left the configuration. */
     const char *sandbox;
+    const struct config *config;
 };
 
-/* `findings` comes from lease_end(). Prints nothing if nothing was refused. */
-void summary_print(FILE *stream, const json_t *findings, const struct summary_context *context);
+/* The closing summary. `report` is the result of `run.end`, with what only the run's own processes
+ * know: `hidden`, `kept_elsewhere`, `refused_user_namespaces` and `unasked`. With no findings it
+ * prints nothing, except one line of facts to a terminal. */
+void summary_print(FILE *stream, const json_t *report, const struct summary_context *context);
+
+/* Only the findings, and all of them, for `tower show`. */
+void summary_print_findings(FILE *stream, const json_t *report,
+                            const struct summary_context *context);

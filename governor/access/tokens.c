@@ -2,6 +2,7 @@
 
 #include <openssl/crypto.h>
 
+#include "common/clock.h"
 #include "common/memory.h"
 #include "governor/access/record.h"
 
@@ -120,6 +121,37 @@ const struct token *tokens_by_hash(const struct tokens *tokens, struct slice has
         hash.len == TOKEN_HASH_LEN ? tokens_by_id(tokens, token_id_of(hash.ptr).text) : NULL;
 
     return token && CRYPTO_memcmp(token->hash.bytes, hash.ptr, TOKEN_HASH_LEN) == 0 ? token : NULL;
+}
+
+void revocation_add(struct revocation *revocation, struct token *token, uint64_t now)
+{
+    struct token revoked = *token;
+    struct record record;
+
+    if (token->revoked || (token->expires && token->expires <= now))
+        return;
+    token->barred = true;
+    revoked.revoked = now;
+    record = token_to_record(&revoked);
+    record.key = token->id.text;
+    *ARRAY_PUSH(revocation->records, revocation->count) = record;
+}
+
+void revocation_add_sandbox(struct revocation *revocation, const struct tokens *tokens,
+                            const char *sandbox)
+{
+    uint64_t now = clock_realtime();
+
+    for (struct token *token = tokens->oldest; token; token = token->newer)
+        if (strcmp(token->sandbox, sandbox) == 0)
+            revocation_add(revocation, token, now);
+}
+
+void auto_revocation_release(struct revocation *revocation)
+{
+    for (size_t i = 0; i < revocation->count; i++)
+        json_decref(revocation->records[i].value);
+    free(revocation->records);
 }
 
 void tokens_prune(struct tokens *tokens, uint64_t now)

@@ -39,6 +39,18 @@ bool tokens_apply(struct tokens *tokens, const struct record *record);
 struct token *tokens_by_id(const struct tokens *tokens, const char *id);
 const struct token *tokens_by_hash(const struct tokens *tokens, struct slice hash);
 
+/* Records that revoke tokens. Zeroed, it is empty. */
+struct revocation {
+    struct record *records;
+    size_t count;
+};
+
+/* Each bars a token at once, so that it is dead here even if the store then fails. */
+void revocation_add(struct revocation *revocation, struct token *token, uint64_t now);
+void revocation_add_sandbox(struct revocation *revocation, const struct tokens *tokens,
+                            const char *sandbox);
+void auto_revocation_release(struct revocation *revocation);
+
 /* Forgets the dead tokens that the store has dropped by now. */
 void tokens_prune(struct tokens *tokens, uint64_t now);
 void tokens_release(struct tokens *tokens);

@@ -35,7 +35,8 @@ static bool may_write(enum role role, const char *event)
 {
     if (!strcmp(event, EVENT_DROP) || !strcmp(event, EVENT_TAMPER))
         return role == ROLE_AGENT || role == ROLE_ADMIN;
-    return !strcmp(event, EVENT_ADMIN) && role == ROLE_ADMIN;
+    return (!strcmp(event, EVENT_ADMIN) || !strcmp(event, EVENT_RUN_DISARMED)) &&
+           role == ROLE_ADMIN;
 }
 
 static int check_event(struct rpc_call *call, json_t *event)
@@ -77,8 +78,9 @@ static int check_events(struct rpc_call *call, json_t *events, const char *id)
     return 0;
 }
 
-static void queue_event(struct audit *audit, json_t *event)
+void audit_event(struct audit *audit, json_t *event, audit_stored_fn stored, void *context)
 {
+    struct entry entry = {.stored = stored, .context = context};
     AUTO(json_decref) json_t *rest = json_copy(event);
     AUTO(buffer_release) struct buffer cleaned = {0};
     struct value row[ROW_FIELDS] = {[ROW_TIME] = int_value(clock_realtime())};
@@ -97,11 +99,13 @@ static void queue_event(struct audit *audit, json_t *event)
     row[ROW_DETAIL] = string_value(detail);
     row_clean(row, &cleaned);
 
-    /* The agent offers a failed batch again and again, which must not spend its allowance. */
-    if (value_is(row[ROW_EVENT], EVENT_DROP) && !audit_is_failing(audit))
-        queue_foldable(audit, row, (struct entry){0});
+    /* A runtime can cause these two without end. But the agent offers a failed batch again and
+     * again, which must not spend its allowance. */
+    if ((value_is(row[ROW_EVENT], EVENT_DROP) || value_is(row[ROW_EVENT], EVENT_RUN_DISARMED)) &&
+        !audit_is_failing(audit))
+        queue_foldable(audit, row, entry);
     else
-        queue_row(audit, row, (struct entry){0});
+        queue_row(audit, row, entry);
 }
 
 static void on_stored(void *context, int status, uint64_t seq)
@@ -135,7 +139,7 @@ int audit_method_append(struct audit *audit, struct rpc_call *call)
     *append =
         (struct append){audit, call, events, id && !strcmp(id, audit->last_append) ? id : NULL};
     for (size_t i = 0; !append->repeats && i < json_array_size(events); i++)
-        queue_event(audit, json_array_get(events, i));
+        audit_event(audit, json_array_get(events, i), NULL, NULL);
     if (id && !append->repeats) {
         snprintf(audit->last_append, sizeof(audit->last_append), "%s", id);
         snprintf(audit->filling->append_id, sizeof(audit->filling->append_id), "%s", id);

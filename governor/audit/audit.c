@@ -2,8 +2,8 @@
 
 #include "common/keyfile.h"
 #include "common/memory.h"
+#include "governor/audit/inquiry.h"
 #include "governor/audit/row.h"
-#include "governor/audit/state.h"
 #include "governor/audit/upkeep.h"
 
 int audit_new(struct store *store, const struct audit_config *config, const struct layout *layout,
@@ -16,6 +16,7 @@ int audit_new(struct store *store, const struct audit_config *config, const stru
     if (status < 0)
         return status;
     audit->store = store;
+    TAILQ_INIT(&audit->users_inquiries);
     audit->checkpoint_path = checkpoint_path_in(layout->state_of[SERVICE_GOVERNOR], &store->target);
     audit_configure(audit, config);
     *out = TAKE_PTR(audit);
@@ -67,7 +68,7 @@ void audit_free(struct audit *audit)
         return;
     if (audit->store) {
         queue_stop(audit);
-        lane_drain(audit->store->reader);
+        inquiries_stop(audit);
     }
     upkeep_stop(audit->upkeep);
     batch_release(&audit->batches[0]);

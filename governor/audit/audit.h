@@ -58,6 +58,17 @@ void audit_request(struct audit *audit, const struct audit_request *request, aud
 void audit_admin(struct audit *audit, const char *actor, const char *action, const char *subject,
                  audit_stored_fn stored, void *context);
 
+#define EVENT_RUN_STARTED "run.started"
+#define EVENT_RUN_ENDED "run.ended"
+
+/* A row from its JSON fields, as `audit.append` takes them. If it fails it is not tried again. */
+void audit_event(struct audit *audit, json_t *event, audit_stored_fn stored, void *context);
+
+/* Finds whether this host's log has a run's end. `sandbox` must last until `found` runs. */
+typedef void (*audit_found_fn)(void *context, int status, bool has_end);
+void audit_find_run_end(struct audit *audit, const char *sandbox, audit_found_fn found,
+                        void *context);
+
 /* At most once for an allowed or synthetic row. A refusal with nothing sent turns the verdict that
  * the log shows into `deny`, unless it is an upstream failure. */
 void audit_outcome(struct audit *audit, uint64_t seq, enum request_path path,

@@ -8,11 +8,11 @@ static bool is_verdict(const char *text)
 int filter_read(struct filter *filter, struct rpc_call *call)
 {
     json_int_t since = 0, until = 0;
-    int status = rpc_unpack(call, "{s?I, s?I, s?s, s?s, s?s, s?s, s?s, s?s, s?s, s?s}", "since",
-                            &since, "until", &until, "event", &filter->event, "operator",
-                            &filter->operator_name, "sandbox", &filter->sandbox, "verdict",
-                            &filter->verdict, "reason", &filter->reason, "provider",
-                            &filter->provider, "node", &filter->node, "host", &filter->host);
+    int status = rpc_unpack(
+        call, "{s?I, s?I, s?s, s?s, s?s, s?s, s?s, s?s, s?s, s?s, s?s}", "since", &since, "until",
+        &until, "event", &filter->event, "operator", &filter->operator_name, "sandbox",
+        &filter->sandbox, "verdict", &filter->verdict, "reason", &filter->reason, "provider",
+        &filter->provider, "node", &filter->node, "host", &filter->host, "among", &filter->among);
 
     if (status < 0)
         return status;
@@ -30,7 +30,7 @@ int filter_read(struct filter *filter, struct rpc_call *call)
 bool filter_is_indexed(const struct filter *filter)
 {
     return filter->since || filter->until || filter->event || filter->operator_name ||
-           filter->sandbox || filter->verdict || filter->host;
+           filter->sandbox || filter->verdict || filter->host || filter->among;
 }
 
 void auto_statement_release(struct statement *statement)
@@ -94,6 +94,10 @@ static void add_common(const struct filter *filter, struct statement *statement)
     add_text(statement, " AND operator = ?", filter->operator_name);
     add_text(statement, " AND sandbox = ?", filter->sandbox);
     add_host(statement, filter->host);
+    if (filter->among) { /* The one search in text that both databases have, without wildcards. */
+        add_text(statement, " AND replace(?, ',' || operator || ',', '')", filter->among);
+        add_text(statement, " <> ?", filter->among);
+    }
 }
 
 void filter_rows(const struct filter *filter, struct statement *statement)

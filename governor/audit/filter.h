@@ -8,7 +8,8 @@
 struct filter {
     int64_t since, until; /* From `since`, and before `until`. */
     const char *event, *operator_name, *sandbox, *verdict, *reason, *provider, *node;
-    const char *host; /* In it, * stands for any text. */
+    const char *host;  /* In it, * stands for any text. */
+    const char *among; /* The only operators that a user may see, as ",NAME,NAME,". */
 };
 
 int filter_read(struct filter *filter, struct rpc_call *call);

@@ -2,6 +2,8 @@
 
 #include "common/memory.h"
 
+#define WAITING_MAX 64 /* Of one user. */
+
 static int work(struct job *job, struct db *db)
 {
     struct inquiry *inquiry = (struct inquiry *)job;
@@ -11,33 +13,72 @@ static int work(struct job *job, struct db *db)
     return db_end(db, &job->error);
 }
 
+static bool is_of_user(const struct inquiry *inquiry)
+{
+    return inquiry->call && inquiry->call->role == ROLE_USER;
+}
+
+static int refuse(struct job *job, struct db *db)
+{
+    (void)db;
+    return error_set_code(&job->error, ECANCELED, "unavailable", "the governor is stopping");
+}
+
 static void submit(struct inquiry *inquiry)
 {
     const struct audit *audit = inquiry->audit;
 
+    /* Nobody may hold up a lane, or the governor's stop, with what will never be read. */
+    if (audit->stopping || (inquiry->call && rpc_call_is_abandoned(inquiry->call)))
+        inquiry->job.work = refuse;
     inquiry->self = audit->store->self;
     inquiry->has_checkpoint = audit->has_checkpoint;
     inquiry->relies_on = 0;
+    inquiry->unfinished = false;
+    inquiry->in_lane = true;
     checkpoint_copy(&inquiry->chain, &audit->chain);
-    lane_submit(audit->store->reader, &inquiry->job);
+    lane_submit(is_of_user(inquiry) ? audit->store->users_reader : inquiry->lane, &inquiry->job);
+}
+
+static void give_turn(struct audit *audit, uid_t user)
+{
+    struct inquiry *first;
+
+    TAILQ_FOREACH(first, &audit->users_inquiries, turn)
+        if (first->call->caller.uid == user)
+            break;
+    if (first && !first->in_lane)
+        submit(first);
+}
+
+static void queue_up(struct inquiry *inquiry)
+{
+    if (!is_of_user(inquiry)) {
+        submit(inquiry);
+        return;
+    }
+    TAILQ_INSERT_TAIL(&inquiry->audit->users_inquiries, inquiry, turn);
+    give_turn(inquiry->audit, inquiry->call->caller.uid);
 }
 
 static void finish(struct job *job)
 {
     struct inquiry *inquiry = (struct inquiry *)job;
-    struct rpc_call *call = inquiry->call;
-    AUTO(json_decref) json_t *result = TAKE_PTR(inquiry->result);
+    struct audit *audit = inquiry->audit;
 
-    if (inquiry->relies_on > inquiry->chain.anchor.seq &&
-        inquiry->relies_on <= inquiry->audit->chain.anchor.seq) {
-        submit(inquiry);
+    inquiry->in_lane = false;
+    if (is_of_user(inquiry)) {
+        TAILQ_REMOVE(&audit->users_inquiries, inquiry, turn);
+        give_turn(audit, inquiry->call->caller.uid);
+    }
+    if ((job->status == 0 && inquiry->unfinished) ||
+        (inquiry->relies_on > inquiry->chain.anchor.seq &&
+         inquiry->relies_on <= audit->chain.anchor.seq)) {
+        json_decref(TAKE_PTR(inquiry->result));
+        queue_up(inquiry);
         return;
     }
-    if (job->status < 0)
-        call->error = job->error;
-    else
-        call->result = TAKE_PTR(result);
-    rpc_finish(call, job->status);
+    inquiry->conclude(inquiry, job->status);
     auto_checkpoint_release(&inquiry->chain);
     free(inquiry);
 }
@@ -46,35 +87,77 @@ static void finish(struct job *job)
 static void on_stored(void *context, int status, uint64_t seq)
 {
     (void)status, (void)seq;
-    submit(context);
+    queue_up(context);
 }
 
-int inquiry_start(struct audit *audit, struct rpc_call *call, answer_fn answer)
+int inquiry_admit(struct audit *audit, struct rpc_call *call)
 {
-    struct filter filter = {0};
-    int status = filter_read(&filter, call);
+    const struct inquiry *each;
+    size_t waiting = 0;
 
-    if (status < 0)
-        return status;
     if (!store_available(audit->store))
         return error_set_code(&call->error, ENOTCONN, "store_unavailable", "%s",
                               audit->store->problem.message);
+    TAILQ_FOREACH(each, &audit->users_inquiries, turn)
+        waiting += each->call->caller.uid == call->caller.uid;
+    if (waiting >= WAITING_MAX)
+        return error_set_code(&call->error, EBUSY, "busy",
+                              "%d of your queries are waiting already. Try again when they have "
+                              "been answered.",
+                              WAITING_MAX);
+    return 0;
+}
 
+/* The panel and `--follow` ask again and again, which would undo the folding. */
+static bool asks_once(const struct rpc_call *call)
+{
+    return call && (call->role != ROLE_PANEL || call->by_person) &&
+           !json_object_get(call->params, "cursor");
+}
+
+void inquiry_launch(struct audit *audit, const struct inquiry *plan)
+{
     struct inquiry *inquiry = NEW(struct inquiry);
 
-    *inquiry = (struct inquiry){
-        .job = {work, finish}, .audit = audit, .call = call, .answer = answer, .filter = filter};
+    *inquiry = *plan;
+    inquiry->job = (struct job){work, finish};
+    inquiry->audit = audit;
     if (!audit->filling) {
-        submit(inquiry);
-        return RPC_LATER;
+        queue_up(inquiry);
+        return;
     }
-    /* Not for the panel or `--follow`: they ask again and again, which would undo the folding. */
-    if (call->role != ROLE_PANEL && !json_object_get(call->params, "cursor"))
+    if (asks_once(plan->call))
         queue_folds(audit);
     queue_outcomes(audit);
     queue_row(audit, NULL, (struct entry){.stored = on_stored, .context = inquiry});
     audit_commit(audit);
+}
+
+static void answer_call(struct inquiry *inquiry, int status)
+{
+    inquiry->call->result = inquiry->result;
+    inquiry->call->error = inquiry->job.error;
+    rpc_finish(inquiry->call, status);
+}
+
+int inquiry_start(struct audit *audit, struct rpc_call *call, answer_fn answer)
+{
+    struct inquiry plan = {
+        .call = call, .lane = audit->store->reader, .answer = answer, .conclude = answer_call};
+    int status = filter_read(&plan.filter, call);
+
+    if (status < 0 || (status = inquiry_admit(audit, call)) < 0)
+        return status;
+    inquiry_launch(audit, &plan);
     return RPC_LATER;
+}
+
+void inquiries_stop(struct audit *audit)
+{
+    audit->stopping = true;
+    lane_drain(audit->store->reader);
+    lane_drain(audit->store->users_reader);
+    lane_drain(audit->store->reporter);
 }
 
 static bool is_wanted(const struct inquiry *inquiry, struct db *db, const struct node *node)

@@ -11,8 +11,7 @@
 #include "common/config/config.h"
 #include "common/file.h"
 #include "common/service.h"
-#include "governor/audit/methods.h"
-#include "governor/audit/state.h"
+#include "governor/audit/inquiry.h"
 #include "governor/audit/transfer.h"
 
 DEFINE_AUTO(sd_event *, sd_event_unref)
@@ -31,13 +30,12 @@ FORWARD(query)
 FORWARD(refusals)
 FORWARD(verify)
 FORWARD(hosts)
+FORWARD(run_report)
 
 static const struct rpc_method methods[] = {
-    {"audit.query", ROLE_ADMIN, query},
-    {"audit.refusals", ROLE_ADMIN, refusals},
-    {"audit.verify", ROLE_ADMIN, verify},
-    {"host.list", ROLE_ADMIN, hosts},
-    {0},
+    {"audit.query", ROLE_ADMIN, query},   {"audit.refusals", ROLE_ADMIN, refusals},
+    {"audit.verify", ROLE_ADMIN, verify}, {"host.list", ROLE_ADMIN, hosts},
+    {"run.show", ROLE_ADMIN, run_report}, {0},
 };
 
 /* The caller sends no more until it has the answer, so nothing is read past the line. */
@@ -114,7 +112,7 @@ static int serve(struct session *session)
                   rpc_server_adopt(server, channel, ROLE_ADMIN) < 0 ||
                   sd_event_loop(session->loop) < 0;
 
-    lane_drain(session->audit->store->reader);
+    inquiries_stop(session->audit);
     return failed;
 }
 

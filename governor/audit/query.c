@@ -30,6 +30,7 @@ struct source {
     struct found *found;
     size_t count, taken;
     int64_t taken_seq; /* Of the last one taken. */
+    int64_t passed;    /* No row up to here is to be given, going by matching rows alone. */
 };
 
 static int unpack_request(json_t *params, struct page_request *request)
@@ -113,11 +114,25 @@ static void start_near_end(struct db *db, const struct filter *filter, struct so
         continue;
     for (struct source *each = sources; each < sources + count; each++) {
         each->extent.after = each->taken ? each->taken_seq - 1 : each->extent.upto;
+        if (each->count)
+            each->passed = each->taken ? each->extent.after : each->found[0].seq;
         empty(each);
     }
 }
 
-static json_t *make_page(struct source *sources, size_t count, size_t limit)
+/* The exact end of the log would tell a user of each request that others make. */
+static int64_t position(const struct source *source, bool finished, bool blurred)
+{
+    int64_t reached = source->taken ? source->taken_seq : source->extent.after;
+
+    if (finished)
+        reached = MAX(source->extent.upto, reached);
+    if (!blurred)
+        return reached;
+    return MAX(reached - reached % BLOCK_ROWS, source->taken ? source->taken_seq : source->passed);
+}
+
+static json_t *make_page(struct source *sources, size_t count, size_t limit, bool blurred)
 {
     json_t *rows = json_array(), *cursor = json_object();
     const struct found *next;
@@ -127,10 +142,9 @@ static json_t *make_page(struct source *sources, size_t count, size_t limit)
         json_array_append(rows, next->row);
     for (struct source *each = sources; each < sources + count; each++) {
         bool finished = each->exhausted && each->taken == each->count;
-        int64_t reached = each->taken ? each->taken_seq : each->extent.after;
 
         json_object_set_new(cursor, each->extent.node->uid,
-                            json_integer(finished ? MAX(each->extent.upto, reached) : reached));
+                            json_integer(position(each, finished, blurred)));
         more |= !finished;
         empty(each);
     }
@@ -151,13 +165,14 @@ static void answer(struct inquiry *inquiry, struct db *db)
 
         sources[i].extent = extents[i];
         sources[i].extent.after = MAX(extents[i].after, read);
+        sources[i].passed = read;
         sources[i].settled_before = request.settled ? clock_realtime() - SETTLING_TIME : 0;
     }
     if (request.last)
         start_near_end(db, &inquiry->filter, sources, count, request.last);
     for (size_t i = 0; i < count; i++)
         fill(db, &sources[i], (struct scan){.filter = &inquiry->filter, .limit = request.limit});
-    inquiry->result = make_page(sources, count, request.limit);
+    inquiry->result = make_page(sources, count, request.limit, inquiry->filter.among);
 }
 
 int audit_method_query(struct audit *audit, struct rpc_call *call)

@@ -8,6 +8,7 @@
 #define EVENT_DROP "kernel.drop"
 #define EVENT_TAMPER "kernel.tamper"
 #define EVENT_ADMIN "admin.action"
+#define EVENT_RUN_DISARMED "run.disarmed"
 
 /* What a row says. The order is part of the chain's format. */
 enum row_field {

@@ -28,6 +28,9 @@ struct audit {
     char last_append[APPEND_ID_MAX + 1];
     struct alarm next_commit, next_fold;
 
+    TAILQ_HEAD(, inquiry) users_inquiries; /* In the order of their turns. */
+    bool stopping;
+
     struct folds folds;
     struct quota quota;
     struct upkeep *upkeep; /* NULL while the log is only read. */

@@ -150,6 +150,21 @@ static const char *cursor_in(const struct rpc_call *call)
     return json_text_at(call->params, "cursor");
 }
 
+/* A user learns only whether the chain holds: its length would tell of other operators. So the
+ * stretches follow each other here, and not in the caller. */
+static void keep_figures_back(struct inquiry *inquiry, struct link reached)
+{
+    AUTO(json_decref) json_t *whole = inquiry->result;
+    bool intact = json_is_true(json_object_get(whole, "intact"));
+
+    inquiry->unfinished = !json_is_true(json_object_get(whole, "done"));
+    if (inquiry->unfinished)
+        json_object_set_new(inquiry->call->params, "cursor", link_to_json(reached));
+    inquiry->result = json_pack("{s:b, s:b, s:b, s:s*}", "shared",
+                                store_is_shared(inquiry->audit->store), "intact", intact, "done",
+                                true, "problem", intact ? NULL : "Root or an admin can see where.");
+}
+
 static void answer(struct inquiry *inquiry, struct db *db)
 {
     AUTO(free) struct verification *check = NEW(struct verification);
@@ -177,10 +192,14 @@ static void answer(struct inquiry *inquiry, struct db *db)
     buffer_release(&check->to_look_up);
     inquiry->relies_on = check->bad_seq;
     inquiry->result = report(inquiry, check, at_end);
+    if (inquiry->call->role == ROLE_USER)
+        keep_figures_back(inquiry, check->reached);
 }
 
 int audit_method_verify(struct audit *audit, struct rpc_call *call)
 {
+    if (call->role == ROLE_USER)
+        json_object_del(call->params, "cursor");
     if (json_object_get(call->params, "cursor") && link_parse(cursor_in(call), &(struct link){0}))
         return error_set_code(&call->error, EINVAL, "bad_params",
                               "`cursor` comes from an earlier answer.");

@@ -15,11 +15,16 @@ struct change {
 
 char *change_actor(const struct rpc_call *call)
 {
+    const struct governor *governor = call->context;
     const char *role = role_name(call->role);
     const char *actor = json_text_at(call->params, "actor") ?: role;
     AUTO(buffer_release) struct buffer name = {0};
 
-    if (call->role != ROLE_ADMIN && strcmp(actor, role) != 0)
+    if (call->by_person)
+        actor = config_admin_name(governor->policy->config, call->caller.uid);
+    if (!actor)
+        return xasprintf("uid %u", call->caller.uid);
+    if (!call->by_person && call->role != ROLE_ADMIN && strcmp(actor, role) != 0)
         buffer_printf(&name, "%s:", role);
     text_escape(&name, slice_head(slice_of(actor), ACTOR_MAX));
     return xstrdup(buffer_string(&name));

@@ -3,7 +3,8 @@
 
 #include "governor/governor.h"
 
-/* Who is behind the call: its `actor`, marked with the role unless that is admin. To be freed. */
+/* Who is behind the call: the person on the socket, or else its `actor`, marked with the role
+ * unless that is admin. To be freed. */
 char *change_actor(const struct rpc_call *call);
 
 /* The wall-clock time `ttl_seconds` from now, or 0 for a lifetime of 0, which has no end. */

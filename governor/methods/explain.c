@@ -4,6 +4,7 @@
 #include "common/address_class.h"
 #include "governor/methods/change.h"
 #include "governor/methods/methods.h"
+#include "governor/methods/people.h"
 #include "governor/policy/subject.h"
 #include "governor/verdict/judge.h"
 
@@ -76,13 +77,13 @@ static int explain(struct rpc_call *call)
     AUTO(buffer_release) struct buffer message = {0};
     struct judgement judgement = {governor, &subject.request, clock_realtime(),
                                   .message = &message};
-    const char *operator_name, *text, *method = "GET";
+    const char *operator_name = NULL, *text, *method = "GET";
     struct ruling by_rules;
-    int r = rpc_unpack(call, "{s:s,s:s,s?s}", "operator", &operator_name, "target", &text, "method",
+    int r = rpc_unpack(call, "{s?s,s:s,s?s}", "operator", &operator_name, "target", &text, "method",
                        &method);
 
     if (r >= 0)
-        r = config_require_operator(config, operator_name, &judgement.who, &call->error);
+        r = choose_operator(call, operator_name, &judgement.who);
     if (r >= 0)
         r = subject_parse(config, judgement.who, text, method, &subject, &call->error);
     if (r < 0)
@@ -116,11 +117,13 @@ int explain_from_file(const struct layout *layout, const char *params)
     struct config *config;
     int r = config_load(layout->config, &config, &call.error);
 
+    caller_self(&call.caller); /* Only for the default operator: whoever reads the file sees all. */
     if (r >= 0) {
         governor.policy = policy_compile(config);
         r = explain(&call);
         policy_free(governor.policy);
     }
+    caller_release(&call.caller);
     json_decref(call.params);
     reply = r < 0 ? json_pack("{s:o,s:s}", "error", text_to_json(slice_of(call.error.message)),
                               "code", call.error.code)

@@ -1,7 +1,9 @@
 #include "common/address_class.h"
+#include "common/config/provider_host.h"
 #include "common/memory.h"
 #include "governor/methods/change.h"
 #include "governor/methods/methods.h"
+#include "governor/methods/people.h"
 
 /* The deny rule that covers all of the pattern, if the first one found does. */
 static const struct rule *denied_by(const struct policy *policy, const struct operator_config *who,
@@ -84,7 +86,7 @@ static int read_terms(struct rpc_call *call, struct grant_terms *terms,
     int may_be_private = false, tls = true;
     json_int_t ttl = 0, port = 0;
     const char *host;
-    int r = rpc_unpack(call, "{s:s,s:s,s?I,s?I,s?b,s?b}", "operator", &terms->operator_name, "host",
+    int r = rpc_unpack(call, "{s?s,s:s,s?I,s?I,s?b,s?b}", "operator", &terms->operator_name, "host",
                        &host, "port", &port, "ttl_seconds", &ttl, "private", &may_be_private, "tls",
                        &tls);
 
@@ -114,18 +116,24 @@ int method_grant_create(struct rpc_call *call)
     int r = read_terms(call, &terms, &pattern);
 
     if (r >= 0)
-        r = config_require_operator(governor->policy->config, terms.operator_name, &who,
-                                    &call->error);
+        r = choose_operator(call, terms.operator_name, &who);
     if (r < 0)
         return r;
+    terms.operator_name = who->name;
     host = host_pattern_format(&pattern);
     terms.host = host.text;
     r = check_effective(call, who, &pattern, &terms);
-    if (r < 0)
+    if (r < 0 || json_is_true(json_object_get(call->params, "only_check")))
         return r;
 
     id = id_for(&governor->grants, &terms);
-    return commit(call, grant_to_record(id.text, &terms), "grant.create", &terms);
+    r = commit(call, grant_to_record(id.text, &terms), "grant.create", &terms);
+
+    const struct provider *provider =
+        provider_at_host(governor->policy->config, who, slice_of(terms.host), terms.port);
+    if (provider)
+        json_object_set_new(call->result, "provider", json_string(provider->name));
+    return r;
 }
 
 int method_grant_list(struct rpc_call *call)

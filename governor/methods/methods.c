@@ -1,7 +1,12 @@
 #include "governor/methods/methods.h"
 
+#include "common/config/provider_host.h"
 #include "governor/audit/methods.h"
+#include "governor/methods/ending.h"
+#include "governor/methods/people.h"
 #include "governor/verdict/server.h"
+
+#define REPORT_LIFE (15 * SECOND) /* Three of the agent's intervals. */
 
 static struct audit *audit_of(const struct rpc_call *call)
 {
@@ -14,7 +19,17 @@ static int method_status(struct rpc_call *call)
 
     call->result = json_pack("{s:s,s:o,s:o}", "version", TOWER_VERSION, "store",
                              store_status(governor->store), "audit", audit_status(governor->audit));
-    json_object_update_new(call->result, verdict_server_status(governor->verdicts));
+    if (call->role == ROLE_USER) {
+        json_object_del(json_object_get(call->result, "audit"), "seq");
+        json_object_del(json_object_get(call->result, "audit"), "checkpoint_seq");
+    } else {
+        json_object_update_new(call->result, verdict_server_status(governor->verdicts));
+    }
+
+    /* The agent and vaultd do not answer people themselves. */
+    if (call->by_person && governor->report &&
+        clock_monotonic() - governor->report_time < REPORT_LIFE)
+        json_object_set_new(call->result, "host", narrow_report(call, governor->report));
     return 0;
 }
 
@@ -26,32 +41,92 @@ static int method_host_report(struct rpc_call *call)
     governor->report = json_incref(call->params);
     governor->report_time = clock_monotonic();
     store_report(governor->store, call->params);
+    endings_notice_lost(governor, json_object_get(call->params, "sandboxes"));
     return 0;
 }
 
 #define LOG_METHOD(name)                                                                           \
     static int method_audit_##name(struct rpc_call *call)                                          \
     {                                                                                              \
-        return audit_method_##name(audit_of(call), call);                                          \
+        int r = narrow_query(call);                                                                \
+                                                                                                   \
+        return r < 0 ? r : audit_method_##name(audit_of(call), call);                              \
     }
 LOG_METHOD(append)
 LOG_METHOD(query)
 LOG_METHOD(counts)
-LOG_METHOD(refusals)
 LOG_METHOD(verify)
-LOG_METHOD(hosts)
+LOG_METHOD(run_report)
 
-/* The gateway is in no row: it can neither mint a token nor approve a request. */
+static void advise_on_provider_hosts(struct rpc_call *call)
+{
+    const struct config *config = ((const struct governor *)call->context)->policy->config;
+    json_t *refusal;
+    size_t i;
+
+    json_array_foreach(json_object_get(call->result, "refusals"), i, refusal) {
+        const struct operator_config *who =
+            config_operator(config, slice_of(json_text_at(refusal, "operator")));
+        AUTO(buffer_release) struct buffer advice = {0};
+
+        if (!who || strcmp(json_text_at(refusal, "reason") ?: "", "host_not_allowed") != 0)
+            continue;
+
+        const struct provider *provider = provider_at_host(
+            config, who, slice_of(json_text_at(refusal, "host")), json_number_at(refusal, "port"));
+        if (!provider)
+            continue;
+        provider_advise_route(&advice, who, provider, "sudo tower reload");
+        json_object_set_new(refusal, "instead", text_to_json(buffer_slice(&advice)));
+    }
+}
+
+static int method_audit_refusals(struct rpc_call *call)
+{
+    call->amend = advise_on_provider_hosts;
+    return audit_method_refusals(audit_of(call), call);
+}
+
+static void narrow_hosts(struct rpc_call *call)
+{
+    json_t *host;
+    size_t i;
+
+    json_array_foreach(json_object_get(call->result, "hosts"), i, host) {
+        json_t *narrowed = narrow_report(call, host);
+
+        for (const char *const *name =
+                 (const char *const[]){"node", "id", "self", "alive", "heartbeat", NULL};
+             *name; name++)
+            json_object_set(narrowed, *name, json_object_get(host, *name));
+        json_array_set_new(json_object_get(call->result, "hosts"), i, narrowed);
+    }
+}
+
+static int method_host_list(struct rpc_call *call)
+{
+    if (call->role == ROLE_USER)
+        call->amend = narrow_hosts;
+    return audit_method_hosts(audit_of(call), call);
+}
+
+/* The gateway is in no row: it can neither mint a token nor approve a request. A method
+ * with ROLE_USER must keep to what people.h allows. */
 const struct rpc_method governor_methods[] = {
-    {"status", ROLE_ADMIN | ROLE_PANEL, method_status},
+    {"status", ROLE_ADMIN | ROLE_PANEL | ROLE_USER, method_status},
     {"reload", ROLE_ADMIN, method_reload},
-    {"policy.explain", ROLE_ADMIN | ROLE_PANEL, method_explain},
-    {"usage.list", ROLE_ADMIN | ROLE_PANEL, method_usage},
+    {"policy.explain", ROLE_ADMIN | ROLE_PANEL | ROLE_USER, method_explain},
+    {"usage.list", ROLE_ADMIN | ROLE_PANEL | ROLE_USER, method_usage},
 
     {"token.create", ROLE_ADMIN, method_token_create},
     {"token.list", ROLE_ADMIN | ROLE_PANEL, method_token_list},
     {"token.revoke", ROLE_ADMIN | ROLE_PANEL, method_token_revoke},
     {"sandbox.end", ROLE_ADMIN | ROLE_AGENT, method_sandbox_end},
+
+    {"run.begin", ROLE_ADMIN, method_run_begin},
+    {"run.end", ROLE_ADMIN, method_run_end},
+    {"run.list", ROLE_ADMIN | ROLE_PANEL | ROLE_USER, method_run_list},
+    {"run.show", ROLE_ADMIN | ROLE_PANEL | ROLE_USER, method_audit_run_report},
 
     {"grant.create", ROLE_ADMIN | ROLE_PANEL, method_grant_create},
     {"grant.list", ROLE_ADMIN | ROLE_PANEL, method_grant_list},
@@ -62,12 +137,12 @@ const struct rpc_method governor_methods[] = {
     {"approval.deny", ROLE_ADMIN | ROLE_PANEL, method_approval_deny},
 
     {"audit.append", ROLE_ADMIN | ROLE_AGENT, method_audit_append},
-    {"audit.query", ROLE_ADMIN | ROLE_PANEL, method_audit_query},
+    {"audit.query", ROLE_ADMIN | ROLE_PANEL | ROLE_USER, method_audit_query},
     {"audit.counts", ROLE_ADMIN | ROLE_PANEL, method_audit_counts},
     {"audit.refusals", ROLE_ADMIN | ROLE_PANEL, method_audit_refusals},
-    {"audit.verify", ROLE_ADMIN | ROLE_PANEL, method_audit_verify},
+    {"audit.verify", ROLE_ADMIN | ROLE_PANEL | ROLE_USER, method_audit_verify},
 
     {"host.report", ROLE_ADMIN | ROLE_AGENT, method_host_report},
-    {"host.list", ROLE_ADMIN | ROLE_PANEL, method_audit_hosts},
+    {"host.list", ROLE_ADMIN | ROLE_PANEL | ROLE_USER, method_host_list},
     {0},
 };

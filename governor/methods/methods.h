@@ -14,6 +14,10 @@ int method_token_list(struct rpc_call *call);
 int method_token_revoke(struct rpc_call *call);
 int method_sandbox_end(struct rpc_call *call);
 
+int method_run_begin(struct rpc_call *call);
+int method_run_end(struct rpc_call *call);
+int method_run_list(struct rpc_call *call);
+
 int method_grant_create(struct rpc_call *call);
 int method_grant_list(struct rpc_call *call);
 int method_grant_revoke(struct rpc_call *call);

@@ -1,5 +1,6 @@
 #include "common/memory.h"
 #include "governor/methods/change.h"
+#include "governor/methods/ending.h"
 #include "governor/methods/methods.h"
 #include "governor/verdict/server.h"
 
@@ -73,26 +74,6 @@ int method_token_list(struct rpc_call *call)
     return from || json_array_size(listed) ? 0 : require_operator(call, operator_name);
 }
 
-struct revocation {
-    struct record *records;
-    size_t count;
-};
-
-static void revocation_add(struct revocation *revocation, struct token *token, uint64_t now)
-{
-    struct token revoked = *token;
-    struct record record;
-
-    if (token->revoked || (token->expires && token->expires <= now))
-        return;
-    /* It takes effect here even if the store then fails. */
-    token->barred = true;
-    revoked.revoked = now;
-    record = token_to_record(&revoked);
-    record.key = token->id.text;
-    *ARRAY_PUSH(revocation->records, revocation->count) = record;
-}
-
 /* Releases the revocation. With nothing to revoke it answers at once, and logs nothing. */
 static int revocation_commit(struct rpc_call *call, struct revocation *revocation, const char *of,
                              const char *name)
@@ -153,23 +134,37 @@ int method_token_revoke(struct rpc_call *call)
     return id ? revoke_one(call, id) : revoke_of_operator(call, operator_name);
 }
 
+static int read_sandbox(struct rpc_call *call, const char **sandbox)
+{
+    int r = rpc_unpack(call, "{s:s}", "sandbox", sandbox);
+
+    if (r >= 0 && !**sandbox)
+        return error_set_code(&call->error, EINVAL, "bad_params", "the sandbox's name is empty");
+    return r < 0 ? r : require_store(call);
+}
+
+/* Only a run has rows of its own. Another sandbox, such as a container, just loses its tokens. */
 int method_sandbox_end(struct rpc_call *call)
 {
     struct governor *governor = call->context;
     struct revocation revocation = {0};
-    uint64_t now = clock_realtime();
     const char *sandbox;
-    int r = rpc_unpack(call, "{s:s}", "sandbox", &sandbox);
+    int r = read_sandbox(call, &sandbox);
 
-    if (r < 0 || (r = require_store(call)) < 0)
+    if (r < 0)
         return r;
-    if (!*sandbox)
-        return error_set_code(&call->error, EINVAL, "bad_params", "the sandbox's name is empty");
-
-    for (struct token *token = governor->tokens.oldest; token; token = token->newer)
-        if (strcmp(token->sandbox, sandbox) == 0)
-            revocation_add(&revocation, token, now);
+    if (runs_find(&governor->runs, slice_of(sandbox)))
+        return ending_join(call, sandbox, false);
+    revocation_add_sandbox(&revocation, &governor->tokens, sandbox);
     call->result = tallies_take(&governor->tallies, sandbox);
     audit_sandbox_ended(governor->audit, slice_of(sandbox));
     return revocation_commit(call, &revocation, "sandbox", sandbox);
+}
+
+int method_run_end(struct rpc_call *call)
+{
+    const char *sandbox;
+    int r = read_sandbox(call, &sandbox);
+
+    return r < 0 ? r : ending_join(call, sandbox, true);
 }

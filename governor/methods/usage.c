@@ -1,5 +1,6 @@
 #include "governor/methods/change.h"
 #include "governor/methods/methods.h"
+#include "governor/methods/people.h"
 
 static json_t *limit_to_json(uint64_t limit)
 {
@@ -23,9 +24,10 @@ static json_t *describe_operator(struct budgets *budgets, const struct operator_
                      "runtime_tokens", live_tokens);
 }
 
-static json_t *describe_operators(struct governor *governor, const struct operator_config *only,
+static json_t *describe_operators(const struct rpc_call *call, const struct operator_config *only,
                                   uint64_t now)
 {
+    struct governor *governor = call->context;
     const struct config *config = governor->policy->config;
     struct hashmap live = {0}; /* An operator's name -> the integer in its row. */
     json_t *rows = json_array();
@@ -34,7 +36,7 @@ static json_t *describe_operators(struct governor *governor, const struct operat
         const struct operator_config *who = &config->operators[i];
         json_t *count;
 
-        if (only && who != only)
+        if ((only && who != only) || !may_see(call, who->name))
             continue;
         count = json_integer(0);
         hashmap_put(&live, slice_of(who->name), count);
@@ -61,7 +63,7 @@ int method_usage(struct rpc_call *call)
     int r = rpc_unpack(call, "{s?s,s?I}", "operator", &name, "days", &days);
 
     if (r >= 0 && name)
-        r = config_require_operator(governor->policy->config, name, &only, &call->error);
+        r = choose_operator(call, name, &only);
     if (r < 0 || (r = require_store(call)) < 0)
         return r;
     if (days < 1 || days > USAGE_DAYS_KEPT)
@@ -72,8 +74,11 @@ int method_usage(struct rpc_call *call)
     usage = json_array();
     for (json_int_t back = 0; back < days; back++)
         budget_list_day(&governor->budgets, now - back * DAY, name, usage);
+    for (size_t i = json_array_size(usage); i-- > 0;)
+        if (!may_see(call, json_text_at(json_array_get(usage, i), "operator")))
+            json_array_remove(usage, i);
     sort_by_fields(usage, (const char *const[]){"day", "operator", "provider", NULL});
-    call->result = json_pack("{s:o,s:o}", "operators", describe_operators(governor, only, now),
-                             "usage", usage);
+    call->result =
+        json_pack("{s:o,s:o}", "operators", describe_operators(call, only, now), "usage", usage);
     return 0;
 }

@@ -1,5 +1,7 @@
 #include "governor/policy/policy.h"
 
+#include "common/config/provider_host.h"
+
 /* A path may be 64 KiB long, and a message is for reading. */
 #define SHOWN_MAX 200
 #define THEN_RELOAD " in tower.yaml, then run: sudo tower reload"
@@ -32,10 +34,19 @@ static void put_subject(struct buffer *out, const struct frame_request *request)
     put_text(out, request->provider);
 }
 
-static void describe_host(const struct operator_config *who, const struct frame_request *request,
-                          struct buffer *out)
+static void describe_host(const struct config *config, const struct operator_config *who,
+                          const struct frame_request *request, struct buffer *out)
 {
+    const struct provider *provider = provider_at_host(config, who, request->host, request->port);
+
     put_subject(out, request);
+    if (provider) {
+        buffer_printf(out,
+                      " is the host of provider %s, and a tunnel would carry no key. Instead, ",
+                      provider->name);
+        provider_advise_route(out, who, provider, "sudo tower reload");
+        return;
+    }
     buffer_printf(out,
                   " is not allowed for operator %s. To allow it, run on the host: ", who->name);
     buffer_append(out, SLICE("sudo tower allow "));
@@ -60,8 +71,9 @@ static void describe_push(const struct operator_config *who, const struct frame_
     buffer_printf(out, " under profiles.%s.providers" THEN_RELOAD, who->profile->name);
 }
 
-void ruling_describe(const struct ruling *ruling, const struct operator_config *who,
-                     const struct frame_request *request, struct buffer *out)
+void ruling_describe(const struct ruling *ruling, const struct config *config,
+                     const struct operator_config *who, const struct frame_request *request,
+                     struct buffer *out)
 {
     const char *profile = who->profile->name;
 
@@ -74,7 +86,7 @@ void ruling_describe(const struct ruling *ruling, const struct operator_config *
                       ruling_rule(ruling)->line);
         break;
     case CAUSE_HOST_UNLISTED:
-        describe_host(who, request, out);
+        describe_host(config, who, request, out);
         break;
     case CAUSE_REGION_UNLISTED:
         buffer_printf(out,

@@ -55,5 +55,6 @@ uint32_t policy_permit_addresses(const struct policy *policy, const struct opera
                                  struct slice addresses, uint16_t port);
 
 /* For a denial: the cause and the step that would lift it, in words for the runtime's user. */
-void ruling_describe(const struct ruling *ruling, const struct operator_config *who,
-                     const struct frame_request *request, struct buffer *out);
+void ruling_describe(const struct ruling *ruling, const struct config *config,
+                     const struct operator_config *who, const struct frame_request *request,
+                     struct buffer *out);

@@ -11,9 +11,11 @@ struct store {
     char *url, *password_file, *configured_name; /* As configured; each may be NULL. */
     struct node self;
 
-    struct lane *writer; /* Every write, so that none waits for another's lock. */
-    struct lane *keeper; /* Flushing, and other upkeep that must not hold up the writer. */
-    struct lane *reader; /* Queries. */
+    struct lane *writer;       /* Every write, so that none waits for another's lock. */
+    struct lane *keeper;       /* Flushing, and other upkeep that must not hold up the writer. */
+    struct lane *reader;       /* Queries. */
+    struct lane *users_reader; /* Those of users, which must not hold up the others. */
+    struct lane *reporter;     /* Runs' reports, for which a command waits to exit. */
 
     struct store_watcher watcher;
     struct replica replica;

@@ -98,6 +98,10 @@ int store_open_lanes(struct store *store, sd_event *loop, struct error *error)
         status = lane_new(loop, &store->target, WRITER_PATIENCE, &store->keeper, error);
     if (status == 0)
         status = lane_new(loop, &store->target, READER_PATIENCE, &store->reader, error);
+    if (status == 0)
+        status = lane_new(loop, &store->target, READER_PATIENCE, &store->users_reader, error);
+    if (status == 0)
+        status = lane_new(loop, &store->target, READER_PATIENCE, &store->reporter, error);
     return status;
 }
 
@@ -106,6 +110,8 @@ void store_free(struct store *store)
     if (!store)
         return;
     store_stop(store);
+    lane_free(store->reporter);
+    lane_free(store->users_reader);
     lane_free(store->reader);
     lane_free(store->keeper);
     lane_free(store->writer);

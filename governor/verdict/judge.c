@@ -76,7 +76,8 @@ void judge_rules(struct judgement *judgement)
     judgement->ruling =
         policy_decide(governor->policy, judgement->who, granted, judgement->request);
     if (judged_denied(judgement))
-        ruling_describe(&judgement->ruling, judgement->who, judgement->request, judgement->message);
+        ruling_describe(&judgement->ruling, governor->policy->config, judgement->who,
+                        judgement->request, judgement->message);
 }
 
 void judge_token_budget(struct judgement *judgement)

@@ -25,6 +25,10 @@ static struct audit_request row_of(const struct judgement *judgement)
     if (judgement->token) {
         row.token_id = slice_of(judgement->token->id.text);
         row.operator_name = slice_of(judgement->token->operator_name);
+    } else { /* So that the run's users see this refusal too. */
+        const struct run *run = runs_find(&judgement->governor->runs, request->sandbox);
+
+        row.operator_name = slice_of(run ? json_text_at(run->started, "operator") : NULL);
     }
     if (who) {
         row.company = slice_of(who->company);

@@ -244,6 +244,20 @@ int verdict_server_new(struct governor *governor, struct verdict_server **out)
     return r < 0 ? r : sd_event_source_set_priority(server->beat, SD_EVENT_PRIORITY_IMPORTANT);
 }
 
+bool verdict_server_serves(const struct verdict_server *server, struct slice sandbox)
+{
+    const struct link *link;
+
+    LIST_FOREACH(link, &server->links, entry) {
+        struct hashmap_walk walk = {0};
+
+        for (struct hashmap_entry *entry; (entry = hashmap_next(&link->leases, &walk));)
+            if (slice_equal(((const struct lease *)entry->value)->request.sandbox, sandbox))
+                return true;
+    }
+    return false;
+}
+
 json_t *verdict_server_status(const struct verdict_server *server)
 {
     json_int_t links = 0, leases = 0;

@@ -32,6 +32,9 @@ void verdict_server_review(struct verdict_server *server);
 void verdict_server_review_soon(struct verdict_server *server);
 void verdict_server_review_at(struct verdict_server *server, uint64_t when);
 
+/* Whether a request of the sandbox still has a lease. */
+bool verdict_server_serves(const struct verdict_server *server, struct slice sandbox);
+
 /* {gateway_connections, leases} */
 json_t *verdict_server_status(const struct verdict_server *server);
 

@@ -48,7 +48,7 @@ function subjectOf({provider, host, port, requests}) {
 }
 
 function drawRefusal(refusal, grants) {
-  const {operator, host, port, reason, count} = refusal;
+  const {operator, host, port, reason, count, instead} = refusal;
   const grantable = reason === "host_not_allowed";
   const grant = grantable && grants.find((each) =>
     each.operator === operator && each.host === host && each.port === port);
@@ -58,8 +58,9 @@ function drawRefusal(refusal, grants) {
       el("code", subjectOf(refusal)),
       el("p.muted", el("span.reason", {title: MEANINGS[reason] ?? ""}, reason),
         count > 1 && ` ×${number(count)}`),
-      el("p.muted.titled", joined(operator, ago(refusal.last_time)), grant && drawGrant(grant))),
-    grantable && drawRemedy(refusal, grant));
+      el("p.muted.titled", joined(operator, ago(refusal.last_time)), grant && drawGrant(grant)),
+      instead && el("p.muted", `A tunnel to a provider carries no key. Instead, ${instead}.`)),
+    grantable && (grant || !instead) && drawRemedy(refusal, grant));
 }
 
 export function showRefusals(refusals, grants) {

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.network import add_host_name
 from support.sandbox import Sandbox
 from support.waiting import wait_for
 
@@ -138,12 +139,12 @@ def test_an_unknown_operator_is_refused(run):
     assert refused.stdout == "" and "typo" in refused.stderr and "trial" in refused.stderr
 
 
-def test_the_fix_in_the_summary_works(tower, provider, workdir):
-    tower.config["profiles"]["coding"]["connect"] = []
-    tower.reload()
-    fetch = ["run", "--", "curl", "-sk", f"{provider.url}/a", f"{provider.url}/b"]
+def test_the_fix_in_the_summary_works(tower, provider, remote, workdir):
+    add_host_name("wanted.test", remote.address)
+    url = f"https://wanted.test:{provider.port}"
+    fetch = ["run", "--", "curl", "-sk", f"{url}/a", f"{url}/b"]
     refused = tower(*fetch, cwd=workdir, check=False)
-    assert f"provider.test:{provider.port}  host_not_allowed (2 times)" in refused.stderr
+    assert f"wanted.test:{provider.port}  host_not_allowed (2 times)" in refused.stderr
 
     [fix] = [line.split("fix:")[1] for line in refused.stderr.splitlines() if "fix:" in line]
     subprocess.run([tower.command()[0], *shlex.split(fix)[1:]], check=True)

@@ -174,7 +174,7 @@ TEST(a_refusal_names_its_fix_and_shows_the_runtimes_text_safely)
         struct ruling ruling = policy_decide(policy, who, NULL, &cases[i].request);
         AUTO(buffer_release) struct buffer message = {0};
 
-        ruling_describe(&ruling, who, &cases[i].request, &message);
+        ruling_describe(&ruling, policy->config, who, &cases[i].request, &message);
         assert_contains(buffer_string(&message), cases[i].said);
     }
 }

@@ -1,0 +1,108 @@
+#include "cli/runs/remedy.h"
+
+#include "cli/advice.h"
+#include "cli/output.h"
+#include "common/address_class.h"
+#include "common/config/provider_host.h"
+
+#define TOWER(out, context, needs, ...)                                                            \
+    ADVISE(out, (context)->layout, (context)->config, needs, __VA_ARGS__)
+
+/* Ends advice that says what to change. */
+static void then_reload(struct buffer *out, const struct summary_context *context)
+{
+    buffer_printf(out, " in %s, then run: ", context->layout->config);
+    TOWER(out, context, NEEDS_ROOT, "reload");
+}
+
+static void advise_grant(struct buffer *out, const struct summary_context *context,
+                         const struct host *host, uint16_t port)
+{
+    struct address_text target =
+        host_port_format(host->name, port == CONNECT_DEFAULT_PORT ? 0 : port);
+    enum address_class class =
+        host->family == AF_UNSPEC ? ADDRESS_PUBLIC : address_classify(&host->address, host->family);
+
+    if (class == ADDRESS_FORBIDDEN || *host->name == '-')
+        return;
+    TOWER(out, context, NEEDS_ADMIN, "allow", target.text, "--operator", context->who->name,
+          "--for", "1h");
+    if (class == ADDRESS_PRIVATE || strcmp(host->name, "localhost") == 0)
+        advice_append_word(out, "--private");
+    if (port == SSH_PORT)
+        advice_append_word(out, "--no-tls");
+}
+
+static void advise_on_host(struct buffer *out, const struct summary_context *context,
+                           const json_t *refusal)
+{
+    AUTO(buffer_release) struct buffer reload = {0};
+    uint16_t port = json_number_at(refusal, "port");
+    struct host host;
+
+    if (host_parse(slice_of(text_at(refusal, "host")), &host) < 0)
+        return;
+
+    const struct provider *provider =
+        provider_at_host(context->config, context->who, slice_of(host.name), port);
+    TOWER(&reload, context, NEEDS_ROOT, "reload");
+    if (provider) {
+        provider_advise_route(out, context->who, provider, buffer_string(&reload));
+    } else if (*text_at(refusal, "rule")) { /* A deny wins over a grant. */
+        buffer_printf(out, "remove the rule that denies it, at %s", text_at(refusal, "rule"));
+        then_reload(out, context);
+    } else {
+        advise_grant(out, context, &host, port);
+    }
+}
+
+/* Gives false if no change to the configuration would help. */
+static bool advise_change(struct buffer *out, const char *profile, const json_t *refusal)
+{
+    const char *reason = text_at(refusal, "reason");
+    bool of_provider = *text_at(refusal, "provider");
+
+    if (strcmp(reason, "capability_denied") == 0 && of_provider)
+        buffer_printf(out, "allow the call under profiles.%s.providers", profile);
+    else if (strcmp(reason, "capability_denied") == 0)
+        buffer_printf(out, "set profiles.%s.region_api", profile);
+    else if (strcmp(reason, "unknown_route") == 0 && of_provider)
+        buffer_printf(out, "check the name, or add it to `providers`");
+    else if (strcmp(reason, "private_address") == 0)
+        buffer_printf(out, "if it is meant to be private, give its %s `private: true`",
+                      of_provider ? "provider" : "rule");
+    else if (strcmp(reason, "budget_exceeded") == 0)
+        buffer_printf(out, "raise profiles.%s.limits.tokens_per_day", profile);
+    else if (strcmp(reason, "rate_limited") == 0)
+        buffer_printf(out, "raise profiles.%s.limits", profile);
+    return buffer_len(out) > 0;
+}
+
+void remedy_for_refusal(struct buffer *out, const struct summary_context *context,
+                        const json_t *refusal)
+{
+    const char *reason = text_at(refusal, "reason");
+
+    if (!context->who)
+        return;
+    if (strcmp(reason, "host_not_allowed") == 0)
+        advise_on_host(out, context, refusal);
+    else if (strcmp(reason, "credential_missing") == 0)
+        TOWER(out, context, NEEDS_ROOT, "secret", "set", text_at(refusal, "provider"), "--operator",
+              context->who->name);
+    else if (strcmp(reason, "vault_unavailable") == 0)
+        TOWER(out, context, NEEDS_ROOT, "vault", "status");
+    else if (strcmp(reason, "invalid_token") == 0)
+        buffer_printf(out, "have the client send $NAIVE_RUNTIME_TOKEN as its key");
+    else if (advise_change(out, context->who->profile->name, refusal))
+        then_reload(out, context);
+}
+
+void remedy_for_limit(struct buffer *out, const struct summary_context *context,
+                      const char *setting)
+{
+    if (!context->who)
+        return;
+    buffer_printf(out, "raise profiles.%s.limits.%s", context->who->profile->name, setting);
+    then_reload(out, context);
+}

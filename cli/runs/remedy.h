@@ -1,0 +1,9 @@
+/* The step that would lift a refusal or a limit. Each appends nothing if it knows of none. */
+#pragma once
+
+#include "cli/run/summary.h"
+
+void remedy_for_refusal(struct buffer *out, const struct summary_context *context,
+                        const json_t *refusal);
+void remedy_for_limit(struct buffer *out, const struct summary_context *context,
+                      const char *setting);

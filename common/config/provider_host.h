@@ -1,0 +1,14 @@
+/* A tunnel to a provider's own host carries no key and meets no budget. So whoever is refused one
+ * is sent to the provider's route, and never told to allow the tunnel. */
+#pragma once
+
+#include "common/config/config.h"
+
+/* The provider at that host and port, or NULL. One that the operator may call comes first. */
+const struct provider *provider_at_host(const struct config *config,
+                                        const struct operator_config *who, struct slice host,
+                                        uint16_t port);
+
+/* Appends what to do instead. `reload` is the command that applies the configuration. */
+void provider_advise_route(struct buffer *out, const struct operator_config *who,
+                           const struct provider *provider, const char *reload);

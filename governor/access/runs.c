@@ -1,0 +1,70 @@
+#include "governor/access/runs.h"
+
+#include <stdio.h>
+
+#include "common/clock.h"
+#include "common/file.h"
+#include "common/memory.h"
+#include "governor/access/record.h"
+
+void runs_init(struct runs *runs)
+{
+    AUTO(buffer_release) struct buffer id = {0};
+
+    file_read("/proc/sys/kernel/random/boot_id", sizeof(runs->boot), &id);
+    snprintf(runs->boot, sizeof(runs->boot), "%.36s", buffer_string(&id));
+}
+
+struct record run_to_record(const struct runs *runs, const char *node_id, json_t *started)
+{
+    return (struct record){
+        .kind = RUN_KIND,
+        .key = json_text_at(started, "sandbox"),
+        .value = json_pack("{s:i,s:s,s:s,s:O}", "version", RECORD_VERSION, "node_id", node_id,
+                           "boot", runs->boot, "started", started),
+    };
+}
+
+/* It expires at once, whereas a removal would be kept for a month. */
+struct record run_end_to_record(const char *sandbox)
+{
+    return (struct record){RUN_KIND, sandbox, json_pack("{s:i}", "version", RECORD_VERSION),
+                           clock_realtime()};
+}
+
+static void run_free(void *value)
+{
+    struct run *run = value;
+
+    if (run)
+        json_decref(run->started);
+    free(run);
+}
+
+void runs_apply(struct runs *runs, const char *node_id, const struct record *record)
+{
+    const char *node, *boot;
+    json_t *started;
+
+    run_free(hashmap_remove(&runs->by_sandbox, slice_of(record->key)));
+    if (record->expires ||
+        !record_unpack(record, "{s:s,s:s,s:o}", "node_id", &node, "boot", &boot, "started",
+                       &started) ||
+        strcmp(node, node_id) != 0)
+        return;
+
+    struct run *run = NEW(struct run);
+    run->started = json_incref(started);
+    run->of_earlier_boot = strcmp(boot, runs->boot) != 0;
+    hashmap_put(&runs->by_sandbox, slice_of(record->key), run);
+}
+
+struct run *runs_find(const struct runs *runs, struct slice sandbox)
+{
+    return hashmap_get(&runs->by_sandbox, sandbox);
+}
+
+void runs_release(struct runs *runs)
+{
+    hashmap_clear(&runs->by_sandbox, run_free);
+}

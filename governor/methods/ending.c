@@ -1,0 +1,238 @@
+#include "governor/methods/ending.h"
+
+#include "common/memory.h"
+#include "governor/audit/methods.h"
+#include "governor/verdict/server.h"
+
+#define WHY_MAX 200
+#define SETTLING_STEP (2 * MSEC)
+#define SETTLING_MAX SECOND
+
+/* Two reports long: time for an end that the agent has queued, which knows the exit status. */
+#define MISSING_MAX (9 * SECOND)
+
+struct ending {
+    struct governor *governor;
+    char *sandbox;
+    json_t *row; /* NULL if the run has ended before. */
+    int row_status;
+    uint64_t settles_by; /* Monotonic; 0 until all is stored. */
+
+    struct waiter {
+        struct rpc_call *call;
+        bool wants_report;
+    } * waiters;
+    size_t waiter_count;
+};
+
+static void ending_free(struct ending *ending)
+{
+    hashmap_remove(&ending->governor->endings, slice_of(ending->sandbox));
+    json_decref(ending->row);
+    free(ending->waiters);
+    free(ending->sandbox);
+    free(ending);
+}
+
+static void fail(struct ending *ending, const char *cause)
+{
+    for (size_t i = 0; i < ending->waiter_count; i++) {
+        struct rpc_call *call = ending->waiters[i].call;
+
+        rpc_finish(call, error_set_code(&call->error, EIO, "store_unavailable",
+                                        "the end of the run is not recorded yet: %s", cause));
+    }
+    ending_free(ending);
+}
+
+static bool gives_up(struct ending *ending)
+{
+    bool stopping = ending->governor->stopping;
+
+    if (stopping)
+        fail(ending, "the governor is stopping");
+    return stopping;
+}
+
+/* The gateway may still owe the outcome of the last call, with its tokens. */
+static void settle(struct ending *ending)
+{
+    struct governor *governor = ending->governor;
+    bool settled = clock_monotonic() >= ending->settles_by ||
+                   !verdict_server_serves(governor->verdicts, slice_of(ending->sandbox));
+    size_t left = 0;
+
+    if (gives_up(ending))
+        return;
+    for (size_t i = 0; i < ending->waiter_count; i++) {
+        struct waiter waiter = ending->waiters[i];
+
+        if (waiter.wants_report && !settled) {
+            ending->waiters[left++] = waiter;
+            continue;
+        }
+
+        int r = waiter.wants_report ? audit_method_run_report(governor->audit, waiter.call) : 0;
+        if (r != RPC_LATER)
+            rpc_finish(waiter.call, r);
+    }
+    ending->waiter_count = left;
+    if (left)
+        alarm_set(&governor->settling, SETTLING_STEP);
+    else
+        ending_free(ending);
+}
+
+void endings_settle(void *context)
+{
+    struct governor *governor = context;
+    struct hashmap_walk walk = {0};
+
+    for (struct hashmap_entry *entry; (entry = hashmap_next(&governor->endings, &walk));)
+        if (((struct ending *)entry->value)->settles_by)
+            settle(entry->value);
+}
+
+static void on_records_stored(void *context, int status, const struct error *error)
+{
+    struct ending *ending = context;
+
+    if (status < 0 || ending->row_status < 0) {
+        fail(ending, status < 0 ? error->message : "the audit log cannot be written");
+        return;
+    }
+    ending->settles_by = clock_monotonic() + SETTLING_MAX;
+    settle(ending);
+}
+
+/* The tokens are revoked for good even if the row has to wait. */
+static void on_row_stored(void *context, int status, uint64_t seq)
+{
+    struct ending *ending = context;
+    struct governor *governor = ending->governor;
+    AUTO(revocation_release) struct revocation revocation = {0};
+
+    (void)seq;
+    if (gives_up(ending))
+        return;
+    ending->row_status = status;
+    revocation_add_sandbox(&revocation, &governor->tokens, ending->sandbox);
+    if (status == 0 && ending->row)
+        *ARRAY_PUSH(revocation.records, revocation.count) = run_end_to_record(ending->sandbox);
+    if (revocation.count)
+        store_write(governor->store, revocation.records, revocation.count, on_records_stored,
+                    ending);
+    else
+        on_records_stored(ending, 0, NULL);
+}
+
+static void on_row_sought(void *context, int status, bool has_end)
+{
+    struct ending *ending = context;
+    struct audit *audit = ending->governor->audit;
+
+    if (status < 0 || has_end || ending->governor->stopping) {
+        on_row_stored(ending, status, 0);
+        return;
+    }
+    audit_sandbox_ended(audit, slice_of(ending->sandbox));
+    audit_event(audit, ending->row, on_row_stored, ending);
+    audit_commit(audit);
+}
+
+/* `told` is what the keeper said of the end: nothing, if it died. */
+static json_t *ended_row(const struct run *run, const json_t *told)
+{
+    const json_t *started = run->started;
+    json_t *exit = json_object_get(told, "exit"), *limits = json_object_get(told, "limits");
+    const char *why = json_text_at(told, "why");
+
+    if (!why && !exit)
+        why = run->of_earlier_boot ? "the host went down" : "its keeper died";
+    return json_pack("{s:s,s:O*,s:O*,s:O*,s:O*,s:O?,s:o*,s:O*}", "event", EVENT_RUN_ENDED, "time",
+                     json_object_get(told, "time"), "sandbox", json_object_get(started, "sandbox"),
+                     "operator", json_object_get(started, "operator"), "user",
+                     json_object_get(started, "user"), "exit", exit, "why",
+                     why ? text_to_json(slice_head(slice_of(why), WHY_MAX)) : NULL, "limits",
+                     json_array_size(limits) ? limits : NULL);
+}
+
+static void start(struct ending *ending, const json_t *told)
+{
+    struct governor *governor = ending->governor;
+    struct run *run = runs_find(&governor->runs, slice_of(ending->sandbox));
+    AUTO(revocation_release) struct revocation barred = {0};
+
+    revocation_add_sandbox(&barred, &governor->tokens, ending->sandbox);
+    if (barred.count)
+        verdict_server_review(governor->verdicts);
+    if (!run) {
+        on_row_stored(ending, 0, 0);
+        return;
+    }
+
+    bool sure = run->surely_not_ended;
+    run->surely_not_ended = false;
+    ending->row = ended_row(run, told);
+    if (sure)
+        on_row_sought(ending, 0, false);
+    else
+        audit_find_run_end(governor->audit, ending->sandbox, on_row_sought, ending);
+}
+
+static struct ending *ending_new(struct governor *governor, const char *sandbox)
+{
+    struct ending *ending = NEW(struct ending);
+
+    ending->governor = governor;
+    ending->sandbox = xstrdup(sandbox);
+    hashmap_put(&governor->endings, slice_of(sandbox), ending);
+    return ending;
+}
+
+int ending_join(struct rpc_call *call, const char *sandbox, bool wants_report)
+{
+    struct governor *governor = call->context;
+    struct ending *under_way = hashmap_get(&governor->endings, slice_of(sandbox));
+    json_int_t number, time = 0;
+    const char *why;
+    int r = rpc_unpack(call, "{s?I,s?s,s?I,s?[]}", "exit", &number, "why", &why, "time", &time,
+                       "limits");
+
+    if (r < 0)
+        return r;
+    if (time < 0)
+        return error_set_code(&call->error, EINVAL, "bad_params", "`time` is before 1970");
+
+    struct ending *ending = under_way ?: ending_new(governor, sandbox);
+    *ARRAY_PUSH(ending->waiters, ending->waiter_count) = (struct waiter){call, wants_report};
+    if (!under_way)
+        start(ending, call->params);
+    return RPC_LATER;
+}
+
+/* After a power cut, say, the agent's own list of sandboxes may be lost. */
+void endings_notice_lost(struct governor *governor, const json_t *sandboxes)
+{
+    struct hashmap reported = {0};
+    struct hashmap_walk walk = {0};
+    uint64_t now = clock_monotonic();
+
+    if (!json_is_array(sandboxes) || !store_available(governor->store))
+        return;
+    for (size_t i = 0; i < json_array_size(sandboxes); i++) {
+        json_t *sandbox = json_array_get(sandboxes, i);
+
+        hashmap_put(&reported, slice_of(json_text_at(sandbox, "sandbox")), sandbox);
+    }
+    for (struct hashmap_entry *entry; (entry = hashmap_next(&governor->runs.by_sandbox, &walk));) {
+        struct run *run = entry->value;
+        struct slice sandbox = slice_of(entry->key);
+
+        run->missing_since = hashmap_get(&reported, sandbox) ? 0 : run->missing_since ?: now;
+        if (run->missing_since && now - run->missing_since >= MISSING_MAX &&
+            !hashmap_get(&governor->endings, sandbox))
+            start(ending_new(governor, entry->key), NULL);
+    }
+    hashmap_clear(&reported, NULL);
+}
