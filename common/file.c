@@ -5,6 +5,7 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "common/memory.h"
@@ -86,6 +87,17 @@ int file_replace(const char *path, struct slice bytes, mode_t mode)
 int file_create(const char *path, struct slice bytes, mode_t mode)
 {
     return write_and_rename(path, bytes, mode, RENAME_NOREPLACE);
+}
+
+int file_in_memory(const char *label, struct slice bytes)
+{
+    AUTO(close) int fd = memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int r = fd < 0 ? -errno : file_write_all(fd, bytes);
+
+    if (r == 0 && (lseek(fd, 0, SEEK_SET) < 0 ||
+                   fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) < 0))
+        r = -errno;
+    return r < 0 ? r : TAKE_FD(fd);
 }
 
 static int make_one(const char *path, mode_t mode)

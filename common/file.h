@@ -20,6 +20,9 @@ int file_replace(const char *path, struct slice bytes, mode_t mode);
 /* The same, but -EEXIST instead of overwriting. */
 int file_create(const char *path, struct slice bytes, mode_t mode);
 
+/* Gives a descriptor of a sealed file that has no name, to hand to another process. */
+int file_in_memory(const char *label, struct slice bytes);
+
 /* Makes the folder with `mode`, and missing parents with 0755. One that exists is left alone. */
 int folder_make(const char *path, mode_t mode);
 

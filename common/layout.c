@@ -16,6 +16,7 @@ static const struct {
     [SERVICE_GOVERNOR] = {"governor", "tower-governor", "governor", "tower-governor", 60902},
     [SERVICE_GATEWAY] = {"gateway", "tower-gateway", "gateway", "tower-gateway", 60901},
     [SERVICE_AGENT] = {"agent", "tower-agent", "agent", NULL, 0},
+    [SERVICE_SANDBOX] = {"sandbox", "tower-sandbox", "sandbox", NULL, 0},
     [SERVICE_PANEL] = {"panel", "tower-panel", "panel", "tower-panel", 60904},
 };
 
@@ -75,6 +76,7 @@ static void fill_service_paths(struct layout *layout, const char *vault_run)
         layout->socket_of[each] = xasprintf("%s/%s.sock", layout->run_of[each], service_name(each));
     }
     layout->verdict_socket = xasprintf("%s/verdict.sock", layout->run_of[SERVICE_GOVERNOR]);
+    layout->keepers = xasprintf("%s/keepers", layout->run_of[SERVICE_SANDBOX]);
 }
 
 static void fill_paths_under(struct layout *layout, const char *base)
@@ -99,6 +101,7 @@ static void release_paths(struct layout *layout)
     free(layout->state);
     free(layout->logs);
     free(layout->verdict_socket);
+    free(layout->keepers);
 }
 
 /* Like realpath(), but the last parts need not exist yet. */

@@ -10,6 +10,7 @@ enum service {
     SERVICE_GOVERNOR,
     SERVICE_GATEWAY,
     SERVICE_AGENT,
+    SERVICE_SANDBOX,
     SERVICE_PANEL,
     SERVICE_COUNT,
 };
@@ -19,7 +20,8 @@ const char *service_name(enum service service);    /* "gateway" */
 const char *service_program(enum service service); /* "tower-gateway" */
 
 /* The service's system user where one exists, else a fixed id that needs no account. Its group
- * has the same number unless the account says otherwise. The agent is root. */
+ * has the same number unless the account says otherwise. The agent and the sandbox service are
+ * root. */
 uid_t service_uid(enum service service);
 gid_t service_gid(enum service service);
 
@@ -33,6 +35,7 @@ struct layout {
     char *state_of[SERVICE_COUNT];  /* Owned by the service, mode 0700. */
     char *socket_of[SERVICE_COUNT]; /* JSON calls; see rpc.h. */
     char *verdict_socket;           /* The governor's frames; see frame.h. */
+    char *keepers;                  /* Holds ID.sock for each run. Only root may enter. */
 };
 
 /* `dir` is the value of --dir, or NULL for TOWER_DIR and then the system instance. */

@@ -22,7 +22,7 @@ static int wait_until(int fd, int events, uint64_t deadline)
     return -ETIMEDOUT;
 }
 
-static struct rpc_client client_of(const char *peer, int fd)
+struct rpc_client rpc_client_of(const char *peer, int fd)
 {
     return (struct rpc_client){
         .channel = {.fd = fd}, .in = {.sensitive = true}, .peer = peer, .timeout = DEFAULT_TIMEOUT};
@@ -33,7 +33,7 @@ int rpc_connect_path(struct rpc_client *client, const char *path, const char *pe
 {
     int fd = socket_connect_unix(path);
 
-    *client = client_of(peer, fd < 0 ? -1 : fd);
+    *client = rpc_client_of(peer, fd < 0 ? -1 : fd);
     if (fd < 0)
         return error_set_code(error, fd == -ENOENT ? ECONNREFUSED : -fd, "unavailable",
                               "cannot reach %s: %m.%s", path, fd == -EACCES ? " Use sudo." : "");
@@ -47,8 +47,9 @@ int rpc_connect(struct rpc_client *client, const struct layout *layout, enum ser
 
     if (r == -ECONNREFUSED)
         return error_set_code(error, ECONNREFUSED, "unavailable",
-                              "%s%s is not running. Start it with `%stower%s%s up --detach`.",
+                              "%s%s%s is not running. Start it with `%stower%s%s up --detach`.",
                               service == SERVICE_VAULTD ? "" : "the ", service_name(service),
+                              service == SERVICE_SANDBOX ? " service" : "",
                               geteuid() == 0 && !getenv("SUDO_UID") ? "" : "sudo ",
                               layout->dir ? " --dir " : "", layout->dir ? layout->dir : "");
     return r;
@@ -84,7 +85,7 @@ int rpc_connect_tcp(struct rpc_client *client, const char *address, const struct
 {
     union socket_address parsed;
 
-    *client = client_of(service_program(SERVICE_GOVERNOR), -1);
+    *client = rpc_client_of(service_program(SERVICE_GOVERNOR), -1);
 
     int r = socket_address_parse(address, &parsed, error);
     if (r < 0)
@@ -102,9 +103,9 @@ int rpc_connect_tcp(struct rpc_client *client, const char *address, const struct
     return error_set_code(error, -r, "unavailable", "cannot reach the governor at %s: %m", address);
 }
 
-static int send_message(struct rpc_client *client, const json_t *message, const struct fd_list *fds,
-                        uint64_t deadline)
+int rpc_send(struct rpc_client *client, const json_t *message, const struct fd_list *fds)
 {
+    uint64_t deadline = clock_monotonic() + client->timeout;
     AUTO(buffer_release) struct buffer out = {.sensitive = true};
     int r;
 
@@ -121,15 +122,15 @@ static int send_message(struct rpc_client *client, const json_t *message, const 
     return r;
 }
 
-static int receive_message(struct rpc_client *client, json_t **message, struct fd_list *fds,
-                           uint64_t deadline)
+int rpc_receive(struct rpc_client *client, json_t **message, struct fd_list *fds)
 {
+    uint64_t deadline = clock_monotonic() + client->timeout;
     struct slice tail, rest;
     size_t scanned = 0;
 
     while (!slice_cut(slice_skip(buffer_slice(&client->in), scanned), '\n', &tail, &rest)) {
         scanned = buffer_len(&client->in);
-        if (scanned > MAX_REPLY)
+        if (scanned > (client->max_message ?: MAX_REPLY))
             return -EMSGSIZE;
 
         ssize_t r = channel_read(&client->channel, &client->in, fds);
@@ -147,24 +148,38 @@ static int receive_message(struct rpc_client *client, json_t **message, struct f
     return *message ? 0 : -EBADMSG;
 }
 
-int rpc_call_with_fds(struct rpc_client *client, const char *method, json_t *params,
-                      const struct fd_list *send, json_t **result, struct fd_list *received,
-                      struct error *error)
+static int give_up(struct rpc_client *client, int status, struct error *error)
 {
-    uint64_t deadline = clock_monotonic() + client->timeout;
-    AUTO(json_decref) json_t *reply = NULL;
+    rpc_close(client);
+    return error_set_code(error, -status, "unavailable",
+                          "%s gave no answer to %s: %m. See `tower status` and its log.",
+                          client->peer ? client->peer : service_program(client->service),
+                          client->method);
+}
+
+int rpc_request(struct rpc_client *client, const char *method, json_t *params,
+                const struct fd_list *send, struct error *error)
+{
     AUTO(json_decref)
     json_t *request = json_pack("{s:I,s:s,s:o}", "id", ++client->last_id, "method", method,
                                 "params", params ? params : json_object());
+    int r = rpc_send(client, request, send);
+
+    client->method = method;
+    /* A service that refuses a message for its size says so before it hangs up. */
+    return r == 0 || r == -EPIPE || r == -ECONNRESET ? 0 : give_up(client, r, error);
+}
+
+int rpc_await(struct rpc_client *client, json_t **result, struct fd_list *received,
+              struct error *error)
+{
+    AUTO(json_decref) json_t *reply = NULL;
     const char *code, *message;
 
     if (received)
         received->count = 0;
 
-    int r = send_message(client, request, send, deadline);
-    /* A service that refuses a message for its size says so before it hangs up. */
-    if (r == 0 || r == -EPIPE || r == -ECONNRESET)
-        r = receive_message(client, &reply, received, deadline);
+    int r = rpc_receive(client, &reply, received);
     if (r == 0 &&
         json_unpack(reply, "{s:{s:s,s:s}}", "error", "code", &code, "message", &message) == 0)
         return error_set_code(error, EREMOTEIO, code, "%s", message);
@@ -175,15 +190,21 @@ int rpc_call_with_fds(struct rpc_client *client, const char *method, json_t *par
     if (r < 0) {
         if (received)
             fd_list_close(received);
-        rpc_close(client);
-        return error_set_code(error, -r, "unavailable",
-                              "%s gave no answer to %s: %m. See `tower status` and its log.",
-                              client->peer ? client->peer : service_program(client->service),
-                              method);
+        return give_up(client, r, error);
     }
     if (result)
         *result = json_incref(json_object_get(reply, "result"));
     return 0;
+}
+
+int rpc_call_with_fds(struct rpc_client *client, const char *method, json_t *params,
+                      const struct fd_list *send, json_t **result, struct fd_list *received,
+                      struct error *error)
+{
+    if (received)
+        received->count = 0;
+    return rpc_request(client, method, params, send, error)
+               ?: rpc_await(client, result, received, error);
 }
 
 int rpc_call(struct rpc_client *client, const char *method, json_t *params, json_t **result,

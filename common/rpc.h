@@ -16,7 +16,9 @@ struct rpc_client {
     enum service service;
     const char *peer; /* For messages, where `service` does not apply. */
     json_int_t last_id;
-    uint64_t timeout; /* Ten seconds unless changed. */
+    uint64_t timeout;   /* Ten seconds unless changed. */
+    size_t max_message; /* 256 MiB unless set. */
+    const char *method; /* Of the last request, for messages. */
 };
 
 #define RPC_CLIENT_CLOSED ((struct rpc_client){.channel = {.fd = -1}})
@@ -42,6 +44,17 @@ int rpc_call(struct rpc_client *client, const char *method, json_t *params, json
 int rpc_call_with_fds(struct rpc_client *client, const char *method, json_t *params,
                       const struct fd_list *send, json_t **result, struct fd_list *received,
                       struct error *error);
+
+/* The two halves of that, for a caller with work to do in between. */
+int rpc_request(struct rpc_client *client, const char *method, json_t *params,
+                const struct fd_list *send, struct error *error);
+int rpc_await(struct rpc_client *client, json_t **result, struct fd_list *received,
+              struct error *error);
+
+/* Single lines on a non-blocking socket, for a process that serves one connection. */
+struct rpc_client rpc_client_of(const char *peer, int fd);
+int rpc_send(struct rpc_client *client, const json_t *message, const struct fd_list *fds);
+int rpc_receive(struct rpc_client *client, json_t **message, struct fd_list *fds);
 
 /* Connects, calls and closes. */
 int rpc_call_once(const struct layout *layout, enum service service, const char *method,

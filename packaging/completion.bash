@@ -27,7 +27,7 @@ _tower() {
     elif [[ ${COMP_WORDS[COMP_CWORD]} == -* ]]; then
         for word in $flags; do choices+=" ${word%%=*}"; done
     elif [[ $command == up || $command == down ]]; then
-        choices='agent gateway governor vaultd'
+        choices='agent gateway governor sandbox vaultd'
     else
         for name in "${!_tower_flags[@]}"; do
             [[ $name == "${command:+$command }"* ]] || continue

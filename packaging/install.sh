@@ -10,7 +10,7 @@ if [[ $2 != /* || $2 == *[!A-Za-z0-9/._+-]* ]]; then
     exit 2
 fi
 
-install -D -t "$root/bin" "$programs"/{tower,tower-{agent,gateway,governor,panel},vaultd}
+install -D -t "$root/bin" "$programs"/{tower,tower-{agent,gateway,governor,guard,panel,sandbox},vaultd}
 /usr/bin/python3 -B packaging/reference.py "$programs" "$root/share"
 
 install -D -m 644 -t "$root/share/doc/tower" README.md
@@ -30,6 +30,6 @@ if [[ -z $destdir && -d /run/systemd/system && $prefix =~ ^/usr(/local)?$ ]]; th
     systemd-sysusers tower.conf
     journalctl --update-catalog
     systemctl daemon-reload
-    systemctl try-restart tower-{vaultd,governor,gateway,agent}.service
+    systemctl try-restart tower-{vaultd,governor,gateway,agent,sandbox}.service
     echo "To start Tower at boot: systemctl enable tower.target tower-agent.service"
 fi

@@ -18,6 +18,7 @@ SERVICES = {
     "tower-gateway": "the one way out for an agent confined by Tower",
     "tower-governor": "decide and record each request to Tower's gateway",
     "tower-panel": "serve Tower's web page",
+    "tower-sandbox": "make the sandboxes of tower run",
     "vaultd": "hold Tower's root key and inject credentials",
 }
 FILES = {

@@ -4,50 +4,44 @@
 #include <grp.h>
 #include <pwd.h>
 #include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
 
-#include "common/layout.h"
 #include "common/memory.h"
 #include "common/text.h"
 
 #define NOBODY "65534"
 #define SPARE_HOME "/run/home"
 
-static const char *default_user(void)
+static char *default_user(void)
 {
     const char *caller = getenv("SUDO_UID");
 
-    return caller && *caller && strcmp(caller, "0") != 0 ? caller : NOBODY;
+    if (geteuid() != 0)
+        return xasprintf("%u", geteuid());
+    return xstrdup(caller && *caller && strcmp(caller, "0") != 0 ? caller : NOBODY);
 }
 
-static int check_unprivileged(uid_t uid, struct error *error)
+/* System accounts name folders such as /bin, which are no home. */
+static char *real_home(const struct passwd *entry)
 {
-    if (uid == 0)
-        return error_set(error, EPERM,
-                         "a sandbox cannot run as root, who owns the system's files. "
-                         "Name another user with --user");
-    for (enum service service = 0; service < SERVICE_COUNT; service++)
-        if (service_uid(service) == uid)
-            return error_set(error, EPERM,
-                             "a sandbox cannot run as the user of Tower's %s. "
-                             "Name another user with --user",
-                             service_name(service));
-    return 0;
-}
+    AUTO(free) char *real = entry ? realpath(entry->pw_dir, NULL) : NULL;
+    struct stat status;
 
-/* A home under /home keeps its path, so that folders added from it turn up under ~. */
-static const char *home_of(const struct passwd *entry)
-{
-    if (!entry || !slice_starts_with(slice_of(entry->pw_dir), SLICE("/home/")))
-        return SPARE_HOME;
-    return access(entry->pw_dir, F_OK) == 0 ? entry->pw_dir : SPARE_HOME;
+    if (!real || strcmp(real, "/") == 0 || stat(real, &status) < 0 || !S_ISDIR(status.st_mode))
+        return NULL;
+    return status.st_uid == entry->pw_uid || slice_starts_with(slice_of(real), SLICE("/home/"))
+               ? TAKE_PTR(real)
+               : NULL;
 }
 
 int account_choose(const char *wanted, struct account *account, struct error *error)
 {
-    const char *user = wanted ? wanted : default_user();
+    AUTO(free) char *user = wanted ? xstrdup(wanted) : default_user();
     uint64_t number = 0;
     bool numeric = text_parse_uint(slice_of(user), (uid_t)-2, &number) == 0;
     const struct passwd *entry = numeric ? getpwuid(number) : getpwnam(user);
+    char *home = real_home(entry);
 
     if (!entry && !numeric)
         return error_set(error, ENOENT, "there is no user '%s'. Give --user a name or a uid", user);
@@ -56,16 +50,23 @@ int account_choose(const char *wanted, struct account *account, struct error *er
         .uid = entry ? entry->pw_uid : number,
         .gid = entry ? entry->pw_gid : number,
         .name = xstrdup(entry ? entry->pw_name : "sandbox"),
-        .home = xstrdup(home_of(entry)),
+        .home = home ?: xstrdup(SPARE_HOME),
+        .spelled_home = home ? xstrdup(entry->pw_dir) : NULL,
     };
-    const struct group *group = getgrgid(account->gid);
-    account->group = xstrdup(group ? group->gr_name : account->name);
-    return check_unprivileged(account->uid, error);
+    return 0;
 }
 
-bool account_may(const struct account *account, const char *path, int mode)
+int account_join_groups(const struct account *account, struct error *error)
 {
-    AUTO(close) int fd = open(path, O_PATH | O_CLOEXEC);
+    if (geteuid() != 0)
+        return 0;
+    if ((getpwuid(account->uid) ? initgroups(account->name, account->gid) : setgroups(0, NULL)) < 0)
+        return error_set(error, errno, "cannot join the groups of %s: %m", account->name);
+    return 0;
+}
+
+bool account_may(const struct account *account, int fd, int mode)
+{
     gid_t own_gid = setfsgid(account->gid);
     uid_t own_uid = setfsuid(account->uid);
     bool allowed = faccessat(fd, "", mode, AT_EMPTY_PATH | AT_EACCESS) == 0;
@@ -75,10 +76,29 @@ bool account_may(const struct account *account, const char *path, int mode)
     return allowed;
 }
 
+bool account_may_path(const struct account *account, const char *path, int mode)
+{
+    AUTO(close) int fd = open(path, O_PATH | O_CLOEXEC);
+
+    return account_may(account, fd, mode);
+}
+
+int account_become(const struct account *account, struct error *error)
+{
+    uid_t uid = account->uid;
+    gid_t gid = account->gid;
+
+    /* It still holds root's terminal and root's connection, so the user may not trace it. */
+    if (geteuid() == 0 && (setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0 ||
+                           prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0))
+        return error_set(error, errno, "cannot become %s: %m", account->name);
+    return 0;
+}
+
 void account_release(struct account *account)
 {
     free(account->name);
-    free(account->group);
     free(account->home);
+    free(account->spelled_home);
     *account = (struct account){0};
 }

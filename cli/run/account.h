@@ -9,16 +9,28 @@
 struct account {
     uid_t uid;
     gid_t gid;
-    char *name, *group;
-    char *home; /* Inside the sandbox. */
+    char *name;
+    char *home;         /* Inside the sandbox. */
+    char *spelled_home; /* On the host, perhaps through links. NULL if the user has none. */
 };
 
-/* `wanted` is a name or a number; NULL stands for the user who called sudo, else nobody.
- * Root and Tower's own users are refused. */
+/* `wanted` is a name or a number. NULL stands for this process's user; in root's case for the user
+ * who called sudo, else nobody. The service decides who may run as whom. */
 int account_choose(const char *wanted, struct account *account, struct error *error);
 
-/* access(2) on the file itself as this account, whatever the folders above it allow. The caller
- * is root and has no supplementary groups. */
-bool account_may(const struct account *account, const char *path, int mode);
+/* In root, takes on the account's groups, which account_may() needs. */
+int account_join_groups(const struct account *account, struct error *error);
+
+/* access(2) on the file itself as this account, whatever the folders above it allow. */
+bool account_may(const struct account *account, int fd, int mode);
+bool account_may_path(const struct account *account, const char *path, int mode);
+
+/* In root, becomes the account for good. */
+int account_become(const struct account *account, struct error *error);
 
 void account_release(struct account *account);
+
+static inline void auto_account_release(struct account *account)
+{
+    account_release(account);
+}

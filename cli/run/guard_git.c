@@ -158,7 +158,7 @@ int guard_git(struct view *view, struct git_watch *watch, struct error *error)
     int status = 0;
 
     for (size_t i = 0; status == 0 && i < view->share_count; i++)
-        if (view->shares[i].mode == SHARE_WRITE)
+        if (view->shares[i].mode == SHARE_WRITE && share_is_at_its_source(&view->shares[i]))
             status = guard_repository(&guard, view->shares[i].path);
     return status;
 }

@@ -2,8 +2,6 @@
 
 #include "cli/process.h"
 #include "cli/run/guards.h"
-#include "cli/vault/enrol.h"
-#include "common/file.h"
 #include "common/memory.h"
 
 static const struct share *share_within(const struct view *view, const char *path)
@@ -11,7 +9,7 @@ static const struct share *share_within(const struct view *view, const char *pat
     AUTO(free) char *real = realpath(path, NULL);
 
     for (size_t i = 0; real && i < view->share_count; i++)
-        if (path_within(view->shares[i].path, real))
+        if (view->shares[i].source && path_within(view->shares[i].source, real))
             return &view->shares[i];
     return NULL;
 }
@@ -56,11 +54,9 @@ static int hide_keys(struct view *view, const struct config *config, struct erro
 
 static int hide_instance(struct view *view, const struct layout *layout, struct error *error)
 {
-    AUTO(free) char *root_file = vault_dev_root_file(layout);
     AUTO(free) char *config = xstrdup(layout->config);
     const char *parts[] = {
-        layout->config, layout->run,  layout->run_of[SERVICE_VAULTD],
-        layout->state,  layout->logs, root_file,
+        layout->config, layout->run, layout->run_of[SERVICE_VAULTD], layout->state, layout->logs,
     };
 
     int status = hide_each(view, parts, ARRAY_LEN(parts), error);
@@ -78,8 +74,10 @@ static int hide_instance(struct view *view, const struct layout *layout, struct 
 static void guard_programs(struct view *view)
 {
     AUTO(free) char *self = process_sibling("tower");
+    AUTO(free) char *guard = process_sibling("tower-guard");
 
     view_guard(view, self, GUARD_READ_ONLY);
+    view_guard(view, guard, GUARD_READ_ONLY);
     for (enum service service = 0; service < SERVICE_COUNT; service++) {
         AUTO(free) char *program = process_sibling(service_program(service));
 
@@ -98,20 +96,19 @@ static int hide_system_instance(struct view *view, struct error *error)
 }
 
 int guard_tower(struct view *view, const struct layout *layout, const struct config *config,
-                struct error *error)
+                const json_t *root_key_files, struct error *error)
 {
     struct hashmap_walk walk = {0};
 
     guard_programs(view);
     for (const struct hashmap_entry *file; (file = hashmap_next(&config->files, &walk));)
-        view_guard(view, file->key, GUARD_READ_ONLY);
+        if (*(const char *)file->key == '/') /* The others hold the ids of `users`. */
+            view_guard(view, file->key, GUARD_READ_ONLY);
     if (config->stack.override)
         view_guard(view, config->stack.override, GUARD_READ_ONLY);
 
-    /* Only what exists can be hidden, and root would write its logs through a link put there. */
-    if (layout->dir)
-        folder_make(layout->logs, 0700);
-
     int status = hide_keys(view, config, error) ?: hide_instance(view, layout, error);
+    for (size_t i = 0; status == 0 && i < json_array_size(root_key_files); i++)
+        status = hide(view, json_string_value(json_array_get(root_key_files, i)), error);
     return status == 0 && layout->dir ? hide_system_instance(view, error) : status;
 }

@@ -7,9 +7,9 @@
 
 /* Hides Tower's state and keys, and keeps its programs and the other files it reads read-only. */
 int guard_tower(struct view *view, const struct layout *layout, const struct config *config,
-                struct error *error);
+                const json_t *root_key_files, struct error *error);
 
-/* Hides the UNIX sockets that exist now. For kernels where Landlock cannot close them. */
+/* Hides the UNIX sockets that exist now. For kernels where no wall closes them. */
 void guard_sockets(struct view *view);
 
 /* Files that git would obey, and that did not exist when the run began. */

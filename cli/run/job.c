@@ -4,7 +4,12 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+
+#include "common/file.h"
+#include "common/memory.h"
+#include "common/packet.h"
 
 #define FOREGROUND_CHECK_MS 100
 
@@ -12,9 +17,36 @@ static const int not_forwarded[] = {
     SIGCHLD, SIGTTIN, SIGTTOU, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS, SIGTRAP,
 };
 
-enum { WAIT_SIGNALS, WAIT_REAPER, WAIT_KEYS, WAIT_SCREEN, WAIT_STREAMS };
+enum { WAIT_SIGNALS, WAIT_LINK, WAIT_KEYS, WAIT_SCREEN, WAIT_FEED, WAIT_STREAMS };
 
-int job_catch_signals(struct job *job, sigset_t *callers_mask, struct error *error)
+/* Once root has become the user, kill() cannot reach root's script or pipeline. But the kernel
+ * signals a pipe's owner with the rights of whoever named that owner. */
+static void open_bell(int bell[2])
+{
+    if (geteuid() == 0 && getpgrp() > 0 && pipe2(bell, O_CLOEXEC | O_NONBLOCK) == 0)
+        fcntl(bell[0], F_SETOWN, -getpgrp());
+}
+
+/* It is armed only for this write, since the closing of the pipe would ring it too. */
+static bool ring_bell(const int bell[2], int number)
+{
+    bool rang = fcntl(bell[0], F_SETSIG, number) == 0 && fcntl(bell[0], F_SETFL, O_ASYNC) == 0 &&
+                write(bell[1], "", 1) == 1;
+
+    fcntl(bell[0], F_SETFL, 0);
+    return rang;
+}
+
+struct job *job_new(void)
+{
+    struct job *job = NEW(struct job);
+
+    job->link = job->signals = job->bell[0] = job->bell[1] = -1;
+    open_bell(job->bell);
+    return job;
+}
+
+static int catch_signals(struct job *job, sigset_t *callers_mask, struct error *error)
 {
     sigset_t caught;
 
@@ -28,9 +60,9 @@ int job_catch_signals(struct job *job, sigset_t *callers_mask, struct error *err
 
 static void send_signal(const struct job *job, int number, bool whole_job)
 {
-    struct reaper_order order = {number, whole_job};
+    struct command_signal order = {number, whole_job};
 
-    send(job->reaper.socket, &order, sizeof(order), MSG_NOSIGNAL | MSG_DONTWAIT);
+    send(job->link, &order, sizeof(order), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 /* Nothing tells whether a signal went to one process or to its group. Those of terminals and job
@@ -43,8 +75,7 @@ static bool is_for_whole_job(const struct signalfd_siginfo *info)
            info->ssi_code == SI_KERNEL;
 }
 
-/* Gives true if the sender wants this process gone. */
-static bool forward_signal(struct job *job)
+bool job_hear_signal(struct job *job)
 {
     struct signalfd_siginfo info;
 
@@ -52,8 +83,8 @@ static bool forward_signal(struct job *job)
         return false;
     int number = info.ssi_signo;
 
-    /* Our own: from a write in the relay, or from the socket in stop_alongside(). */
-    if (info.ssi_pid == (uint32_t)getpid() || (number == SIGCONT && info.ssi_code == POLL_IN))
+    /* Our own: from a write in the relay, the bell, or the socket in stop_alongside(). */
+    if (info.ssi_pid == (uint32_t)getpid() || info.ssi_code == POLL_IN)
         return false;
     if (number == SIGCONT)
         terminal_give_back(&job->terminal); /* To take it anew: a shell has had it meanwhile. */
@@ -68,7 +99,10 @@ static bool forward_signal(struct job *job)
  * that a script or a pipeline stops too. The command alone cannot cause this. */
 static void signal_self(const struct job *job, int number)
 {
-    kill(job->terminal.typed_signal == number ? 0 : getpid(), number);
+    if (job->terminal.typed_signal != number)
+        kill(getpid(), number);
+    else if (!ring_bell(job->bell, number))
+        kill(0, number);
 }
 
 static void deliver_pending(int number)
@@ -81,11 +115,11 @@ static void deliver_pending(int number)
     sigprocmask(SIG_BLOCK, &one, NULL);
 }
 
-/* The command may be continued or killed from inside, so news from the reaper is made to send
+/* The command may be continued or killed from inside, so news from the sandbox is made to send
  * SIGCONT. That also cancels a stop that is still pending, which leaves no race. */
 static void stop_alongside(struct job *job, int stop_signal)
 {
-    struct pollfd news = {job->reaper.socket, POLLIN};
+    struct pollfd news = {job->link, POLLIN};
     sigset_t pending;
 
     pump_step(&job->terminal.screen);
@@ -107,26 +141,23 @@ static void stop_alongside(struct job *job, int stop_signal)
         send_signal(job, SIGCONT, true);
 }
 
-static int hear_reaper(struct job *job, struct error *error)
+static int hear_sandbox(struct job *job, struct error *error)
 {
-    struct reaper_report news;
-    ssize_t len = recv(job->reaper.socket, &news, sizeof(news), 0);
+    int status;
 
-    /* An order that it left unread gives one ECONNRESET ahead of its last report. */
-    if (len < 0 && errno == ECONNRESET)
-        return 0;
-    if (len != sizeof(news))
-        news = (struct reaper_report){.wait_status = W_EXITCODE(0, SIGKILL)};
-    if (news.failure < 0) {
-        *error = news.error;
-        return news.failure;
-    }
+    job->cut_off = packet_receive(job->link, &status, sizeof(status), NULL) < 0;
+    if (job->cut_off)
+        status = W_EXITCODE(0, SIGKILL);
+    if (status == COMMAND_NO_PROCESS)
+        return error_set(error, EAGAIN,
+                         "cannot start a process in the sandbox: it is at a limit. End some of "
+                         "its processes, or raise the profile's `limits.processes` or `ulimit -u`");
 
-    if (WIFSTOPPED(news.wait_status)) {
-        stop_alongside(job, WSTOPSIG(news.wait_status));
-    } else if (!WIFCONTINUED(news.wait_status)) {
+    if (WIFSTOPPED(status)) {
+        stop_alongside(job, WSTOPSIG(status));
+    } else if (!WIFCONTINUED(status)) {
         job->ended = true;
-        job->wait_status = news.wait_status;
+        job->wait_status = status;
     }
     return 0;
 }
@@ -151,9 +182,10 @@ static int relay_once(struct job *job, struct error *error)
     bool in_background = terminal_take(&job->terminal);
     struct pollfd waits[WAIT_STREAMS + STREAM_COUNT] = {
         [WAIT_SIGNALS] = {job->signals, POLLIN},
-        [WAIT_REAPER] = {job->reaper.socket, POLLIN},
+        [WAIT_LINK] = {job->link, POLLIN},
         [WAIT_KEYS] = job->terminal.raw ? pump_wait(&job->terminal.keys) : (struct pollfd){-1},
         [WAIT_SCREEN] = pump_wait(&job->terminal.screen),
+        [WAIT_FEED] = feed_wait(&job->streams.feed),
     };
 
     for (int fd = 0; fd < STREAM_COUNT; fd++)
@@ -162,14 +194,16 @@ static int relay_once(struct job *job, struct error *error)
         return errno == EINTR ? 0 : error_set(error, errno, "cannot wait for the command: %m");
 
     if (waits[WAIT_SIGNALS].revents) {
-        forward_signal(job);
+        job_hear_signal(job);
         return 0;
     }
     relay_terminal(job, waits);
+    if (waits[WAIT_FEED].revents)
+        feed_step(&job->streams.feed);
     for (int fd = 0; fd < STREAM_COUNT; fd++)
         if (waits[WAIT_STREAMS + fd].revents)
             pump_step(&job->streams.pumps[fd]);
-    return waits[WAIT_REAPER].revents ? hear_reaper(job, error) : 0;
+    return waits[WAIT_LINK].revents ? hear_sandbox(job, error) : 0;
 }
 
 /* A reader that has stalled can hold this up, so a signal ends it. */
@@ -190,19 +224,77 @@ static void drain_output(struct job *job)
             waits[1 + i] = pump_wait(pumps[i]);
             left |= pump_is_open(pumps[i]);
         }
-        if (!left || (poll(waits, ARRAY_LEN(waits), -1) > 0 && forward_signal(job)))
+        if (!left || (poll(waits, ARRAY_LEN(waits), -1) > 0 && job_hear_signal(job)))
             return;
     }
 }
 
-int job_follow(struct job *job, struct error *error)
+static void append_word(struct buffer *text, const char *word)
 {
-    int status = 0;
+    buffer_append(text, (struct slice){word, strlen(word) + 1});
+}
 
+static int write_words(const struct job_words *words, struct command_launch *launch)
+{
+    AUTO(buffer_release) struct buffer text = {0};
+
+    append_word(&text, words->not_found_hint ?: "");
+    for (char **word = words->arguments; *word; word++, launch->argument_count++)
+        append_word(&text, *word);
+    for (char **word = words->variables; word && *word; word++)
+        append_word(&text, *word);
+    return file_in_memory("command", buffer_slice(&text));
+}
+
+static int launch_command(struct job *job, const struct job_words *words, struct error *error)
+{
+    struct command_launch launch = {.terminal = -1, .umask = umask(0)};
+    AUTO(close) int file = write_words(words, &launch);
+    struct fd_list fds = {.fds[STREAM_COUNT] = file, .count = STREAM_COUNT + 1};
+    struct sigaction action;
+
+    umask(launch.umask);
+    if (file < 0)
+        return error_set(error, -file, "cannot pass on the command's words: %m");
+    for (int number = 1; number < NSIG; number++)
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sigaddset(&launch.ignored, number);
+    for (int fd = 0; fd < STREAM_COUNT; fd++) {
+        bool is_terminal = job->streams.inside[fd] == STREAM_TERMINAL;
+
+        fds.fds[fd] = is_terminal ? job->terminal.inside : job->streams.inside[fd];
+        launch.terminal = is_terminal ? fd : launch.terminal;
+    }
+
+    int status = catch_signals(job, &launch.blocked, error);
+    if (status < 0)
+        return status;
+    /* A sandbox that could not be made has closed its end, which the relay then hears. */
+    status = packet_send(job->link, &launch, sizeof(launch), &fds);
+    if (status < 0 && status != -EPIPE && status != -ECONNRESET)
+        return error_set(error, -status, "cannot hand the command its streams: %m");
+    return 0;
+}
+
+int job_run(struct job *job, int devpts, const struct job_words *words, struct error *error)
+{
+    int status = terminal_open(&job->terminal, devpts, error) ?: launch_command(job, words, error);
+
+    streams_hand_over(&job->streams);
+    auto_close(&job->terminal.inside);
     while (status == 0 && !job->ended)
         status = relay_once(job, error);
     drain_output(job);
+    terminal_close(&job->terminal);
+    auto_close(&job->link);
     return status;
+}
+
+void job_close(struct job *job)
+{
+    streams_close(&job->streams);
+    auto_close(&job->link);
+    auto_close(&job->signals);
 }
 
 int job_mirror_end(const struct job *job)
@@ -211,7 +303,7 @@ int job_mirror_end(const struct job *job)
         return WEXITSTATUS(job->wait_status);
 
     int number = WTERMSIG(job->wait_status);
-    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); /* The crash was not ours, and the memory is root's. */
+    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); /* The crash was not ours. */
     signal(number, SIG_DFL);
     signal_self(job, number);
     deliver_pending(number);

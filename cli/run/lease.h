@@ -1,20 +1,27 @@
-/* What the services lend to one run: the walls, from the agent, and a token, from the governor.
- * If this process dies, the agent takes both back by itself. */
+/* One run, as the sandbox service lends it. sandbox/keeper.h describes the three requests. If this
+ * process dies, the service ends the run by itself. */
 #pragma once
 
 #include "common/rpc.h"
 
 struct lease {
-    const struct layout *layout;
-    json_t *walls, *credentials; /* The replies, which own the strings below. */
-    const char *sandbox, *gateway, *token;
-    int network, cgroup;
-    int listener; /* Held for the agent, which fetches it from here after a restart. */
+    struct rpc_client keeper;
+    json_t *opened;  /* {groups, closes_sockets, root_key_files, missing_keys} */
+    json_t *started; /* {sandbox, gateway, token, warnings} */
+    int link;        /* See common/command_link.h. */
+    int devpts;
 };
 
-/* Call lease_end() whether or not this succeeds. */
-int lease_begin(struct lease *lease, const struct layout *layout, const char *operator_name,
+#define LEASE_CLOSED ((struct lease){RPC_CLIENT_CLOSED, .link = -1, .devpts = -1})
+
+/* Closing it before lease_start() leaves no row. */
+int lease_open(struct lease *lease, const struct layout *layout, const char *operator_name,
+               uid_t uid, struct error *error);
+
+int lease_start(struct lease *lease, int blueprint, const char *program, const char *workdir,
                 struct error *error);
 
-/* Gives {"refusals": [...], "drops": [...]}. A list is missing if its service did not answer. */
-json_t *lease_end(struct lease *lease);
+/* Waits for the closing report. It gives up when `interruption` becomes readable. */
+int lease_await_report(struct lease *lease, int interruption, json_t **report, struct error *error);
+
+void lease_close(struct lease *lease);

@@ -1,10 +1,8 @@
 #include "cli/run/plan.h"
 
-#include <grp.h>
 #include <libgen.h>
 
-#include "cli/run/confine.h"
-#include "cli/run/mounts.h"
+#include "cli/run/passage.h"
 #include "common/memory.h"
 
 static int share_each(struct plan *plan, struct invocation *call, const char *flag,
@@ -18,7 +16,8 @@ static int share_each(struct plan *plan, struct invocation *call, const char *fl
     return status;
 }
 
-static int plan_files(struct plan *plan, struct invocation *call)
+/* What the caller typed, with the caller's rights. */
+static int plan_shares(struct plan *plan, struct invocation *call)
 {
     struct view *view = &plan->view;
     int status = view_start(view, flag_value(call, "workdir"), &plan->account, &call->error);
@@ -27,11 +26,19 @@ static int plan_files(struct plan *plan, struct invocation *call)
         status = share_each(plan, call, "rw", SHARE_WRITE);
     if (status == 0)
         status = share_each(plan, call, "ro", SHARE_READ);
-    if (status == 0)
-        status = guard_tower(view, &call->layout, plan->config, &call->error);
+    return status;
+}
+
+static int plan_guards(struct plan *plan, struct invocation *call)
+{
+    const json_t *opened = plan->lease.opened;
+    struct view *view = &plan->view;
+    int status = guard_tower(view, &call->layout, plan->config,
+                             json_object_get(opened, "root_key_files"), &call->error);
+
     if (status == 0)
         status = guard_git(view, &plan->git, &call->error);
-    if (status == 0 && !confine_closes_sockets())
+    if (status == 0 && !json_is_true(json_object_get(opened, "closes_sockets")))
         guard_sockets(view);
     if (status == 0)
         view_loosen_files(view);
@@ -49,16 +56,6 @@ static int plan_variables(struct plan *plan, struct invocation *call)
     for (size_t i = 0; status == 0 && (asked = flag_value_at(call, "env", i)); i++)
         status = variables_add_asked(&plan->asked, asked, &reserved, &call->error);
     return status;
-}
-
-static void plan_hosts(struct plan *plan)
-{
-    buffer_printf(&plan->hosts, "127.0.0.1 localhost\n::1 localhost\n"
-                                "127.0.0.1 " SANDBOX_HOSTNAME "\n127.0.0.1 gateway\n");
-    /* All of them, so that a call to a forbidden one gets a refusal that says why. */
-    for (size_t i = 0; i < plan->config->provider_count; i++)
-        buffer_printf(&plan->hosts, "127.0.0.1 %s.gateway\n", plan->config->providers[i].name);
-    buffer_string(&plan->hosts);
 }
 
 static char *find_on_host(const char *command)
@@ -87,25 +84,44 @@ static void plan_hint(struct plan *plan, const char *command)
             xasprintf(". It lies outside what is shared: add --ro %s", dirname(found));
 }
 
+/* From here on the service raises the walls, while the rest is planned. */
+static int open_lease(struct plan *plan, struct invocation *call)
+{
+    int status =
+        lease_open(&plan->lease, &call->layout, plan->who->name, plan->account.uid, &call->error);
+
+    if (status < 0)
+        error_prefix(&call->error, "%s was not started", call->args[0]);
+    return status;
+}
+
 int plan_make(struct plan *plan, struct invocation *call)
 {
-    int status = config_load_applied(&call->layout, &plan->config, &call->error);
+    struct error *error = &call->error;
 
+    plan->lease = LEASE_CLOSED;
+
+    int status = config_load_applied(&call->layout, &plan->config, error);
     if (status == 0)
         status = flag_operator(call, plan->config, &plan->who);
     if (status == 0)
-        status = account_choose(flag_value(call, "user"), &plan->account, &call->error);
-    if (status == 0 && setgroups(0, NULL) < 0)
-        status = error_set(&call->error, errno, "cannot leave the caller's groups: %m");
+        status = account_choose(flag_value(call, "user"), &plan->account, error);
     if (status == 0)
         status = plan_variables(plan, call);
     if (status == 0)
-        status = plan_files(plan, call);
+        status = open_lease(plan, call);
+    if (status == 0)
+        status = account_join_groups(&plan->account, error);
+    if (status == 0)
+        status = plan_shares(plan, call);
     if (status < 0)
         return status;
-    plan_hosts(plan);
     plan_hint(plan, call->args[0]);
-    return 0;
+
+    status = passages_open(&plan->view, &plan->account, error);
+    if (status == 0)
+        status = account_become(&plan->account, error);
+    return status < 0 ? status : plan_guards(plan, call);
 }
 
 void plan_environment(const struct plan *plan, const struct runtime_access *access,
@@ -125,7 +141,7 @@ void plan_release(struct plan *plan)
 {
     git_watch_finish(&plan->git);
     free(plan->not_found_hint);
-    buffer_release(&plan->hosts);
+    lease_close(&plan->lease);
     environment_release(&plan->asked);
     view_release(&plan->view);
     account_release(&plan->account);

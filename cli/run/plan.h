@@ -1,21 +1,23 @@
-/* Everything about a run that can be decided, or found wrong, before a sandbox is opened. */
+/* Everything about a run that can be decided, or found wrong, before it starts. */
 #pragma once
 
 #include "cli/command.h"
 #include "cli/run/guards.h"
+#include "cli/run/lease.h"
 #include "cli/run/variables.h"
 
 struct plan {
     struct config *config;
     const struct operator_config *who;
     struct account account;
+    struct lease lease;
     struct view view;
     struct git_watch git;
     struct environment asked; /* From --env. */
-    struct buffer hosts;      /* The text of /etc/hosts. */
     char *not_found_hint;     /* Set if the command is on the host, but out of the view. */
 };
 
+/* Root becomes the user on the way. */
 int plan_make(struct plan *plan, struct invocation *call);
 
 /* The command's whole environment. */

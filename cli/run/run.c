@@ -1,10 +1,10 @@
-/* `tower run`: three processes, of which only the first is root and outside the walls.
+/* `tower run`. It runs as the user: it plans the run, has the sandbox service (sandbox/main.c) make
+ * it, and stands in for the command at the caller's terminal.
  *
- *   tower run (job.c)  <== socket ==>  process 1 (reaper.c)  --fork-->  the command
+ *   tower run (job.c)  <== link ==>  process 1 of the sandbox  --fork-->  the command
  */
+#include "cli/run/blueprint.h"
 #include "cli/run/job.h"
-#include "cli/run/lease.h"
-#include "cli/run/plan.h"
 #include "cli/run/summary.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -18,63 +18,81 @@ static bool workdir_is(const struct plan *plan, enum share_mode mode)
 
 static bool workdir_refuses_writes(const struct plan *plan)
 {
-    return workdir_is(plan, SHARE_WRITE) && !account_may(&plan->account, plan->view.workdir, W_OK);
+    return workdir_is(plan, SHARE_WRITE) &&
+           !account_may_path(&plan->account, plan->view.workdir, W_OK);
 }
 
 static void explain_workdir(const struct plan *plan, const char *trouble)
 {
-    log_warning("%s may not %s. Run as a user who may (--user), or work in a folder that %s owns",
+    log_warning("%s may not %s. Work in a folder that %s owns, or have root run it as a user who "
+                "may (--user)",
                 plan->account.name, trouble, plan->account.name);
 }
 
-static int run_leased(struct invocation *call, struct plan *plan, const struct lease *lease,
-                      struct job *job)
+static void print_warnings(const json_t *reply)
 {
-    AUTO(environment_release) struct environment environment = {0};
-    AUTO(close) int devpts = mounts_new_devpts(&call->error);
+    const json_t *warning;
+    size_t index;
 
-    if (devpts < 0)
-        return devpts;
-    plan_environment(plan, &(struct runtime_access){lease->gateway, lease->token}, &environment);
-
-    struct reaper_plan inside = {
-        .files = {&plan->view, &plan->account, buffer_string(&plan->hosts), lease->token, devpts},
-        .network = lease->network,
-        .cgroup = lease->cgroup,
-        .streams = job->streams.inside,
-        .arguments = call->args,
-        .variables = environment.entries,
-        .not_found_hint = plan->not_found_hint,
-    };
-    int status = terminal_open(&job->terminal, devpts, &call->error);
-    if (status == 0)
-        status = job_catch_signals(job, &inside.callers_mask, &call->error);
-    if (status == 0)
-        status = reaper_start(&job->reaper, &inside, &call->error);
-    streams_hand_over(&job->streams);
-    if (status == 0)
-        status = job_follow(job, &call->error);
-    terminal_close(&job->terminal);
-    return status;
+    json_array_foreach(json_object_get(reply, "warnings"), index, warning)
+        log_warning("%s", json_string_value(warning));
 }
 
-static int run_planned(struct invocation *call, struct plan *plan, struct job *job)
+static int start_run(struct invocation *call, struct plan *plan)
 {
-    struct lease lease;
-    int status = lease_begin(&lease, &call->layout, plan->who->name, &call->error);
-    AUTO(free) char *sandbox = xstrdup(lease.sandbox ? lease.sandbox : "");
+    AUTO(close) int blueprint = blueprint_write(plan, &call->error);
+    int status = blueprint < 0 ? blueprint
+                               : lease_start(&plan->lease, blueprint, call->args[0],
+                                             plan->view.workdir, &call->error);
 
     if (status < 0)
         error_prefix(&call->error, "%s was not started", call->args[0]);
-    else
-        status = run_leased(call, plan, &lease, job);
-
-    AUTO(json_decref) json_t *findings = lease_end(&lease);
-    reaper_stop(&job->reaper);
-    if (!flag_given(call, "quiet"))
-        summary_print(stderr, findings,
-                      &(struct summary_context){&call->layout, plan->who, sandbox, plan->config});
+    print_warnings(plan->lease.started);
     return status;
+}
+
+static int run_command(struct invocation *call, struct plan *plan, struct job *job)
+{
+    AUTO(environment_release) struct environment environment = {0};
+    const json_t *started = plan->lease.started;
+    struct runtime_access access = {json_text_at(started, "gateway"),
+                                    json_text_at(started, "token")};
+
+    plan_environment(plan, &access, &environment);
+    job->link = TAKE_FD(plan->lease.link);
+    return job_run(job, plan->lease.devpts,
+                   &(struct job_words){call->args, environment.entries, plan->not_found_hint},
+                   &call->error);
+}
+
+/* The service finishes up whether or not anyone waits, so a signal may cut this short. */
+static int finish_run(struct invocation *call, struct plan *plan, struct job *job)
+{
+    AUTO(json_decref) json_t *report = NULL;
+    struct error error;
+    int status;
+
+    do
+        status = lease_await_report(&plan->lease, job->signals, &report, &error);
+    while (status == -EINTR && !job_hear_signal(job));
+    if (status < 0 && status != -EINTR)
+        log_warning("the run's keeper is gone, so there is no summary. `tower show %s` has what "
+                    "the log knows",
+                    json_text_at(plan->lease.started, "sandbox"));
+    if (status < 0)
+        return 0;
+
+    const char *why = json_text_at(report, "why");
+    print_warnings(report);
+    if (!flag_given(call, "quiet"))
+        summary_print(stderr, report,
+                      &(struct summary_context){&call->layout, plan->who,
+                                                json_text_at(report, "sandbox"), plan->config});
+    if (json_is_true(json_object_get(report, "failed")))
+        return error_set(&call->error, ECANCELED, "%s", why);
+    if (why)
+        log_info("the run was %s", why);
+    return 0;
 }
 
 static int run_job(struct invocation *call, struct job *job)
@@ -88,11 +106,7 @@ static int run_job(struct invocation *call, struct job *job)
     if (talkative && workdir_is(&plan, SHARE_EMPTY))
         explain_workdir(&plan, "enter the working folder, so the command finds it empty");
 
-    status = streams_open(&job->streams, &call->error);
-    if (status == 0)
-        status = run_planned(call, &plan, job);
-    streams_close(&job->streams);
-
+    status = start_run(call, &plan) ?: run_command(call, &plan, job) ?: finish_run(call, &plan, job);
     if (talkative && status == 0 && job->wait_status != 0 && workdir_refuses_writes(&plan))
         explain_workdir(&plan, "write to the working folder, in case the command needed to");
     return status;
@@ -100,11 +114,10 @@ static int run_job(struct invocation *call, struct job *job)
 
 static int run(struct invocation *call)
 {
-    AUTO(free) struct job *job = NEW(struct job);
+    AUTO(free) struct job *job = job_new();
+    int status = streams_open(&job->streams, &call->layout, &call->error) ?: run_job(call, job);
 
-    job->reaper.socket = job->signals = -1;
-    int status = run_job(call, job);
-    auto_close(&job->signals);
+    job_close(job);
     return status < 0 ? status : job_mirror_end(job);
 }
 
@@ -115,17 +128,18 @@ COMMAND(run) = {
     .min_args = 1,
     .max_args = ANY_NUMBER,
     .args_end_flags = true,
+    .unprivileged = true,
     .summary = "Run a command that can reach only the gateway",
     .details = "The command runs unprivileged, with a token made for this run. It sees the\n"
                "system's folders read-only, the working folder writable, and a private home, /tmp\n"
                "and /run. Its environment is clean. Afterwards, whatever was refused is listed\n"
                "with its fix. The exit status is the command's.",
-    .example = "sudo tower run --ro ~/.gitconfig -- curl https://github.com",
+    .example = "tower run --ro ~/.gitconfig -- curl https://github.com",
     .flags =
         (const struct flag[]){
             {"operator", "NAME",
              "Whose policy and keys apply (default: `default`, or the only one)"},
-            {"user", "USER", "Run as this user (default: who called sudo, else nobody)"},
+            {"user", "USER", "For root: run as this user (default: who called sudo, else nobody)"},
             {"workdir", "DIR", "The working folder (default: the current one)"},
             {"ro", "PATH", "Also share this folder or file, read-only", .repeats = true},
             {"rw", "PATH", "Also share this folder or file, writable", .repeats = true},

@@ -7,8 +7,9 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "cli/run/tree.h"
 #include "common/memory.h"
+#include "common/packet.h"
+#include "common/rpc.h"
 
 static const char *const stream_names[STREAM_COUNT] = {"input", "output", "error"};
 
@@ -17,18 +18,14 @@ static int duplicate(int fd)
     return fcntl(fd, F_DUPFD_CLOEXEC, STREAM_COUNT);
 }
 
-/* Lets any user open /dev/stdout, and nobody write into the pipe that feeds the caller. */
-static int limit_pipe(int pipe_fd, bool is_input)
+/* Lets the user open /dev/stdout where the pipe is root's. */
+static int open_pipe_to_user(int pipe_fd)
 {
     struct statfs where;
 
     if (fstatfs(pipe_fd, &where) < 0)
         return -1;
-    if (where.f_type != PIPEFS_MAGIC)
-        return 0;
-    if (is_input && fchown(pipe_fd, 0, 0) < 0)
-        return -1;
-    return fchmod(pipe_fd, is_input ? 0644 : 0622);
+    return geteuid() == 0 && where.f_type == PIPEFS_MAGIC ? fchmod(pipe_fd, 0622) : 0;
 }
 
 /* A socket belongs to the host's network and cgroup wherever it goes, and could be connected
@@ -44,21 +41,28 @@ static int relay_through_pipe(struct pump *pump, int fd)
     AUTO(close) int theirs = ends[!is_input];
 
     pump_open(pump, is_input ? duplicate(fd) : ours, is_input ? ours : duplicate(fd));
-    if (fcntl(ours, F_SETFL, O_NONBLOCK) < 0 || limit_pipe(ours, is_input) < 0)
+    if (fcntl(ours, F_SETFL, O_NONBLOCK) < 0 || fchmod(ours, is_input ? 0444 : 0622) < 0)
         return -1;
     return TAKE_FD(theirs);
 }
 
-/* The same file at the same position, through a read-only mount. A file that has no name, or
- * comes from another mount namespace, cannot be mounted and is relayed instead. */
-static int protect_input_file(struct streams *streams)
+/* The same file at the same position, through a read-only mount that the service makes. A file in
+ * memory, or from another mount namespace, cannot be mounted. */
+static int protect_input_file(struct streams *streams, const struct layout *layout)
 {
-    AUTO(close) int tree = tree_copy(STDIN_FILENO, TREE_INERT | MOUNT_ATTR_RDONLY);
-    AUTO(free) char *path = xasprintf("/proc/self/fd/%d", tree);
+    AUTO(rpc_close) struct rpc_client service = RPC_CLIENT_CLOSED;
+    AUTO(fd_list_close) struct fd_list tree = {0};
+    struct error ignored;
 
-    streams->input_file = tree < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    if (rpc_connect(&service, layout, SERVICE_SANDBOX, &ignored) == 0 &&
+        rpc_call_with_fds(&service, "input.protect", NULL, FD_LIST(STDIN_FILENO), NULL, &tree,
+                          &ignored) == 0) {
+        AUTO(free) char *path = xasprintf("/proc/self/fd/%d", tree.fds[0]);
+
+        streams->input_file = open(path, O_RDONLY | O_CLOEXEC);
+    }
     if (streams->input_file < 0)
-        return relay_through_pipe(&streams->pumps[STDIN_FILENO], STDIN_FILENO);
+        return feed_open(&streams->feed, STDIN_FILENO, false);
     lseek(streams->input_file, lseek(STDIN_FILENO, 0, SEEK_CUR), SEEK_SET);
     return duplicate(streams->input_file);
 }
@@ -71,7 +75,8 @@ static bool same_as_output(const struct stat *stream)
            output.st_ino == stream->st_ino;
 }
 
-static int prepare(struct streams *streams, int fd, const struct stat *stream)
+static int prepare(struct streams *streams, const struct layout *layout, int fd,
+                   const struct stat *stream)
 {
     if (isatty(fd))
         return STREAM_TERMINAL;
@@ -79,16 +84,18 @@ static int prepare(struct streams *streams, int fd, const struct stat *stream)
         return fd == STDERR_FILENO && same_as_output(stream)
                    ? duplicate(streams->inside[STDOUT_FILENO])
                    : relay_through_pipe(&streams->pumps[fd], fd);
-    if (S_ISREG(stream->st_mode) && fd == STDIN_FILENO && stream->st_nlink > 0)
-        return protect_input_file(streams);
-    if (S_ISFIFO(stream->st_mode) && limit_pipe(fd, fd == STDIN_FILENO) < 0)
+    if (S_ISREG(stream->st_mode) && fd == STDIN_FILENO)
+        return protect_input_file(streams, layout);
+    if (S_ISFIFO(stream->st_mode) && fd == STDIN_FILENO)
+        return feed_open(&streams->feed, fd, true);
+    if (S_ISFIFO(stream->st_mode) && open_pipe_to_user(fd) < 0)
         return -1;
     return duplicate(fd);
 }
 
-int streams_open(struct streams *streams, struct error *error)
+int streams_open(struct streams *streams, const struct layout *layout, struct error *error)
 {
-    streams->input_file = -1;
+    streams->input_file = streams->feed.to = -1;
     for (int fd = 0; fd < STREAM_COUNT; fd++) {
         streams->inside[fd] = -1;
         pump_open(&streams->pumps[fd], -1, -1);
@@ -104,7 +111,7 @@ int streams_open(struct streams *streams, struct error *error)
                              "standard %s is a folder, which would lead out of the sandbox. "
                              "Share it with --ro instead",
                              stream_names[fd]);
-        streams->inside[fd] = prepare(streams, fd, &stream);
+        streams->inside[fd] = prepare(streams, layout, fd, &stream);
         if (streams->inside[fd] == -1)
             return error_set(error, errno, "cannot pass on standard %s: %m", stream_names[fd]);
     }
@@ -123,6 +130,7 @@ void streams_close(struct streams *streams)
     for (int fd = 0; fd < STREAM_COUNT; fd++)
         pump_close(&streams->pumps[fd]);
     /* The caller reads on from where the command stopped. */
+    feed_close(&streams->feed);
     if (streams->input_file >= 0)
         lseek(STDIN_FILENO, lseek(streams->input_file, 0, SEEK_CUR), SEEK_SET);
     auto_close(&streams->input_file);

@@ -2,19 +2,23 @@
  * enters in a form that gives no more than its bytes. */
 #pragma once
 
+#include "cli/run/feed.h"
 #include "cli/run/pump.h"
+#include "common/command_link.h"
 #include "common/error.h"
+#include "common/layout.h"
 
-#define STREAM_COUNT 3
 #define STREAM_TERMINAL (-2)
 
 struct streams {
     int inside[STREAM_COUNT];        /* What the command gets: a descriptor or STREAM_TERMINAL. */
     struct pump pumps[STREAM_COUNT]; /* Open for those that are relayed. */
-    int input_file;                  /* Shares its position with `inside[0]`; or -1. */
+    struct feed feed; /* Open for input from a pipe, or from a file that cannot be mounted. */
+    int input_file;   /* Shares its position with `inside[0]`; or -1. */
 };
 
-int streams_open(struct streams *streams, struct error *error);
+/* Call it before root becomes the user, and streams_close() whether or not it succeeds. */
+int streams_open(struct streams *streams, const struct layout *layout, struct error *error);
 
 /* Closes this process's copies of `inside`, once the sandbox has its own. */
 void streams_hand_over(struct streams *streams);

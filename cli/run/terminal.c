@@ -9,12 +9,17 @@
 #define TERMINAL_FLAGS (O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)
 #define LINE_MODES (ICANON | ECHO)
 
-/* Opened anew, because O_NONBLOCK on the inherited descriptor would reach the caller's shell. */
+/* Opened anew, because O_NONBLOCK on the inherited descriptor would reach the caller's shell.
+ * After su or sudo the device is another user's, and can be opened only as /dev/tty. Failing that,
+ * a write may block. */
 static int reopen(int fd)
 {
     AUTO(free) char *path = xasprintf("/proc/self/fd/%d", fd);
+    int own = open(path, TERMINAL_FLAGS);
 
-    return open(path, TERMINAL_FLAGS);
+    if (own < 0 && tcgetsid(fd) >= 0)
+        own = open("/dev/tty", TERMINAL_FLAGS);
+    return own < 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : own;
 }
 
 int terminal_open(struct terminal *terminal, int devpts, struct error *error)
@@ -23,6 +28,7 @@ int terminal_open(struct terminal *terminal, int devpts, struct error *error)
                  : isatty(STDERR_FILENO) ? STDERR_FILENO
                                          : STDIN_FILENO;
 
+    terminal->inside = -1;
     pump_open(&terminal->keys, -1, -1);
     pump_open(&terminal->screen, -1, -1);
     if (!isatty(output))
@@ -35,6 +41,7 @@ int terminal_open(struct terminal *terminal, int devpts, struct error *error)
     pump_open(&terminal->keys, reopen(terminal->is_input ? STDIN_FILENO : output),
               fcntl(master, F_DUPFD_CLOEXEC, 0));
     if (terminal->screen.to < 0 || terminal->keys.to < 0 || unlockpt(master) < 0 ||
+        (terminal->inside = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
         tcgetattr(terminal->keys.from, &terminal->callers_modes) < 0)
         return error_set(error, errno, "cannot make a terminal for the sandbox: %m");
 

@@ -6,11 +6,9 @@
 #include "cli/run/pump.h"
 #include "common/error.h"
 
-/* The first terminal of a new devpts. */
-#define TERMINAL_INSIDE "/dev/pts/0"
-
 struct terminal {
     struct pump keys, screen; /* Closed if no standard descriptor is a terminal. */
+    int inside;               /* The command's end, until it is handed over; or -1. */
     struct termios callers_modes;
     bool is_input;    /* Standard input is the terminal. */
     bool interactive; /* So is standard output. */

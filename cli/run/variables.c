@@ -1,13 +1,14 @@
 #include "cli/run/variables.h"
 
-#include "cli/run/mounts.h"
+#include "common/command_link.h"
 #include "common/memory.h"
 
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
 
+static const char *const of_terminal[] = {"TERM", "COLORTERM"};
 static const char *const inherited[] = {
-    "TERM",     "COLORTERM",  "NO_COLOR",    "TZ",          "LANG",       "LANGUAGE", "LC_ALL",
-    "LC_CTYPE", "LC_COLLATE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",
+    "NO_COLOR",   "TZ",          "LANG",        "LANGUAGE",   "LC_ALL",  "LC_CTYPE",
+    "LC_COLLATE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",
 };
 
 static bool lists(const char *path, const char *folder)
@@ -35,15 +36,26 @@ static void set_path(struct environment *environment, const struct view *view)
     environment_set(environment, "PATH", buffer_string(&path));
 }
 
+static void inherit(struct environment *environment, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *value = getenv(names[i]);
+
+        if (value)
+            environment_set(environment, names[i], value);
+    }
+}
+
+void variables_add_terminal(struct environment *environment)
+{
+    inherit(environment, of_terminal, ARRAY_LEN(of_terminal));
+}
+
 void variables_add_basics(struct environment *environment, const struct view *view,
                           const struct account *account)
 {
-    for (size_t i = 0; i < ARRAY_LEN(inherited); i++) {
-        const char *value = getenv(inherited[i]);
-
-        if (value)
-            environment_set(environment, inherited[i], value);
-    }
+    variables_add_terminal(environment);
+    inherit(environment, inherited, ARRAY_LEN(inherited));
     set_path(environment, view);
     environment_set(environment, "HOME", account->home);
     environment_set(environment, "USER", account->name);

@@ -8,6 +8,9 @@
 void variables_add_basics(struct environment *environment, const struct view *view,
                           const struct account *account);
 
+/* The part of those that `tower exec` brings along. */
+void variables_add_terminal(struct environment *environment);
+
 /* Takes "NAME=VALUE", or "NAME" for the caller's value. `reserved` holds Tower's own variables. */
 int variables_add_asked(struct environment *environment, const char *asked,
                         const struct environment *reserved, struct error *error);

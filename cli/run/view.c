@@ -14,13 +14,6 @@ static const char *const system_folders[] = {
 /* The host's own would show its processes, cgroups and devices. */
 static const char *const kernel_folders[] = {"/proc", "/sys", "/dev"};
 
-bool path_within(const char *path, const char *folder)
-{
-    size_t len = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-
-    return strncmp(path, folder, len) == 0 && (path[len] == '\0' || path[len] == '/');
-}
-
 /* Absolute and tidy, with links left as they are. NULL if it has "..", which a link would bend. */
 static char *path_as_spelled(const char *path)
 {
@@ -38,7 +31,14 @@ static char *path_as_spelled(const char *path)
     return xstrdup(buffer_len(&tidy) ? buffer_string(&tidy) : "/");
 }
 
-/* Of two shares with one path, the later lies on top. */
+void view_link(struct view *view, const char *path, const char *target)
+{
+    if (path && strcmp(path, target) != 0)
+        *ARRAY_PUSH(view->links, view->link_count) =
+            (struct view_link){xstrdup(path), xstrdup(target)};
+}
+
+/* Of two shares with one path, the later lies on top. `alias` is the link by which it was named. */
 static void insert_share(struct view *view, const char *path, const char *alias,
                          enum share_mode mode, bool system)
 {
@@ -48,10 +48,33 @@ static void insert_share(struct view *view, const char *path, const char *alias,
         *slot = slot[-1];
     *slot = (struct share){
         .path = xstrdup(path),
-        .alias = alias && strcmp(alias, path) != 0 ? xstrdup(alias) : NULL,
+        .source = mode == SHARE_READ || mode == SHARE_WRITE ? xstrdup(path) : NULL,
         .mode = mode,
         .system = system,
     };
+    view_link(view, alias, path);
+}
+
+void view_share_system(struct view *view, const char *path)
+{
+    AUTO(free) char *real = realpath(path, NULL);
+
+    if (!real)
+        return;
+    insert_share(view, real, path, SHARE_READ, true);
+    view_guard(view, real, GUARD_IN_PLACE);
+}
+
+void view_keep_home(struct view *view, const char *source)
+{
+    for (size_t i = 0; i < view->share_count; i++) {
+        struct share *share = &view->shares[i];
+
+        if (share->mode == SHARE_MEMORY) {
+            share->mode = SHARE_WRITE;
+            share->source = xstrdup(source);
+        }
+    }
 }
 
 static bool is_never_shared(const char *path)
@@ -145,12 +168,11 @@ int view_start(struct view *view, const char *named, const struct account *accou
 {
     struct stat status;
 
-    for (size_t i = 0; i < ARRAY_LEN(system_folders); i++) {
-        AUTO(free) char *real = realpath(system_folders[i], NULL);
+    for (size_t i = 0; i < ARRAY_LEN(system_folders); i++)
+        view_share_system(view, system_folders[i]);
 
-        if (real)
-            insert_share(view, real, system_folders[i], SHARE_READ, true);
-    }
+    AUTO(free) char *spelled_home = path_as_spelled(account->spelled_home ?: account->home);
+    insert_share(view, account->home, spelled_home, SHARE_MEMORY, false);
 
     view->workdir = realpath(named ? named : ".", NULL);
     if (!view->workdir || stat(view->workdir, &status) < 0)
@@ -164,7 +186,7 @@ int view_start(struct view *view, const char *named, const struct account *accou
                          "for this one with --workdir %s",
                          view->workdir, view->workdir);
 
-    bool enterable = account_may(account, view->workdir, X_OK);
+    bool enterable = account_may_path(account, view->workdir, X_OK);
     return view_share(view, view->workdir, enterable ? SHARE_WRITE : SHARE_EMPTY, error);
 }
 
@@ -184,11 +206,19 @@ void view_guard(struct view *view, const char *path, enum guard_kind kind)
         push_guard(view, real, kind);
 }
 
+bool share_is_at_its_source(const struct share *share)
+{
+    return share->source && strcmp(share->source, share->path) == 0;
+}
+
 const struct share *view_find(const struct view *view, const char *path)
 {
-    for (size_t i = view->share_count; i-- > 0;)
-        if (path_within(path, view->shares[i].path))
-            return &view->shares[i];
+    for (size_t i = view->share_count; i-- > 0;) {
+        const struct share *share = &view->shares[i];
+
+        if (path_within(path, share->path))
+            return share->mode == SHARE_EMPTY || share_is_at_its_source(share) ? share : NULL;
+    }
     return NULL;
 }
 
@@ -200,7 +230,7 @@ static bool is_writable_anyway(const struct view *view, size_t index)
     const struct share *parent = view_find(&outer, share->path);
     struct stat status;
 
-    return share->mode == SHARE_WRITE && parent && parent->mode == SHARE_WRITE && !share->alias &&
+    return share->mode == SHARE_WRITE && parent && parent->mode == SHARE_WRITE &&
            path_within(share->path, view->workdir) && stat(share->path, &status) == 0 &&
            S_ISREG(status.st_mode);
 }
@@ -219,6 +249,7 @@ void view_loosen_files(struct view *view)
                 *strrchr(guard->path, '/') = '\0';
         }
         free(share->path);
+        free(share->source);
         memmove(share, share + 1, (--view->share_count - i) * sizeof(*share));
     }
 }
@@ -227,11 +258,16 @@ void view_release(struct view *view)
 {
     for (size_t i = 0; i < view->share_count; i++) {
         free(view->shares[i].path);
-        free(view->shares[i].alias);
+        free(view->shares[i].source);
+    }
+    for (size_t i = 0; i < view->link_count; i++) {
+        free(view->links[i].path);
+        free(view->links[i].target);
     }
     for (size_t i = 0; i < view->guard_count; i++)
         free(view->guards[i].path);
     free(view->shares);
+    free(view->links);
     free(view->guards);
     free(view->workdir);
     *view = (struct view){0};

@@ -1,20 +1,29 @@
-/* The plan of what the sandbox sees of the host's files. mounts.c carries it out. */
+/* The plan of what the sandbox sees of the host's files. The run's mounter carries it out. */
 #pragma once
 
 #include "cli/run/account.h"
+#include "common/path.h"
 
 enum share_mode {
     SHARE_READ,
     SHARE_WRITE,
-    SHARE_EMPTY, /* Stands in for a working folder that the user may not enter. */
+    SHARE_EMPTY,  /* Stands in for a working folder that the user may not enter. */
+    SHARE_MEMORY, /* A home that is empty at first, and gone afterwards. */
 };
 
-/* A file or folder of the host, at the same path inside. */
+/* A file or folder in the sandbox. Neither path has a link in it. */
 struct share {
-    char *path;  /* With no links in it. */
-    char *alias; /* The link by which it was named, or NULL. */
+    char *path;
+    char *
+        source; /* On the host: the same path, but for a kept home. NULL if it is not the host's. */
     enum share_mode mode;
     bool system;
+};
+
+bool share_is_at_its_source(const struct share *share);
+
+struct view_link {
+    char *path, *target;
 };
 
 enum guard_kind { GUARD_IN_PLACE, GUARD_READ_ONLY, GUARD_HIDDEN };
@@ -30,15 +39,27 @@ struct view {
     char *workdir;
     struct share *shares; /* Outer ones first. */
     size_t share_count;
+    struct view_link *links;
+    size_t link_count;
     struct guard *guards;
     size_t guard_count;
 };
 
-/* Starts a view with the system's folders and the working folder: `named`, or the current one. */
+/* Starts a view with the system's folders, a home in memory, and the working folder: `named`, or
+ * the current one. */
 int view_start(struct view *view, const char *named, const struct account *account,
                struct error *error);
 
 int view_share(struct view *view, const char *path, enum share_mode mode, struct error *error);
+
+/* A read-only share like /usr: the path is taken as it is, and not searched for sockets. */
+void view_share_system(struct view *view, const char *path);
+
+/* Shows a folder of the host, which has no link in its path, in place of the home in memory. */
+void view_keep_home(struct view *view, const char *source);
+
+/* Makes a link inside, unless the path lies in a share of the host's or behind another link. */
+void view_link(struct view *view, const char *path, const char *target);
 
 /* Guards the path both as it is spelled and where its links lead. */
 void view_guard(struct view *view, const char *path, enum guard_kind kind);
@@ -47,10 +68,7 @@ void view_guard(struct view *view, const char *path, enum guard_kind kind);
  * the working folder gets no mount of its own where it needs none. Call it after the guards. */
 void view_loosen_files(struct view *view);
 
-/* The innermost share that holds a path without links; NULL if the sandbox does not see it. */
+/* The innermost share that shows a path of the host, at that path. The path has no links. */
 const struct share *view_find(const struct view *view, const char *path);
 
 void view_release(struct view *view);
-
-/* Whether `path` is `folder` or lies below it. Both are absolute. */
-bool path_within(const char *path, const char *folder);

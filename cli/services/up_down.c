@@ -20,10 +20,11 @@ static int chosen_services(struct invocation *call, unsigned *services)
         while (each < CORE_SERVICE_COUNT && strcmp(call->args[i], service_name(each)) != 0)
             each++;
         if (each == CORE_SERVICE_COUNT)
-            return usage_error(call,
-                               "there is no service \"%s\". Choose agent, gateway, governor or "
-                               "vaultd.",
-                               call->args[i]);
+            return usage_error(
+                call,
+                "there is no service \"%s\". Choose agent, gateway, governor, sandbox or "
+                "vaultd.",
+                call->args[i]);
         *services |= 1U << each;
     }
     return 0;
@@ -136,7 +137,7 @@ COMMAND(up) = {
     .args = "[SERVICE...]",
     .max_args = ANY_NUMBER,
     .summary = "Start the services, and restart them if they crash",
-    .details = "SERVICE is agent, gateway, governor or vaultd; the default is all four. If one "
+    .details = "SERVICE is agent, gateway, governor, sandbox or vaultd; the default is all. If one "
                "cannot start, those started with it are stopped again. Where Tower's systemd "
                "units are installed, they run the system instance.",
     .example = "sudo tower up --detach",
@@ -165,8 +166,9 @@ COMMAND(down) = {
     .args = "[SERVICE...]",
     .max_args = ANY_NUMBER,
     .summary = "Stop the services",
-    .details = "SERVICE is agent, gateway, governor or vaultd; the default is all four. Pins stay "
-               "in the kernel, so pinned processes then reach nothing.",
+    .details =
+        "SERVICE is agent, gateway, governor, sandbox or vaultd; the default is all. Pins stay "
+        "in the kernel, so pinned processes then reach nothing.",
     .example = "sudo tower down governor",
     .run = run_down,
 };

@@ -54,7 +54,7 @@ def test_usage_errors_exit_2_and_help(arguments, message):
 
 def test_without_root_it_says_so_and_changes_nothing(workdir):
     program = shutil.copy(BIN / "tower", workdir)
-    for command in (["init", "--dev-root-file", "key"], ["up"], ["run", "--", "true"]):
+    for command in (["init", "--dev-root-file", "key"], ["up"]):
         result = tower("--dir", "instance", *command, program=program, user=65534, cwd=workdir)
         assert result.returncode == 1 and "needs root. Run it with sudo" in result.stderr
     assert os.listdir(workdir) == ["tower"]

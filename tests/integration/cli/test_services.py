@@ -15,7 +15,7 @@ import yaml
 from support.instance import BIN, SECRET
 from support.waiting import wait_for
 
-SERVICES = {"agent", "gateway", "governor", "vaultd"}
+SERVICES = {"agent", "gateway", "governor", "sandbox", "vaultd"}
 
 
 def running(instance):
@@ -39,7 +39,7 @@ def test_up_and_down_may_be_repeated_and_leave_nothing_running(instance):
     first = {name: instance.pid(name) for name in SERVICES}
     instance.up()
     assert {name: instance.pid(name) for name in SERVICES} == first
-    assert running(instance) == SERVICES and len(processes_of(instance)) == 5
+    assert running(instance) == SERVICES and len(processes_of(instance)) == 6
 
     instance.down()
     instance.down()
@@ -49,7 +49,7 @@ def test_up_and_down_may_be_repeated_and_leave_nothing_running(instance):
 def test_services_run_confined_as_users_of_their_own(instance):
     instance.configure({})
     instance("up", "--detach", env={"CALLERS_SECRET": SECRET})
-    confined = [process_status(instance.pid(name)) for name in SERVICES - {"agent"}]
+    confined = [process_status(instance.pid(name)) for name in SERVICES - {"agent", "sandbox"}]
     assert len({each["Uid"] for each in confined}) == 3
     for each in confined:
         assert "0" not in each["Uid"].split() + each["Gid"].split() and each["Groups"] == ""

@@ -34,7 +34,8 @@ def test_only_the_listed_folders_are_there(run):
 def test_only_the_working_folder_is_a_writable_mount_of_the_host(run, workdir):
     mounts = [line.split() for line in run("cat /proc/self/mounts").stdout.splitlines()]
     writable = {mount[1] for mount in mounts if mount[3].startswith("rw")}
-    assert writable == {"/", "/proc", "/dev/pts", str(workdir)}
+    assert writable == {"/proc", "/dev/pts", "/tmp", "/var/tmp", "/run", "/run/home", "/dev/shm",
+                        str(workdir)}
     assert all("nosuid" in mount[3] for mount in mounts)
 
 

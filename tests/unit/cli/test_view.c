@@ -59,7 +59,6 @@ static void the_innermost_share_decides_in_any_order(void **state)
     assert_int_equal(share_of(f, "other")->mode, SHARE_READ);
     assert_int_equal(share_of(f, "work/file")->mode, SHARE_WRITE);
     assert_int_equal(share_of(f, "work/inner/file")->mode, SHARE_READ);
-    assert_null(share_of(f, "work/inner")->alias);
 }
 
 static void the_working_folder_can_be_made_read_only(void **state)

@@ -1,13 +1,10 @@
-#include "cli/run/confine.h"
+#include "sandbox/confine.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <linux/landlock.h>
 #include <sched.h>
 #include <seccomp.h>
-#include <sys/capability.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -18,7 +15,6 @@
 #define REFUSE SCMP_ACT_ERRNO(EPERM)
 
 DEFINE_AUTO(scmp_filter_ctx, seccomp_release)
-DEFINE_AUTO(cap_t, cap_free)
 
 static const int refused_calls[] = {
     /* A ring makes sockets without passing through this filter. */
@@ -36,21 +32,6 @@ static const int refused_calls[] = {
     SCMP_SYS(userfaultfd),
     SCMP_SYS(setns),
 };
-
-static int drop_privileges(const struct account *account)
-{
-    AUTO(cap_free) cap_t none = cap_init();
-
-    for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
-        if (cap_drop_bound(capability) < 0)
-            return -errno;
-    if (setgroups(0, NULL) < 0 || setresgid(account->gid, account->gid, account->gid) < 0 ||
-        setresuid(account->uid, account->uid, account->uid) < 0 || cap_set_proc(none) < 0 ||
-        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-        return -errno;
-    /* This process holds a copy of the configuration, and the command shares its user. */
-    return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ? -errno : 0;
-}
 
 bool confine_closes_sockets(void)
 {
@@ -94,14 +75,14 @@ static int refuse_ioctl(scmp_filter_ctx filter, unsigned request)
                             SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, request));
 }
 
-static int refuse_user_namespace(scmp_filter_ctx filter, int call)
+static int catch_user_namespace(scmp_filter_ctx filter, uint32_t action, int call)
 {
-    return seccomp_rule_add(filter, REFUSE, call, 1,
+    return seccomp_rule_add(filter, action, call, 1,
                             SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER));
 }
 
 /* A call by another ABI than the native one, such as 32-bit x86, ends the process. */
-static int filter_syscalls(void)
+static int load_filter(uint32_t on_user_namespace, int *refusals)
 {
     AUTO(seccomp_release) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 
@@ -114,26 +95,39 @@ static int filter_syscalls(void)
         refuse_socket_families(filter, SCMP_SYS(socket)) < 0 ||
         refuse_socket_families(filter, SCMP_SYS(socketpair)) < 0 ||
         refuse_ioctl(filter, TIOCSTI) < 0 || refuse_ioctl(filter, TIOCLINUX) < 0 ||
-        refuse_user_namespace(filter, SCMP_SYS(unshare)) < 0 ||
-        refuse_user_namespace(filter, SCMP_SYS(clone)) < 0 ||
+        catch_user_namespace(filter, on_user_namespace, SCMP_SYS(unshare)) < 0 ||
+        catch_user_namespace(filter, on_user_namespace, SCMP_SYS(clone)) < 0 ||
         /* Its flags are in memory, out of a filter's sight. On ENOSYS libc falls back to clone. */
         seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0) < 0)
         return -EINVAL;
-    return seccomp_load(filter);
+
+    int r = seccomp_load(filter);
+    *refusals = r == 0 && on_user_namespace == SCMP_ACT_NOTIFY ? seccomp_notify_fd(filter) : -1;
+    return r;
 }
 
-int confine(const struct account *account, struct error *error)
+int confine_sockets(struct error *error)
 {
-    int status = drop_privileges(account);
+    int r = confine_closes_sockets() ? close_outside_sockets() : 0;
 
-    if (status < 0)
-        return error_set(error, -status, "cannot become %s: %m", account->name);
-    status = confine_closes_sockets() ? close_outside_sockets() : 0;
-    if (status < 0)
-        return error_set(error, -status, "cannot close the host's sockets with Landlock: %m");
-    status = filter_syscalls();
-    if (status < 0)
-        return error_set(error, -status,
+    return r < 0 ? error_set(error, -r, "cannot close the host's sockets with Landlock: %m") : 0;
+}
+
+int confine_filter_calls(int *refusals, struct error *error)
+{
+    /* A process can have one listener, and in some containers their manager has it. */
+    int r = load_filter(SCMP_ACT_NOTIFY, refusals) == 0 ? 0 : load_filter(REFUSE, refusals);
+
+    if (r < 0)
+        return error_set(error, -r,
                          "cannot filter system calls: %m. The kernel needs CONFIG_SECCOMP_FILTER");
     return 0;
+}
+
+void confine_refuse(int refusals)
+{
+    struct seccomp_notif call = {0};
+
+    if (seccomp_notify_receive(refusals, &call) == 0)
+        seccomp_notify_respond(refusals, &(struct seccomp_notif_resp){call.id, .error = -EPERM});
 }

@@ -1,0 +1,128 @@
+#include "cli/run/blueprint.h"
+
+#include "common/command_link.h"
+#include "common/file.h"
+#include "common/memory.h"
+
+static json_t *describe_shares(const struct view *view)
+{
+    static const char *const modes[] = {[SHARE_READ] = "read",
+                                        [SHARE_WRITE] = "write",
+                                        [SHARE_EMPTY] = "empty",
+                                        [SHARE_MEMORY] = "memory"};
+    json_t *shares = json_array();
+
+    for (size_t i = 0; i < view->share_count; i++) {
+        const struct share *share = &view->shares[i];
+
+        json_array_append_new(shares,
+                              json_pack("{s:o,s:o*,s:s,s:b}", "path", path_to_json(share->path),
+                                        "source", path_to_json(share->source), "mode",
+                                        modes[share->mode], "system", share->system));
+    }
+    return shares;
+}
+
+/* One that lies in a share of the host's is there already, as is one behind another link. */
+static bool needs_making(const struct view *view, size_t index)
+{
+    const char *path = view->links[index].path;
+    const struct share *share = view_find(view, path);
+
+    for (size_t i = 0; i < view->link_count; i++)
+        if (path_within(path, view->links[i].path) &&
+            (i < index || strcmp(path, view->links[i].path) != 0))
+            return false;
+    return !share || share->mode == SHARE_EMPTY;
+}
+
+static json_t *describe_links(const struct view *view)
+{
+    json_t *links = json_array();
+
+    for (size_t i = 0; i < view->link_count; i++)
+        if (needs_making(view, i))
+            json_array_append_new(links,
+                                  json_pack("{s:o,s:o}", "path", path_to_json(view->links[i].path),
+                                            "target", path_to_json(view->links[i].target)));
+    return links;
+}
+
+static json_t *describe_guards(const struct view *view)
+{
+    static const char *const kinds[] = {
+        [GUARD_IN_PLACE] = "in_place", [GUARD_READ_ONLY] = "read_only", [GUARD_HIDDEN] = "hidden"};
+    json_t *guards = json_array();
+
+    for (size_t i = 0; i < view->guard_count; i++) {
+        const struct guard *guard = &view->guards[i];
+
+        if (view_find(view, guard->path))
+            json_array_append_new(guards, json_pack("{s:o,s:s}", "path", path_to_json(guard->path),
+                                                    "kind", kinds[guard->kind]));
+    }
+    return guards;
+}
+
+static void add_file(json_t *files, const char *path, struct buffer *text)
+{
+    json_array_append_new(
+        files, json_pack("{s:s,s:o}", "path", path, "text", path_to_json(buffer_string(text))));
+    buffer_release(text);
+}
+
+/* The host's users may come from a directory service, which the sandbox cannot reach. */
+static void add_accounts(json_t *files, const struct account *user, const json_t *groups)
+{
+    struct buffer text = {0};
+    const json_t *group;
+    size_t index;
+
+    buffer_printf(&text, "root:x:0:0::/root:/bin/sh\n%s:x:%u:%lld::%s:/bin/sh\n", user->name,
+                  user->uid, json_number_at(json_array_get(groups, 0), "gid"), user->home);
+    add_file(files, "/etc/passwd", &text);
+
+    buffer_printf(&text, "root:x:0:\n");
+    json_array_foreach(groups, index, group) {
+        const char *name = json_text_at(group, "name");
+
+        if (name || index == 0)
+            buffer_printf(&text, "%s:x:%lld:%s\n", name ?: user->name, json_number_at(group, "gid"),
+                          index == 0 ? "" : user->name);
+    }
+    add_file(files, "/etc/group", &text);
+}
+
+static json_t *describe_files(const struct plan *plan)
+{
+    json_t *files = json_array();
+    struct buffer text = {0};
+
+    buffer_printf(&text, "127.0.0.1 localhost\n::1 localhost\n"
+                         "127.0.0.1 " SANDBOX_HOSTNAME "\n127.0.0.1 gateway\n");
+    /* All of them, so that a call to a forbidden one gets a refusal that says why. */
+    for (size_t i = 0; i < plan->config->provider_count; i++)
+        buffer_printf(&text, "127.0.0.1 %s.gateway\n", plan->config->providers[i].name);
+    add_file(files, "/etc/hosts", &text);
+
+    buffer_printf(&text, "# No DNS here: the gateway resolves the names that it allows.\n");
+    add_file(files, "/etc/resolv.conf", &text);
+    add_accounts(files, &plan->account, json_object_get(plan->lease.opened, "groups"));
+    return files;
+}
+
+int blueprint_write(const struct plan *plan, struct error *error)
+{
+    const struct view *view = &plan->view;
+    AUTO(buffer_release) struct buffer text = {0};
+    AUTO(json_decref)
+    json_t *blueprint = json_pack(
+        "{s:o,s:o,s:o,s:o,s:o,s:o}", "workdir", path_to_json(view->workdir), "home",
+        path_to_json(plan->account.home), "shares", describe_shares(view), "links",
+        describe_links(view), "files", describe_files(plan), "guards", describe_guards(view));
+
+    json_append(&text, blueprint);
+
+    int fd = file_in_memory("blueprint", buffer_slice(&text));
+    return fd < 0 ? error_set(error, -fd, "cannot write the plan of the sandbox's files: %m") : fd;
+}

@@ -1,0 +1,18 @@
+/* The keeper's side of `tower-guard`; see common/guard_link.h. */
+#pragma once
+
+#include "sandbox/run.h"
+
+struct guard {
+    int notes;                 /* -1 once the guard has ended. */
+    json_t *disarmed, *hidden; /* The first notes of each kind. */
+    size_t left_out;
+    struct error failure; /* Its message is empty unless the guard gave up. */
+};
+
+/* Starts it as process 1 of a PID namespace that all later children of this process share. Fills
+ * `run->fuse` and `run->orders`. */
+int guard_start(struct guard *guard, int program, struct run *run, struct error *error);
+
+/* Takes one note, or the guard's end. */
+void guard_hear(struct guard *guard);

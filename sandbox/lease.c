@@ -1,0 +1,164 @@
+#include "sandbox/lease.h"
+
+#include "common/clock.h"
+#include "common/memory.h"
+#include "sandbox/confine.h"
+
+enum { FD_NETWORK, FD_CGROUP, FD_LISTENER };
+
+int lease_ask(struct lease *lease, bool *closes_sockets, struct error *error)
+{
+    AUTO(json_decref) json_t *status = NULL;
+    int r = rpc_connect(&lease->agent, lease->layout, SERVICE_AGENT, error);
+
+    lease->agent.timeout = MINUTE; /* The first sandbox may load kernel modules. */
+    *closes_sockets = confine_closes_sockets();
+    if (r == 0 && !*closes_sockets)
+        r = rpc_call(&lease->agent, "status", NULL, &status, error);
+    /* The security module that judges families also judges whose a socket is. */
+    *closes_sockets |=
+        json_is_true(json_object_get(json_object_get(status, "kernel"), "socket_families"));
+    return r
+               ?: rpc_request(&lease->agent, "sandbox.open",
+                              json_pack("{s:s}", "operator", lease->who->name), NULL, error);
+}
+
+int lease_begin(struct lease *lease, struct run *run, json_t *description, struct error *error)
+{
+    AUTO(json_decref) json_t *params = description;
+    struct fd_list fds = {0};
+    int r = rpc_await(&lease->agent, &lease->walls, &fds, error);
+
+    rpc_close(&lease->agent);
+    if (r < 0)
+        return r;
+    lease->sandbox = json_text_at(lease->walls, "sandbox");
+    if (!lease->sandbox || fds.count <= FD_LISTENER)
+        return error_set(error, EPROTO,
+                         "the agent's reply lacks a sandbox. If Tower was upgraded, restart it");
+    run->network = fds.fds[FD_NETWORK];
+    run->cgroup = fds.fds[FD_CGROUP];
+    lease->listener = fds.fds[FD_LISTENER];
+
+    json_object_update_new(
+        params, json_pack("{s:s,s:s}", "sandbox", lease->sandbox, "operator", lease->who->name));
+    r = rpc_call_once(lease->layout, SERVICE_GOVERNOR, "run.begin", TAKE_PTR(params),
+                      &lease->credentials, error);
+    if (r < 0)
+        return r;
+    run->token = json_text_at(lease->credentials, "token");
+    return run->token ? 0 : error_set(error, EPROTO, "the governor's reply lacks a token");
+}
+
+static bool is_of_tenant(const json_t *row, const struct operator_config *who)
+{
+    return slice_equal(slice_of(json_text_at(row, "company_id")), slice_of(who->company)) &&
+           slice_equal(slice_of(json_text_at(row, "tenant_user_id")), slice_of(who->tenant_user));
+}
+
+/* The names of the tenant's keys, as those of an object. The vault lists by tenant and name. */
+static json_t *stored_keys(const struct lease *lease)
+{
+    const struct operator_config *who = lease->who;
+    AUTO(rpc_close) struct rpc_client vault = RPC_CLIENT_CLOSED;
+    AUTO(json_decref) json_t *names = json_object();
+    AUTO(json_decref)
+    json_t *after = json_pack("{s:s,s:s,s:s}", "company_id", who->company, "tenant_user_id",
+                              who->tenant_user, "ref", "");
+    struct error ignored;
+
+    if (rpc_connect(&vault, lease->layout, SERVICE_VAULTD, &ignored) < 0)
+        return NULL;
+    vault.timeout = SECOND;
+    for (;;) {
+        AUTO(json_decref) json_t *page = NULL;
+        const json_t *row;
+        size_t index;
+
+        if (rpc_call(&vault, "secret.list", json_pack("{s:O}", "after", after), &page, &ignored) <
+            0)
+            return NULL;
+        json_array_foreach(json_object_get(page, "rows"), index, row) {
+            if (!is_of_tenant(row, who))
+                return TAKE_PTR(names);
+            json_object_set(after, "ref", json_object_get(row, "ref"));
+            json_object_set_new(names, json_text_at(row, "ref"), json_true());
+        }
+        if (!json_is_true(json_object_get(page, "more")))
+            return TAKE_PTR(names);
+    }
+}
+
+json_t *lease_missing_keys(const struct lease *lease, const struct config *config)
+{
+    if (lease->who->synthetic)
+        return json_array();
+
+    AUTO(json_decref) json_t *stored = stored_keys(lease);
+    json_t *missing = stored ? json_array() : NULL;
+
+    for (size_t i = 0; stored && i < config->provider_count; i++) {
+        const struct provider *provider = &config->providers[i];
+
+        if (provider->inject && operator_has_provider(lease->who, provider) &&
+            !json_object_get(stored, provider->name))
+            json_array_append_new(missing, json_string(provider->name));
+    }
+    return missing;
+}
+
+int lease_log_disarmed(struct lease *lease, const json_t *notes, uint64_t timeout)
+{
+    AUTO(rpc_close) struct rpc_client governor = RPC_CLIENT_CLOSED;
+    struct error ignored;
+
+    if (lease->rows_logged == json_array_size(notes))
+        return 0;
+
+    int r = rpc_connect(&governor, lease->layout, SERVICE_GOVERNOR, &ignored);
+    governor.timeout = timeout;
+    while (r == 0 && lease->rows_logged < json_array_size(notes)) {
+        json_t *row = json_pack("{s:s,s:s,s:s}", "event", "run.disarmed", "sandbox", lease->sandbox,
+                                "operator", lease->who->name);
+        /* A batch that is sent twice is stored once. */
+        AUTO(free) char *batch = xasprintf("%s-note-%zu", lease->sandbox, lease->rows_logged);
+
+        json_object_update(row, json_array_get(notes, lease->rows_logged));
+        r = rpc_call(&governor, "audit.append",
+                     json_pack("{s:s,s:[o]}", "batch", batch, "events", row), NULL, &ignored);
+        lease->rows_logged += r == 0;
+    }
+    return r;
+}
+
+static json_t *collect(const struct lease *lease, enum service service, const char *method,
+                       json_t *ending, const char *what, json_t *warnings)
+{
+    AUTO(rpc_close) struct rpc_client client = RPC_CLIENT_CLOSED;
+    json_t *result = NULL;
+    struct error error;
+    int r = rpc_connect(&client, lease->layout, service, &error);
+
+    client.timeout = MINUTE; /* The report is read from the log. */
+    if (r < 0 || rpc_call(&client, method, json_incref(ending), &result, &error) < 0) {
+        error_prefix(&error, "this run's %s cannot be listed", what);
+        json_array_append_new(warnings, text_to_json(slice_of(error.message)));
+    }
+    return result;
+}
+
+/* The agent keeps the ending for a governor that is away, so either call makes the row. */
+json_t *lease_end(struct lease *lease, json_t *ending)
+{
+    json_t *warnings = json_array();
+    json_t *report = json_pack("{s:o}", "warnings", warnings);
+
+    json_object_set_new(ending, "sandbox", json_string(lease->sandbox));
+    json_object_update_new(
+        report, collect(lease, SERVICE_AGENT, "sandbox.close", ending, "drops", warnings));
+    json_object_update_existing(ending, report);
+    json_object_update_new(
+        report, collect(lease, SERVICE_GOVERNOR, "run.end", ending, "refusals", warnings));
+    json_object_update_missing(report, ending);
+    return report;
+}

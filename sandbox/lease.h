@@ -1,0 +1,33 @@
+/* What the other services lend to one run: the walls, from the agent, and a token and rows, from
+ * the governor. If the keeper dies, the agent takes them back by itself. */
+#pragma once
+
+#include "common/config/config.h"
+#include "common/rpc.h"
+#include "sandbox/run.h"
+
+struct lease {
+    const struct layout *layout;
+    const struct operator_config *who;
+    struct rpc_client agent;
+    json_t *walls, *credentials; /* The replies to `sandbox.open` and `run.begin`. */
+    const char *sandbox;
+    int listener;       /* Held for the agent, which fetches it after a restart. */
+    size_t rows_logged; /* Of the guard's notes. */
+};
+
+/* Asks for the walls, and does not wait for them. Tells whether they close the host's sockets. */
+int lease_ask(struct lease *lease, bool *closes_sockets, struct error *error);
+
+/* Waits for the walls and begins the run. Takes over `description`, for its row. */
+int lease_begin(struct lease *lease, struct run *run, json_t *description, struct error *error);
+
+/* The operator's providers that need a key and have none. NULL if vaultd does not say. */
+json_t *lease_missing_keys(const struct lease *lease, const struct config *config);
+
+/* Writes a row for each note that has none yet. */
+int lease_log_disarmed(struct lease *lease, const json_t *notes, uint64_t timeout);
+
+/* `ending` has `exit`, `why` and `limits`. Gives what the two services know of the run, and in
+ * `warnings` what they could not say. */
+json_t *lease_end(struct lease *lease, json_t *ending);

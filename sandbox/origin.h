@@ -1,0 +1,30 @@
+/* What a run takes over from the process that asked for it, as a child of that process would: its
+ * view of the files, and its limits. All of it is the kernel's word, and none the caller's. */
+#pragma once
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "common/caller.h"
+#include "common/error.h"
+
+struct origin {
+    int mounts, root;
+    struct rlimit limits[RLIM_NLIMITS];
+    int nice, io_priority;
+    cpu_set_t cpus;
+};
+
+/* Release it whether or not this succeeds. */
+int origin_read(struct origin *origin, const struct caller *caller, struct error *error);
+
+/* Enters the caller's mount namespace and root. Each gives -1 and sets errno on failure. */
+int origin_enter(const struct origin *origin);
+int origin_take_limits(const struct origin *origin);
+
+void origin_release(struct origin *origin);
+
+static inline void auto_origin_release(struct origin *origin)
+{
+    origin_release(origin);
+}
