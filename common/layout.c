@@ -161,6 +161,11 @@ int layout_enter(struct layout *layout)
     return 0;
 }
 
+char *layout_keeper_socket(const struct layout *layout, const char *sandbox)
+{
+    return xasprintf("%s/%s.sock", layout->keepers, sandbox);
+}
+
 void layout_release(struct layout *layout)
 {
     release_paths(layout);

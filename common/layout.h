@@ -45,4 +45,7 @@ void layout_init(struct layout *layout, const char *dir);
  * folder that its own user may not cross, such as /root, as long as it never resolves them. */
 int layout_enter(struct layout *layout);
 
+/* Where the keeper of a run listens. The caller frees it. */
+char *layout_keeper_socket(const struct layout *layout, const char *sandbox);
+
 void layout_release(struct layout *layout);

@@ -84,7 +84,7 @@ static int make_file_systems(struct life *life, struct error *error)
 
 static char *door_path(const struct life *life)
 {
-    return xasprintf("%s/%s.sock", life->lease.layout->keepers, life->lease.sandbox);
+    return layout_keeper_socket(life->lease.layout, life->lease.sandbox);
 }
 
 static int open_links(struct life *life, int *control, struct error *error)
@@ -202,7 +202,7 @@ int keeper_run(struct visit *visit)
 {
     struct call *call = &visit->call;
     struct life life = {
-        .run = {.origin = {-1, -1},
+        .run = {.origin = {-1, -1, -1},
                 .blueprint = -1,
                 .network = -1,
                 .cgroup = -1,
@@ -215,6 +215,7 @@ int keeper_run(struct visit *visit)
         .lease = {visit->layout},
         .caller = call->line.channel.fd,
         .reaper = -1,
+        .door = -1,
         .over = {-1, -1},
         .wait_status = W_EXITCODE(0, SIGKILL),
     };
@@ -233,8 +234,10 @@ int keeper_run(struct visit *visit)
         life.failure = call->error;
 
     AUTO(free) char *door = door_path(&life);
-    AUTO(json_decref) json_t *report = end_run(&life);
     unlink(door);
+    auto_close(&life.door); /* An agent that starts now must not wait for an answer. */
+
+    AUTO(json_decref) json_t *report = end_run(&life);
     auto_close(&life.over[1]);
     if (r < 0)
         return r;

@@ -165,7 +165,8 @@ int sandbox_watch_owner(struct pin *pin)
     if (r < 0)
         return r;
     sd_event_source_set_io_fd_own(sandbox->owner_exit, true);
-    return TAKE_FD(pidfd);
+    TAKE_FD(pidfd);
+    return 0;
 }
 
 int sandbox_connect_netfilter(struct pin *pin, struct error *error)

@@ -8,7 +8,7 @@ struct pin *sandbox_new(struct agent *agent, const char *id, const char *operato
 /* Lets go of one that the agent does not list. Its walls stay. */
 void sandbox_free(struct pin *pin);
 
-/* Ends the sandbox when its owner exits. Gives the owner's pidfd, which stays the sandbox's. */
+/* Ends the sandbox when its owner exits. */
 int sandbox_watch_owner(struct pin *pin);
 
 /* Call it inside the sandbox's namespace. */

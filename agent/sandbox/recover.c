@@ -2,12 +2,14 @@
 
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include "agent/host/cgroup.h"
 #include "agent/host/netns.h"
-#include "agent/host/process.h"
 #include "agent/sandbox/life.h"
 #include "common/log.h"
+#include "common/packet.h"
+#include "common/rpc.h"
 
 json_t *sandbox_save(const struct pin *pin)
 {
@@ -19,16 +21,34 @@ json_t *sandbox_save(const struct pin *pin)
                      (json_int_t)sandbox->started, "drops", sandbox->drops);
 }
 
-/* Only the true owner has that socket, whoever has its process id by now. */
+static int fetch_listener(const struct pin *pin)
+{
+    AUTO(free) char *path = layout_keeper_socket(&pin->sandbox->agent->layout, pin->id.text);
+    AUTO(rpc_close) struct rpc_client keeper = RPC_CLIENT_CLOSED;
+    AUTO(fd_list_close) struct fd_list fds = {0};
+    struct error ignored;
+    struct stat found;
+    int r = rpc_connect_path(&keeper, path, "the run's keeper", &ignored)
+                ?: rpc_call_with_fds(&keeper, "listener", NULL, NULL, NULL, &fds, &ignored);
+
+    if (r < 0)
+        return r;
+    if (fds.count != 1 || fstat(fds.fds[0], &found) < 0 ||
+        found.st_ino != pin->sandbox->listener_inode)
+        return -EPROTO;
+    return TAKE_FD(fds.fds[0]);
+}
+
+/* The watch comes first. If the keeper answers after that, its process id was still its own. */
 static int recover_network(struct pin *pin)
 {
     struct sandbox *sandbox = pin->sandbox;
     struct error error;
-    int pidfd = sandbox_watch_owner(pin);
+    int r = sandbox_watch_owner(pin);
 
-    if (pidfd < 0)
-        return pidfd;
-    sandbox->listener = process_copy_socket(pidfd, sandbox->owner, sandbox->listener_inode);
+    if (r < 0)
+        return r;
+    sandbox->listener = fetch_listener(pin);
     if (sandbox->listener < 0)
         return sandbox->listener;
     sandbox->netns = ioctl(sandbox->listener, SIOCGSKNS);

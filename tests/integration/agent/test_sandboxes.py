@@ -1,4 +1,4 @@
-"""`sandbox.open` and `sandbox.close`, as `tower run` calls them."""
+"""`sandbox.open` and `sandbox.close`, as a run's keeper calls them."""
 
 import errno
 import http.client
@@ -120,7 +120,8 @@ def test_it_outlives_the_agent_and_the_gateway(own_agent, closing):
     runtime = inside(sandbox, closing)
     runtime.errno("udp", "192.0.2.1", 53)
     own_agent.wait_rows(event="kernel.drop")
-    own_agent.kill("agent")
+    with sandbox.offering_listener():
+        own_agent.kill("agent")
     own_agent.kill("gateway")
     assert gateway_answers(sandbox)
     runtime.errno("udp", "192.0.2.1", 53)

@@ -8,6 +8,7 @@ import socket
 import struct
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 from support.network import network_namespace, shell
@@ -141,7 +142,7 @@ class Neighbour:
 
 
 class Sandbox:
-    """What `tower run` gets from the agent, held by the test itself."""
+    """What a run's keeper gets from the agent, held by the test itself."""
 
     def __init__(self, instance):
         self.instance = instance
@@ -156,6 +157,19 @@ class Sandbox:
         self.id, self.cgroup = self.reply["sandbox"], self.reply["cgroup"]
         self.port = int(self.reply["gateway"].split(":")[1])
         self.namespace = f"/proc/{os.getpid()}/fd/{self.descriptors[0]}"
+
+    @contextlib.contextmanager
+    def offering_listener(self):
+        """For one agent that starts meanwhile."""
+        def answer():
+            with door.accept()[0] as agent:
+                reply = {"id": json.loads(agent.makefile().readline())["id"], "result": {}}
+                socket.send_fds(agent, [json.dumps(reply).encode() + b"\n"], self.descriptors[2:])
+
+        path = self.instance.dir / f"run/sandbox/keepers/{self.id}.sock"
+        with socket.create_server(str(path), family=socket.AF_UNIX) as door:
+            threading.Thread(target=answer, daemon=True).start()
+            yield
 
     def close(self):
         reply = self.instance.call("agent", "sandbox.close", sandbox=self.id)
