@@ -2,12 +2,15 @@
 #include "cli/run/passage.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/memory.h"
 #include "common/tree.h"
+
+#define MAX_LINKS 40
 
 struct passages {
     const struct account *account;
@@ -80,10 +83,60 @@ static int dig(struct passages *passages, const struct passage *passage)
     return tree_place(passage->end, reached);
 }
 
-static void want(struct passages *passages, const char *path)
+/* Where the path leads, or NULL if a link on the way is not root's. */
+static char *follow_roots_links(const char *path)
 {
-    if (path && is_below_closed(passages->account, path))
-        *ARRAY_PUSH(passages->list, passages->count) = (struct passage){path, -1};
+    AUTO(free) char *current = *path == '/' ? NULL : getcwd(NULL, 0);
+    AUTO(free) char *names = xasprintf("%s/%s", current ?: "", path);
+    AUTO(free) char *reached = xstrdup("");
+    unsigned links = 0;
+
+    for (char *rest = names; rest;) {
+        AUTO(free) char *step = xasprintf("%s/%s", reached, strsep(&rest, "/"));
+        AUTO(close) int entry = tree_open(AT_FDCWD, step);
+        char *name = strrchr(step, '/') + 1, target[PATH_MAX] = "";
+        struct stat status;
+
+        if (fstat(entry, &status) < 0)
+            return NULL;
+        if (S_ISLNK(status.st_mode)) {
+            if (status.st_uid != 0 || ++links > MAX_LINKS ||
+                readlinkat(entry, "", target, sizeof(target) - 1) < 0)
+                return NULL;
+            rest = xasprintf("%s/%s/%s", *target == '/' ? "" : reached, target, rest ?: "");
+            free(names);
+            names = rest;
+            *reached = '\0';
+        } else if (strcmp(name, "..") == 0) {
+            *(strrchr(reached, '/') ?: reached) = '\0';
+        } else if (*name && strcmp(name, ".") != 0) {
+            free(reached);
+            reached = TAKE_PTR(step);
+        }
+    }
+    return TAKE_PTR(reached);
+}
+
+static bool leads_to(const char *named, const char *path)
+{
+    AUTO(free) char *real = named ? follow_roots_links(named) : NULL;
+
+    return real && strcmp(real, path) == 0;
+}
+
+/* Otherwise the user, or a run, could choose with a link what root opens up for them. */
+static bool is_roots_choice(const struct invocation *call, const struct account *account,
+                            const char *path)
+{
+    static const char *const flags[] = {"ro", "rw"};
+    const char *named;
+
+    for (size_t flag = 0; flag < ARRAY_LEN(flags); flag++)
+        for (size_t i = 0; (named = flag_value_at(call, flags[flag], i)); i++)
+            if (leads_to(named, path))
+                return true;
+    return leads_to(flag_value(call, "workdir") ?: ".", path) ||
+           leads_to(account->spelled_home, path);
 }
 
 static int dig_all(struct passages *passages, struct error *error)
@@ -102,17 +155,28 @@ static int dig_all(struct passages *passages, struct error *error)
     return 0;
 }
 
-int passages_open(const struct view *view, const struct account *account, struct error *error)
+int passages_open(const struct view *view, const struct account *account, struct invocation *call)
 {
     struct passages passages = {account};
+    struct error *error = &call->error;
 
     if (geteuid() != 0)
         return 0;
     for (size_t i = 0; i < view->share_count; i++) {
         const struct share *share = &view->shares[i];
+        const char *path =
+            share->mode == SHARE_MEMORY && account->spelled_home ? share->path : share->source;
 
-        want(&passages,
-             share->mode == SHARE_MEMORY && account->spelled_home ? share->path : share->source);
+        if (!path || !is_below_closed(account, path))
+            continue;
+        if (!is_roots_choice(call, account, path)) {
+            free(passages.list);
+            return error_set(error, EPERM,
+                             "a link that is not root's leads to %s, which is closed to %s. To "
+                             "share it, name it directly",
+                             path, account->name);
+        }
+        *ARRAY_PUSH(passages.list, passages.count) = (struct passage){path, -1};
     }
 
     mode_t callers_umask = umask(0);

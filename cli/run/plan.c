@@ -118,7 +118,7 @@ int plan_make(struct plan *plan, struct invocation *call)
         return status;
     plan_hint(plan, call->args[0]);
 
-    status = passages_open(&plan->view, &plan->account, error);
+    status = passages_open(&plan->view, &plan->account, call);
     if (status == 0)
         status = account_become(&plan->account, error);
     return status < 0 ? status : plan_guards(plan, call);
