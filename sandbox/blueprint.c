@@ -41,6 +41,10 @@ static int place(struct builder *builder, int tree, const char *path)
 
     if (tree < 0 || fstat(tree, &source) < 0)
         return -1;
+    if (S_ISLNK(source.st_mode)) {
+        errno = ELOOP;
+        return -1;
+    }
 
     mode_t mode = S_ISDIR(source.st_mode) ? S_IFDIR | 0755 : S_IFREG | 0644;
     AUTO(close) int target = stage_make(builder->stage, path, mode, NULL);

@@ -1,9 +1,11 @@
 #include "sandbox/guard.h"
 
 #include <fcntl.h>
+#include <linux/securebits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/fanotify.h>
+#include <sys/prctl.h>
 
 #include "common/guard_link.h"
 #include "common/text.h"
@@ -11,6 +13,7 @@
 
 #define MAX_NOTES_OF_A_KIND 200
 #define MAX_BYTES_OF_HIDDEN (32 * 1024) /* They travel in one call to the agent. */
+#define UNUSED_UIDS 0xf0000000U         /* Far above what accounts and containers are given. */
 #define EVENT_FLAGS                                                                                \
     (FAN_CLASS_NOTIF | FAN_REPORT_DFID_NAME | FAN_UNLIMITED_QUEUE | FAN_UNLIMITED_MARKS |          \
      FAN_NONBLOCK)
@@ -24,22 +27,30 @@ static _Noreturn void give_up(int notes, const char *step, const char *remedy)
     _exit(EXIT_FAILURE);
 }
 
-static _Noreturn void become_guard(int program, struct run *run, int orders, int notes)
+/* With CAP_SYS_ADMIN, so that events carry pids. Linux allows each uid 128 groups, root too, so
+ * this one is counted against a uid that nobody else has. */
+static int open_events(pid_t keeper)
 {
+    if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 || seteuid(UNUSED_UIDS + keeper) < 0)
+        return -1;
+
+    int events = fanotify_init(EVENT_FLAGS, O_RDONLY | O_CLOEXEC);
+    return events < 0 || seteuid(0) < 0 || prctl(PR_SET_SECUREBITS, 0) < 0 ? -1 : events;
+}
+
+static _Noreturn void become_guard(int program, struct run *run, int orders, int notes,
+                                   pid_t keeper)
+{
+    int events = open_events(keeper);
     sigset_t none;
 
-    if (origin_enter(&run->origin) < 0 || identity_become(&run->outside, CAP_SYS_ADMIN) < 0)
-        give_up(notes, "become the user", "");
-
-    /* With the capability, so that events carry pids; as the user, whose quota it is to use. */
-    int events = fanotify_init(EVENT_FLAGS, O_RDONLY | O_CLOEXEC);
     if (events < 0)
-        give_up(notes, "watch the run's files with fanotify",
-                errno == EMFILE ? ". End a run, or raise the sysctl fs.fanotify.max_user_groups"
-                                : ". The kernel needs CONFIG_FANOTIFY");
-
-    if (identity_keep_only(NO_CAPABILITY) < 0 ||
-        DESCRIPTORS_KEEP(&run->blueprint, &orders, &notes, &run->fuse, &events, &program) < 0)
+        give_up(notes, "watch the run's files with fanotify", ". The kernel needs CONFIG_FANOTIFY");
+    /* The user can trace their guard, so it gets their network and not the service's. */
+    if (setns(run->origin.network, CLONE_NEWNET) < 0 || origin_enter(&run->origin) < 0 ||
+        identity_become(&run->outside, NO_CAPABILITY) < 0)
+        give_up(notes, "become the user", "");
+    if (DESCRIPTORS_KEEP(&run->blueprint, &orders, &notes, &run->fuse, &events, &program) < 0)
         give_up(notes, "hand the guard its descriptors", "");
     for (int fd = GUARD_FD_PLAN; fd < GUARD_FD_END; fd++)
         fcntl(fd, F_SETFD, 0);
@@ -61,14 +72,14 @@ int guard_start(struct guard *guard, int program, struct run *run, struct error 
                          "cannot open /dev/fuse: %m. Load the module with `sudo modprobe fuse`, or "
                          "give this container the device");
 
-    pid_t pid = -1;
+    pid_t keeper = getpid(), pid = -1;
     if (packet_pair(&run->orders, &orders) < 0 || packet_pair(&guard->notes, &notes) < 0 ||
         unshare(CLONE_NEWPID) < 0 || (pid = fork()) < 0)
         return error_set(error, errno,
                          "cannot make the sandbox's namespaces: %m. Check the host with "
                          "`sudo tower doctor`");
     if (pid == 0)
-        become_guard(program, run, orders, notes);
+        become_guard(program, run, orders, notes, keeper);
     return 0;
 }
 

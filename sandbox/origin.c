@@ -60,11 +60,13 @@ int origin_read(struct origin *origin, const struct caller *caller, struct error
 
     *origin = (struct origin){
         .mounts = openat(process, "ns/mnt", O_RDONLY | O_CLOEXEC),
+        .network = openat(process, "ns/net", O_RDONLY | O_CLOEXEC),
         .root = openat(process, "root", O_PATH | O_DIRECTORY | O_CLOEXEC),
     };
     /* The owner comes last. It shows that the pid has not passed to somebody else's process, and
      * that the caller has not become a set-user-id program. */
-    if (origin->mounts < 0 || origin->root < 0 || read_limits(origin, process, caller->pid) < 0 ||
+    if (origin->mounts < 0 || origin->root < 0 || origin->network < 0 ||
+        read_limits(origin, process, caller->pid) < 0 ||
         fstatat(process, "status", &status, 0) < 0 ||
         (caller->uid != 0 && status.st_uid != caller->uid))
         return error_set(error, ESRCH,
@@ -107,4 +109,5 @@ void origin_release(struct origin *origin)
 {
     auto_close(&origin->mounts);
     auto_close(&origin->root);
+    auto_close(&origin->network);
 }

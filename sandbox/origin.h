@@ -1,5 +1,6 @@
 /* What a run takes over from the process that asked for it, as a child of that process would: its
- * view of the files, and its limits. All of it is the kernel's word, and none the caller's. */
+ * view of the files, its limits, and for the guard its network. All of it is the kernel's word, and
+ * none the caller's. */
 #pragma once
 
 #include <sched.h>
@@ -9,7 +10,7 @@
 #include "common/error.h"
 
 struct origin {
-    int mounts, root;
+    int mounts, root, network;
     struct rlimit limits[RLIM_NLIMITS];
     int nice, io_priority;
     cpu_set_t cpus;

@@ -18,12 +18,25 @@ struct reaper {
     bool has_refused;
 };
 
-static int mount_kernel_folder(int stage, const char *path, const char *type, unsigned attributes)
+static int place(int tree, int stage, const char *path)
 {
-    AUTO(close) int target = tree_open(stage, path);
-    AUTO(close) int tree = tree_new(type, "", attributes | MOUNT_ATTR_NOEXEC);
+    AUTO(close) int target = tree < 0 ? -1 : tree_open(stage, path);
 
     return tree_place(tree, target);
+}
+
+/* The mounter is filling the stage meanwhile, as the caller likes. So root opens its file before
+ * /proc is there, where the path could be made to lead to any other. */
+static int mount_kernel_folders(struct reaper *reaper, int stage)
+{
+    AUTO(close) int proc = tree_new("proc", "", TREE_INERT | MOUNT_ATTR_NOEXEC);
+
+    reaper->oom_score = proc < 0 ? -1 : openat(proc, "self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (reaper->oom_score < 0 || place(proc, stage, "/proc") < 0)
+        return -1;
+
+    AUTO(close) int sys = tree_new("sysfs", "", TREE_READ_ONLY | MOUNT_ATTR_NOEXEC);
+    return place(sys, stage, "/sys");
 }
 
 static int begin_as_root(struct reaper *reaper, int stage, int *cue, struct error *error)
@@ -32,12 +45,8 @@ static int begin_as_root(struct reaper *reaper, int stage, int *cue, struct erro
 
     if (setns(run->network, CLONE_NEWNET) < 0 || unshare(CLONE_NEWCGROUP) < 0 ||
         sethostname(SANDBOX_HOSTNAME, strlen(SANDBOX_HOSTNAME)) < 0 ||
-        mount_kernel_folder(stage, "/proc", "proc", TREE_INERT) < 0 ||
-        mount_kernel_folder(stage, "/sys", "sysfs", TREE_READ_ONLY) < 0 || fchdir(stage) < 0 ||
-        chroot(".") < 0)
+        mount_kernel_folders(reaper, stage) < 0 || fchdir(stage) < 0 || chroot(".") < 0)
         return error_set(error, errno, "cannot enter the sandbox's namespaces: %m");
-
-    reaper->oom_score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     if (DESCRIPTORS_KEEP(&run->keeper, &run->control, cue, &reaper->oom_score) < 0 ||
         origin_take_limits(&run->origin) < 0 || identity_become(&run->inside, NO_CAPABILITY) < 0)
         return error_set(error, errno, "cannot become uid %u: %m", run->inside.uid);
