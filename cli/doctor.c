@@ -1,5 +1,7 @@
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <stdarg.h>
+#include <sys/fanotify.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 
@@ -146,6 +148,26 @@ static void check_walls(struct doctor *doctor)
         check_reach(doctor, json_object_get(results, "kernel"));
 }
 
+/* What each run's guard needs of the kernel. */
+static void check_guard(struct doctor *doctor)
+{
+    AUTO(close) int fuse = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+
+    if (fuse >= 0)
+        find(doctor, "fuse", GRADE_OK, "/dev/fuse can be opened");
+    else
+        find(doctor, "fuse", GRADE_FAILURE,
+             "`tower run` needs /dev/fuse: %m. Run `modprobe fuse`, or give this container the "
+             "device.");
+
+    AUTO(close) int events = fanotify_init(FAN_REPORT_DFID_NAME | FAN_CLOEXEC, O_RDONLY);
+    if (events >= 0)
+        find(doctor, "fanotify", GRADE_OK, "the kernel reports changes to files");
+    else
+        find(doctor, "fanotify", GRADE_FAILURE,
+             "`tower run` needs fanotify: %m. Use a kernel with CONFIG_FANOTIFY.");
+}
+
 static void check_surroundings(struct doctor *doctor)
 {
     static const struct {
@@ -243,6 +265,7 @@ static int run_doctor(struct invocation *call)
 
     check_kernel(&doctor);
     check_walls(&doctor);
+    check_guard(&doctor);
     check_surroundings(&doctor);
     check_root_key(&doctor);
     check_instance(&doctor);
