@@ -16,6 +16,7 @@ import tunnels
 from rig import LOAD_CORE, PROXY_CORE, SECONDS, Group, Load, in_turns, memory_kib, wrk, wrk_command
 from support.instance import BIN
 from support.pki import Authority
+from support.users import User
 
 PARTS = {}
 
@@ -118,24 +119,52 @@ def pin(folder, authority):
                      for base in ("no pin", "beside a pin")))
 
 
+def fill_repository(user, folder, files):
+    """A hundred files a folder, three folders deep, all committed."""
+    folder.mkdir()
+    for number in range(0, files, 100):
+        leaf = folder / f"{number // 20000}/{number // 2000}/{number}"
+        leaf.mkdir(parents=True)
+        for name in range(100):
+            (leaf / f"{name}.c").touch()
+    user.own(folder)
+    user.run("sh", "-ec", "git init -q; git add .; git -c user.name=B -c user.email=b@example.test "
+             "commit -qm files", cwd=folder, timeout=None)
+
+
 @part
 def start(folder, authority):
-    def milliseconds(command):
+    """As an ordinary user. `starts` is until the command prints, `ends` until `tower run` exits."""
+    def milliseconds(case):
+        command, place = case
         time.sleep(0.1)  # The kernel tears namespaces down in the background.
         began = time.perf_counter()
-        subprocess.run(command, check=True, stdin=subprocess.DEVNULL, cwd=work)
-        return (time.perf_counter() - began) * 1000
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                              **user.options(cwd=place)) as process:
+            assert process.stdout.readline()
+            started = time.perf_counter()
+        assert process.returncode == 0
+        return ((started if moment == "starts" else time.perf_counter()) - began) * 1000
 
-    work = folder / "work"
-    work.mkdir()
-    work.chmod(0o777)
-    with servers.tower(authority) as tower:
-        wall = in_turns("start", {
-            "tower run": tower.instance.command("run", "--", "true"),
-            "bubblewrap": ["bwrap", "--ro-bind", "/", "/", "--unshare-net", "true"],
-        }, milliseconds, rounds=41)
-    report("Time to run `true`", "ms", wall,
-           ("tower run / bubblewrap", wall["tower run"] / wall["bubblewrap"]))
+    user = User("bench")
+    try:
+        small, large = user.home / "small", user.home / "large"
+        fill_repository(user, small, 100)
+        fill_repository(user, large, 200_000)
+        os.sync()
+        with servers.tower(authority, users=[user.name]) as tower:
+            run = user.command(tower.instance, "run", "--", "echo")
+            for moment in "starts", "ends":
+                wall = in_turns("start", {
+                    "tower run, 100 files": (run, small),
+                    "tower run, 200,000 files": (run, large),
+                    "bubblewrap": ("bwrap --ro-bind / / --unshare-net echo".split(), small),
+                }, milliseconds, rounds=21)
+                ratio = wall["tower run, 100 files"] / wall["bubblewrap"]
+                report(f"Time until `echo` {moment}, in a repository", "ms", wall,
+                       ("tower run / bubblewrap", ratio))
+    finally:
+        user.remove()
 
 
 def report_growth(what, small, large, measure=servers.Proxy.cpu_per_request):

@@ -129,8 +129,8 @@ def squid(folder):
 
 
 @contextlib.contextmanager
-def tower(authority, name="tower", rules=(), gateway=None, logged_rows=0):
-    """All four services and their supervisor, with default settings."""
+def tower(authority, name="tower", rules=(), gateway=None, logged_rows=0, users=()):
+    """All five services and their supervisor, with default settings."""
     group, instance = Group(name, PROXY_CORE), Instance()
     try:
         instance.configure({
@@ -143,7 +143,8 @@ def tower(authority, name="tower", rules=(), gateway=None, logged_rows=0):
                 "providers": [*rules, {"name": "echo", "paths": ["/items"]}],
                 "connect": [{"host": HOST, "port": SOURCE_PORT, "private": True}]}},
             "operators": {"default": {"company": "acme", "tenant_user": "u1",
-                                      "agent_profile": "bench", "environment": "production"}},
+                                      "agent_profile": "bench", "environment": "production",
+                                      "users": list(users)}},
         })
         if logged_rows:
             instance.dir.chmod(0o711)
