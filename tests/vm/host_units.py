@@ -9,7 +9,7 @@ from support.network import RemoteHost, shell
 from support.pki import Authority
 from support.provider import Provider
 
-SERVICES = ["vaultd", "governor", "gateway", "agent"]
+SERVICES = ["vaultd", "governor", "gateway", "agent", "sandbox"]
 CALL = """exec 3<>/dev/tcp/127.0.0.1/${TOWER_GATEWAY##*:}
 printf '%s\\r\\n' 'GET /proxy/echo/x HTTP/1.1' 'Host: gateway' 'Connection: close' \\
     "x-api-key: $NAIVE_RUNTIME_TOKEN" '' >&3
@@ -33,8 +33,11 @@ def test_they_serve_and_an_upgrade_keeps_everything(tmp_path):
         tower.start_standard(provider)
         before = main_pids()
         assert before == [tower.status()["services"][name]["pid"] for name in SERVICES]
-        reply = tower("run", "--", "bash", "-c", CALL, cwd=tmp_path).stdout
-        assert reply.startswith("HTTP/1.1 200")
+        run = subprocess.Popen(tower.command("run", "--", "bash", "-c", f"echo; read go; {CALL}"),
+                               cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                               text=True)
+        assert run.stdout.readline()
+        assert tower.request("GET", "/proxy/echo/x", tower.token()).status == 200
 
         assert pinned_connection(provider)
         tower("pin", "/sys/fs/cgroup/agents.slice", "--allow", "127.0.0.1:8470")
@@ -46,6 +49,7 @@ def test_they_serve_and_an_upgrade_keeps_everything(tmp_path):
         assert rows and tower.rows(event="activity.logged") == rows
         assert tower.request("GET", "/proxy/echo/y", token).status == 200
         assert provider.requests[-1].headers["Authorization"] == f"Bearer {SECRET}"
+        assert run.communicate("\n")[0].startswith("HTTP/1.1 200") and run.returncode == 0
         tower("log", "--verify")
 
     drop = json.loads(shell("journalctl -o json -n 1 TOWER_LAYER=bpf"))

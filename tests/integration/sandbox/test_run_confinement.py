@@ -12,6 +12,7 @@ import pytest
 
 from support.instance import SECRET
 from support.sandbox import NOBODY, Sandbox, python, unconfined
+from support.walls import Sandbox as Walls
 
 ATTEMPT = """
 import ctypes, errno, os, socket
@@ -89,6 +90,20 @@ def test_ways_around_the_walls_are_refused(run, statement):
     assert run(attempt(statement)).stdout == "EPERM\n"
 
 
+def test_the_summary_tells_of_refused_user_namespaces(run):
+    assert unconfined(["unshare", "--user", "true"]).returncode == 0
+    assert "user namespace" in run("unshare --user true 2>/dev/null", check=False).stderr
+    assert run("unshare --pid true 2>/dev/null", check=False).stderr == ""
+
+
+def test_memory_folders_share_the_size_that_the_agent_names(shared, run):
+    walls = Walls(shared)
+    walls.close()
+    sizes = run("stat -f -c '%i %b %S' /tmp /var/tmp /run /dev/shm").stdout.splitlines()
+    [(_, blocks, block_size)] = {tuple(line.split()) for line in sizes}
+    assert 0 <= int(blocks) * int(block_size) - walls.reply["memory_folder_size"] < int(block_size)
+
+
 def test_clone3_falls_back_to_clone(run):
     clone3 = attempt(f"call(libc.syscall, {CLONE3}, None, 0)")
     assert unconfined(clone3).stdout == "EINVAL\n"
@@ -138,27 +153,41 @@ def without_landlock():
     assert seccomp.seccomp_rule_add(rules, fail, call, 0) == seccomp.seccomp_load(rules) == 0
 
 
-@pytest.mark.parametrize("kernel", [None, without_landlock])
+@pytest.fixture(params=["this kernel", "without Landlock"])
+def kernel(request, shared):
+    """Runs descend from the sandbox service, and that from the supervisor."""
+    def restart(**options):
+        shared.down()
+        shared("up", "--detach", **options)
+
+    if request.param == "this kernel":
+        yield
+    else:
+        restart(preexec_fn=without_landlock)
+        yield
+        restart()
+
+
 @pytest.mark.parametrize("kind", [socket.SOCK_STREAM, socket.SOCK_DGRAM])
 def test_host_sockets_are_unreachable(run, workdir, kernel, kind):
     for folder in "work", "work/deep", "readable", "writable":
         (workdir / folder).mkdir(0o755)
-    places = ["\0tower-test", f"/run/host-{kind}-{bool(kernel)}.sock", *(
+    places = ["\0tower-test", f"/run/{workdir.name}.sock", *(
         f"{workdir}/{folder}/host.sock" for folder in ("work/deep", "readable", "writable"))]
 
     for address in places:
         with listening(address, kind):
             assert unconfined(reach(address, kind)).stdout == "ok\n"
             result = run(reach(address, kind), "--ro", "../readable", "--rw", "../writable",
-                         cwd=workdir / "work", preexec_fn=kernel)
+                         cwd=workdir / "work")
             assert result.stdout in ("EACCES\n", "ECONNREFUSED\n", "ENOENT\n", "EPERM\n"), address
 
 
-def test_a_host_socket_that_was_moved_is_found_without_landlock(run, workdir):
+def test_a_host_socket_that_was_moved_is_closed(run, workdir, kernel):
     with listening(f"{workdir}/first.sock"):
         os.rename(workdir / "first.sock", workdir / "moved.sock")
         assert unconfined(reach("moved.sock"), cwd=workdir).stdout == "ok\n"
-        assert run(reach("moved.sock"), preexec_fn=without_landlock).stdout != "ok\n"
+        assert run(reach("moved.sock")).stdout != "ok\n"
 
 
 def test_a_host_socket_made_during_the_run_is_closed(shared, workdir):

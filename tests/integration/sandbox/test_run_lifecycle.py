@@ -116,17 +116,8 @@ def test_the_command_dies_with_tower_run_even_if_the_agent_is_down(tower, workdi
     tower.up()
 
 
-def test_a_sandbox_outlives_restarts_of_the_services(tower, workdir):
-    call = ('curl -s -o /dev/null -w "%{http_code}" -m 5 $TOWER_GATEWAY/proxy/echo/ '
-            '-H "Authorization: Bearer $NAIVE_RUNTIME_TOKEN"')
-    with Sandbox(tower, workdir) as sandbox:
-        for service in "agent", "gateway", "governor":
-            tower.kill(service)
-            wait_for(lambda: sandbox(call).stdout == "200", f"a call after the {service} restarted")
-
-
 def test_it_does_not_start_without_a_service(tower, workdir):
-    for service in "agent", "gateway", "governor":
+    for service in "agent", "gateway", "governor", "sandbox":
         tower.down(service)
         refused = tower("run", "--", "touch", "ran", cwd=workdir, check=False)
         assert refused.returncode == 1 and service in refused.stderr

@@ -5,6 +5,8 @@ import socket
 import subprocess
 import threading
 
+import pytest
+
 from support.sandbox import NOBODY, python, unconfined
 
 
@@ -54,6 +56,31 @@ def test_an_input_file_cannot_be_written_and_keeps_its_position(run, tmp_path):
         assert run("read line; echo $line; ! echo x >>/dev/stdin", stdin=given).stdout == "two\n"
         assert given.read() == b"three\n"
         assert unconfined(["sh", "-c", "echo x >>/dev/stdin"], stdin=given).returncode == 0
+
+
+@pytest.mark.parametrize("kind", ["unlinked", "never linked", "in memory"])
+def test_an_input_file_with_no_name_cannot_be_written_either(run, tmp_path, kind):
+    flags = os.O_RDWR | (os.O_TMPFILE if kind == "never linked" else os.O_CREAT)
+    path = tmp_path if kind == "never linked" else tmp_path / "input"
+    with open(os.memfd_create("") if kind == "in memory" else os.open(path, flags), "r+b",
+              buffering=0) as given:
+        (tmp_path / "input").unlink(missing_ok=True)
+        os.fchown(given.fileno(), NOBODY, NOBODY)
+        given.write(b"one\ntwo\n")
+        given.seek(0)
+        script = "read line; echo $line; echo x >>/dev/stdin; echo x >&0; true"
+        assert run(script, stdin=given).stdout == "one\n"
+        assert given.read() == b"two\n"
+        assert unconfined(["sh", "-c", "echo x >>/dev/stdin"], stdin=given).returncode == 0
+
+
+def test_input_that_the_command_does_not_read_stays_in_the_pipe(run):
+    reading, writing = os.pipe()
+    os.write(writing, b"one\ntwo\n")
+    os.close(writing)
+    with open(reading) as given:
+        assert run("read line; echo $line", stdin=given).stdout == "one\n"
+        assert given.read() == "two\n"
 
 
 def test_nothing_can_be_pushed_into_an_input_pipe(run):

@@ -15,14 +15,14 @@ PROMPT = "outer> "
 
 
 class Terminal:
-    def __init__(self, cwd, rows=24, columns=80):
+    def __init__(self, cwd, rows=24, columns=80, **options):
         self.master, self.slave = os.openpty()
         self.resize(rows, columns)
         self.unread = ""
         self.shell = subprocess.Popen(
             ["setsid", "--ctty", "bash", "--norc", "--noediting", "+o", "history", "-i"], cwd=cwd,
             stdin=self.slave, stdout=self.slave, stderr=self.slave,
-            env={"PATH": "/usr/bin:/bin", "PS1": PROMPT, "TERM": "xterm"})
+            env={"PATH": "/usr/bin:/bin", "PS1": PROMPT, "TERM": "xterm"}, **options)
         self.expect(PROMPT)
 
     def resize(self, rows, columns):
