@@ -1,6 +1,6 @@
 #include "cli/advice.h"
 
-#define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/:@+"
+#include "common/text.h"
 
 static bool reader_is_root;
 
@@ -11,13 +11,8 @@ void advice_note_reader(void)
 
 void advice_append_word(struct buffer *command, const char *word)
 {
-    bool plain = *word && !word[strspn(word, SHELL_SAFE)];
-
-    buffer_printf(command, plain ? " " : " '");
-    for (const char *c = word; *c; c++)
-        buffer_append(command, *c == '\'' ? SLICE("'\\''") : (struct slice){c, 1});
-    if (!plain)
-        buffer_printf(command, "'");
+    buffer_append(command, SLICE(" "));
+    text_quote(command, word);
 }
 
 static bool needs_sudo(const struct config *config, enum needs needs)

@@ -13,6 +13,8 @@
 #include "common/cursor.h"
 #include "common/memory.h"
 
+#define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/:@+"
+
 static locale_t utf8;
 
 static void load_utf8(void)
@@ -67,6 +69,41 @@ void text_escape(struct buffer *out, struct slice bytes)
             buffer_printf(out, "\\x%02x", (uint8_t)bytes.ptr[0]);
         bytes = slice_skip(bytes, len > 0 ? len : 1);
     }
+}
+
+/* Whether the text starts with what text_escape() makes of a byte. A name that only spells out
+ * `\x2f` must not turn into a slash. */
+static bool is_escaped_byte(const char *text)
+{
+    if (text[0] != '\\' || text[1] != 'x' || strspn(text + 2, "0123456789abcdef") < 2)
+        return false;
+
+    long byte = strtol((char[]){text[2], text[3], '\0'}, NULL, 16);
+    return byte != 0 && (byte < ' ' || byte > '~');
+}
+
+void text_quote(struct buffer *out, const char *word)
+{
+    AUTO(buffer_release) struct buffer escaped = {0};
+    bool has_bytes = false;
+
+    if (*word && !word[strspn(word, SHELL_SAFE)]) {
+        buffer_append(out, slice_of(word));
+        return;
+    }
+    text_escape(&escaped, slice_of(word));
+    for (const char *c = buffer_string(&escaped); *c; c++)
+        has_bytes |= is_escaped_byte(c);
+
+    /* No quote is left inside $'...', so a shell that lacks that form still reads one word. */
+    buffer_append(out, has_bytes ? SLICE("$'") : SLICE("'"));
+    for (const char *c = buffer_string(&escaped); *c; c++) {
+        if (has_bytes && (*c == '\'' || (*c == '\\' && !is_escaped_byte(c))))
+            buffer_printf(out, "\\x%02x", *c);
+        else
+            buffer_append(out, *c == '\'' ? SLICE("'\\''") : (struct slice){c, 1});
+    }
+    buffer_append(out, SLICE("'"));
 }
 
 json_t *text_to_json(struct slice bytes)

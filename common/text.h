@@ -11,6 +11,9 @@ DEFINE_AUTO(json_t *, json_decref)
  * Escaping twice changes nothing. */
 void text_escape(struct buffer *out, struct slice bytes);
 
+/* As one word of a shell command, and safe to show. It may have been escaped before. */
+void text_quote(struct buffer *out, const char *word);
+
 /* A JSON string of the escaped bytes, for text that the runtime chose. */
 json_t *text_to_json(struct slice bytes);
 

@@ -78,7 +78,7 @@ static int open_loop(struct governor *governor)
         .context = governor,
         .max_message = CALL_MAX,
         .identify = people_identify,
-        .how_to_get_in = HOW_TO_BE_LISTED,
+        .how_to_get_in = "Run the command with sudo, or get listed. " HOW_TO_BE_LISTED,
         .ration_people = true,
     };
     int r = sd_event_default(&governor->loop);

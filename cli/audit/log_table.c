@@ -102,7 +102,7 @@ static void describe_admin(struct line *line, const json_t *row)
 static void describe_run(struct line *line, const json_t *row)
 {
     line->kind = text_at(row, "event") + strlen("run.");
-    line->style = json_text_at(row, "kept") ? STYLE_WARN : STYLE_BOLD;
+    line->style = strcmp(line->kind, "disarmed") == 0 ? STYLE_WARN : STYLE_BOLD;
     add_text(&line->what, row, "sandbox");
     add_text(&line->what, row, "program");
     add_text(&line->what, row, "path");
@@ -111,7 +111,11 @@ static void describe_run(struct line *line, const json_t *row)
         buffer_printf(&line->result, "by %s in %s", text_at(row, "user"), text_at(row, "workdir"));
     if (json_is_integer(json_object_get(row, "exit")))
         buffer_printf(&line->result, "exit %lld", json_number_at(row, "exit"));
-    add_text(&line->result, row, "why");
+    if (json_text_at(row, "why"))
+        buffer_printf(&line->result, "%s%s", buffer_len(&line->result) ? ", " : "",
+                      text_at(row, "why"));
+    if (json_text_at(row, "kept"))
+        buffer_printf(spaced(&line->result), "(kept as %s)", text_at(row, "kept"));
     for (size_t i = 0; i < json_array_size(json_object_get(row, "limits")); i++)
         buffer_printf(spaced(&line->result), "(hit the %s limit)",
                       text_at(json_array_get(json_object_get(row, "limits"), i), "limit"));

@@ -1,6 +1,7 @@
 #include "cli/run/summary.h"
 
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 #include "cli/advice.h"
 #include "cli/output.h"
@@ -190,17 +191,17 @@ static void print_limit(const struct summary *summary, const json_t *hit)
     }
 }
 
-static void print_disarmed(const struct summary *summary, const json_t *file)
+static void print_disarmed_file(const struct summary *summary, const json_t *file)
 {
-    AUTO(buffer_release) struct buffer flag = {0};
+    AUTO(buffer_release) struct buffer kept = {0};
 
-    print_entry(summary, json_text_at(file, "path") ?: "other files", text_at(file, "what"),
-                json_text_at(file, "path") ? 1 : json_number_at(file, "count"));
-    print_advice(summary, "kept as", text_at(file, "kept"));
     if (json_text_at(file, "path"))
-        advice_append_word(&flag, text_at(file, "path"));
-    if (buffer_len(&flag))
-        print_advice(summary, "to let a run change it: --rw", buffer_string(&flag) + 1);
+        print_entry(summary, text_at(file, "path"), text_at(file, "what"), 1);
+    else
+        print_entry(summary, "other files", "too many to name", json_number_at(file, "count"));
+    if (*text_at(file, "kept"))
+        text_quote(&kept, text_at(file, "kept"));
+    print_advice(summary, "kept as", buffer_string(&kept));
 }
 
 static void print_kept(const struct summary *summary, const json_t *file)
@@ -221,27 +222,52 @@ static size_t print_section(struct summary *summary, const char *name, const cha
     return print_list(summary, list, FILES_SHOWN, print);
 }
 
+/* `--rw` takes only what exists. In a git folder it would let the run choose what git runs. */
+static bool suits_rw(const char *path)
+{
+    struct stat status;
+
+    return *path == '/' && !strstr(path, "/.git/") && lstat(path, &status) == 0 &&
+           S_ISREG(status.st_mode);
+}
+
+static void print_disarmed(struct summary *summary)
+{
+    AUTO(buffer_release) struct buffer word = {0};
+    const json_t *file;
+    size_t i;
+
+    print_left_out(summary, print_section(summary, "disarmed",
+                                          "disarmed, so that nothing of it runs outside",
+                                          print_disarmed_file));
+    json_array_foreach(json_object_get(summary->report, "disarmed"), i, file)
+        if (buffer_len(&word) == 0 && suits_rw(text_at(file, "path")))
+            text_quote(&word, text_at(file, "path"));
+    print_advice(summary, "to let a run change such a file: --rw", buffer_string(&word));
+}
+
 static void print_hidden(struct summary *summary)
 {
     const json_t *hidden = json_object_get(summary->report, "hidden");
-    size_t count = json_array_size(hidden);
+    size_t count = json_array_size(hidden), shown = summary->closing && count > FEW ? FEW : count;
+    json_int_t more = (json_int_t)(count - shown) + json_number_at(summary->report, "more_hidden");
     AUTO(buffer_release) struct buffer flag = {0};
 
     if (count == 0)
         return;
     start_finding(summary);
     put(summary, STYLE_PLAIN, "hidden from the run: ");
-    for (size_t i = 0; i < count && i < FEW; i++) {
+    for (size_t i = 0; i < shown; i++) {
         const json_t *file = json_array_get(hidden, i);
 
         put(summary, STYLE_PLAIN, "%s%s", i ? ", " : "", text_at(file, "path"));
         if (*text_at(file, "what"))
             put(summary, STYLE_PLAIN, " (%s)", text_at(file, "what"));
     }
-    if (count > FEW)
-        put(summary, STYLE_PLAIN, " and %zu more", count - FEW);
+    if (more)
+        put(summary, STYLE_PLAIN, " and %lld more", more);
     advice_append_word(&flag, text_at(json_array_get(hidden, 0), "path"));
-    put(summary, STYLE_PLAIN, ". To share %s: --ro%s", count > 1 ? "one" : "it",
+    put(summary, STYLE_PLAIN, ". To share %s: --ro%s", count > 1 || more ? "one" : "it",
         buffer_string(&flag));
     end_line(summary);
 }
@@ -256,15 +282,18 @@ static void print_findings(struct summary *summary)
               summary->stream);
     }
     print_section(summary, "limits", "limits that this run hit", print_limit);
-    print_left_out(summary,
-                   print_section(summary, "disarmed",
-                                 "disarmed, so that nothing of it runs outside", print_disarmed));
+    print_disarmed(summary);
 
     size_t left_out = print_section(summary, "kept_elsewhere",
                                     "written to the run's own home, and not to yours", print_kept);
     if (left_out)
         fprintf(summary->stream, "  and %zu more beside them\n", left_out);
     print_hidden(summary);
+    if (json_number_at(summary->report, "notes_left_out")) {
+        start_finding(summary);
+        fprintf(summary->stream, "%lld more files were disarmed or hidden: too many to name\n",
+                json_number_at(summary->report, "notes_left_out"));
+    }
 }
 
 static void put_host(const struct summary *summary, const json_t *host)
@@ -305,11 +334,6 @@ void summary_print(FILE *stream, const json_t *report, const struct summary_cont
 {
     struct summary summary = {stream, report, context, .closing = true};
 
-    if (*text_at(report, "why")) {
-        start_finding(&summary);
-        put(&summary, STYLE_PLAIN, "the run was ended: %s", text_at(report, "why"));
-        end_line(&summary);
-    }
     print_findings(&summary);
 
     /* A script may take any output here for a sign of trouble. */

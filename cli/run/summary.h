@@ -13,8 +13,8 @@ struct summary_context {
 };
 
 /* The closing summary. `report` is the result of `run.end`, with what only the run's own processes
- * know: `hidden`, `kept_elsewhere`, `refused_user_namespaces` and `unasked`. With no findings it
- * prints nothing, except one line of facts to a terminal. */
+ * know: `notes_left_out`, `kept_elsewhere` and `unasked`. With no findings it prints nothing,
+ * except one line of facts to a terminal. */
 void summary_print(FILE *stream, const json_t *report, const struct summary_context *context);
 
 /* Only the findings, and all of them, for `tower show`. */

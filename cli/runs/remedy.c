@@ -2,8 +2,7 @@
 
 #include "cli/advice.h"
 #include "cli/output.h"
-#include "common/address_class.h"
-#include "common/config/provider_host.h"
+#include "common/config/host_advice.h"
 
 #define TOWER(out, context, needs, ...)                                                            \
     ADVISE(out, (context)->layout, (context)->config, needs, __VA_ARGS__)
@@ -15,28 +14,18 @@ static void then_reload(struct buffer *out, const struct summary_context *contex
     TOWER(out, context, NEEDS_ROOT, "reload");
 }
 
-static void advise_grant(struct buffer *out, const struct summary_context *context,
-                         const struct host *host, uint16_t port)
+static void advise_removal(struct buffer *out, const struct summary_context *context,
+                           const char *rule)
 {
-    struct address_text target =
-        host_port_format(host->name, port == CONNECT_DEFAULT_PORT ? 0 : port);
-    enum address_class class =
-        host->family == AF_UNSPEC ? ADDRESS_PUBLIC : address_classify(&host->address, host->family);
-
-    if (class == ADDRESS_FORBIDDEN || *host->name == '-')
-        return;
-    TOWER(out, context, NEEDS_ADMIN, "allow", target.text, "--operator", context->who->name,
-          "--for", "1h");
-    if (class == ADDRESS_PRIVATE || strcmp(host->name, "localhost") == 0)
-        advice_append_word(out, "--private");
-    if (port == SSH_PORT)
-        advice_append_word(out, "--no-tls");
+    buffer_printf(out, "remove the rule that denies it, at %s", rule);
+    then_reload(out, context);
 }
 
 static void advise_on_host(struct buffer *out, const struct summary_context *context,
                            const json_t *refusal)
 {
     AUTO(buffer_release) struct buffer reload = {0};
+    bool is_private = strcmp(text_at(refusal, "reason"), "private_address") == 0;
     uint16_t port = json_number_at(refusal, "port");
     struct host host;
 
@@ -49,10 +38,14 @@ static void advise_on_host(struct buffer *out, const struct summary_context *con
     if (provider) {
         provider_advise_route(out, context->who, provider, buffer_string(&reload));
     } else if (*text_at(refusal, "rule")) { /* A deny wins over a grant. */
-        buffer_printf(out, "remove the rule that denies it, at %s", text_at(refusal, "rule"));
+        advise_removal(out, context, text_at(refusal, "rule"));
+    } else if (flag_at(refusal, "by_address")) {
+        buffer_printf(out, "remove the rule that denies its address");
         then_reload(out, context);
-    } else {
-        advise_grant(out, context, &host, port);
+    } else if (host_is_grantable(&host)) {
+        buffer_printf(out, "%s", is_private ? "if it is meant to be private: " : "");
+        TOWER(out, context, NEEDS_ADMIN, NULL);
+        host_advise_grant(out, context->who, &host, port, is_private);
     }
 }
 
@@ -69,8 +62,8 @@ static bool advise_change(struct buffer *out, const char *profile, const json_t 
     else if (strcmp(reason, "unknown_route") == 0 && of_provider)
         buffer_printf(out, "check the name, or add it to `providers`");
     else if (strcmp(reason, "private_address") == 0)
-        buffer_printf(out, "if it is meant to be private, give its %s `private: true`",
-                      of_provider ? "provider" : "rule");
+        buffer_printf(out, "if it is meant to be private, give %s `private: true`",
+                      of_provider ? "its provider" : "`region_api`");
     else if (strcmp(reason, "budget_exceeded") == 0)
         buffer_printf(out, "raise profiles.%s.limits.tokens_per_day", profile);
     else if (strcmp(reason, "rate_limited") == 0)
@@ -85,8 +78,12 @@ void remedy_for_refusal(struct buffer *out, const struct summary_context *contex
 
     if (!context->who)
         return;
-    if (strcmp(reason, "host_not_allowed") == 0)
+    if (strcmp(reason, "host_not_allowed") == 0 ||
+        (strcmp(reason, "private_address") == 0 &&
+         strcmp(text_at(refusal, "path"), "connect") == 0))
         advise_on_host(out, context, refusal);
+    else if (strcmp(reason, "capability_denied") == 0 && *text_at(refusal, "rule"))
+        advise_removal(out, context, text_at(refusal, "rule"));
     else if (strcmp(reason, "credential_missing") == 0)
         TOWER(out, context, NEEDS_ROOT, "secret", "set", text_at(refusal, "provider"), "--operator",
               context->who->name);

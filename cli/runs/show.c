@@ -19,6 +19,7 @@ static void print_facts(const json_t *report)
     print_fact("run", text_at(report, "sandbox"));
     print_fact("program", text_at(report, "program"));
     print_fact("folder", text_at(report, "workdir"));
+    print_fact("home", text_at(report, "home"));
     print_fact("user", text_at(report, "user"));
     print_fact("operator", text_at(report, "operator"));
     print_fact("started", *text_at(report, "started")

@@ -39,6 +39,26 @@ static bool may_write(enum role role, const char *event)
            role == ROLE_ADMIN;
 }
 
+json_t *audit_text(const char *text)
+{
+    AUTO(buffer_release) struct buffer whole = {0}, cut = {0};
+
+    text_escape(&whole, slice_of(text));
+    text_escape(&cut, slice_head(buffer_slice(&whole), TEXT_MAX));
+    return json_sprintf("%s%s", buffer_string(&cut), buffer_len(&whole) > TEXT_MAX ? "..." : "");
+}
+
+/* Or a run could keep a file out of the log by giving it a long name. */
+static void cut_texts(json_t *event)
+{
+    const char *name;
+    json_t *field;
+
+    json_object_foreach(event, name, field)
+        if (json_is_string(field))
+            json_object_set_new(event, name, audit_text(json_string_value(field)));
+}
+
 static int check_event(struct rpc_call *call, json_t *event)
 {
     const char *name = json_text_at(event, "event");
@@ -55,6 +75,8 @@ static int check_event(struct rpc_call *call, json_t *event)
                                   columns[i].name,
                                   columns[i].type == JSON_STRING ? "text" : "a number from 0");
     }
+    if (!strcmp(name, EVENT_RUN_DISARMED))
+        cut_texts(event);
     if (json_dumpb(event, NULL, 0, JSON_COMPACT) > DETAIL_MAX)
         return error_set_code(&call->error, EMSGSIZE, "too_large",
                               "An event may take at most %d bytes.", DETAIL_MAX);

@@ -61,6 +61,9 @@ void audit_admin(struct audit *audit, const char *actor, const char *action, con
 #define EVENT_RUN_STARTED "run.started"
 #define EVENT_RUN_ENDED "run.ended"
 
+/* Text for such a row: safe to show, and cut like any field. */
+json_t *audit_text(const char *text);
+
 /* A row from its JSON fields, as `audit.append` takes them. If it fails it is not tried again. */
 void audit_event(struct audit *audit, json_t *event, audit_stored_fn stored, void *context);
 

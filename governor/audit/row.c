@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#define TEXT_MAX 1024 /* What a request puts in a field is cut here. */
-
 static const char *const field_names[ROW_FIELDS] = {
     [ROW_TIME] = "time",
     [ROW_COUNT] = "count",

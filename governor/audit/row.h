@@ -10,6 +10,8 @@
 #define EVENT_ADMIN "admin.action"
 #define EVENT_RUN_DISARMED "run.disarmed"
 
+#define TEXT_MAX 1024 /* What a runtime puts in a field is cut here. */
+
 /* What a row says. The order is part of the chain's format. */
 enum row_field {
     ROW_TIME,

@@ -112,6 +112,9 @@ static void add_refusal(struct report *report, const struct value *stored)
     COPY_FIELDS(fields, row, "path", "host", "port", "provider", "reason");
     if (value_is(stored[ROW_VERDICT], "deny")) /* Else it names the rule that allowed it. */
         COPY_FIELDS(fields, row, "rule");
+    else if (value_is(stored_reason(stored), refusal_code(REFUSAL_HOST_NOT_ALLOWED)) &&
+             value_is(stored_verdict(stored), "deny"))
+        json_object_set_new(fields, "by_address", json_true());
 
     struct list_entry *entry = count_alike(report, REFUSALS, fields, stored);
     if (entry && stored[ROW_METHOD].type != VALUE_NULL)
@@ -147,10 +150,11 @@ static void add_event(struct report *report, const struct value *stored)
         COPY_FIELDS(fields, row, "path", "what", "kept");
         count_alike(report, DISARMED, TAKE_PTR(fields), stored);
     } else if (value_is(event, EVENT_RUN_ENDED)) {
-        COPY_FIELDS(report->facts, row, "operator", "user", "exit", "why", "limits");
+        COPY_FIELDS(report->facts, row, "operator", "user", "exit", "why", "limits", "hidden",
+                    "more_hidden", "refused_user_namespaces");
         json_object_set(report->facts, "ended", json_object_get(row, "time"));
     } else if (value_is(event, EVENT_RUN_STARTED)) {
-        COPY_FIELDS(report->facts, row, "operator", "user", "uid", "program", "workdir");
+        COPY_FIELDS(report->facts, row, "operator", "user", "uid", "program", "workdir", "home");
         json_object_set(report->facts, "started", json_object_get(row, "time"));
         report->has_start = true;
     }

@@ -4,7 +4,7 @@
 #include "governor/audit/methods.h"
 #include "governor/verdict/server.h"
 
-#define WHY_MAX 200
+#define HIDDEN_MAX 16 /* Of the files that a row names. */
 #define SETTLING_STEP (2 * MSEC)
 #define SETTLING_MAX SECOND
 
@@ -140,6 +140,24 @@ static void on_row_sought(void *context, int status, bool has_end)
     audit_commit(audit);
 }
 
+static void add_hidden(json_t *row, const json_t *hidden)
+{
+    size_t count = json_array_size(hidden);
+    AUTO(json_decref) json_t *named = json_array();
+
+    for (size_t i = 0; i < count && i < HIDDEN_MAX; i++) {
+        const json_t *file = json_array_get(hidden, i);
+
+        json_array_append_new(named,
+                              json_pack("{s:o,s:o}", "path", audit_text(json_text_at(file, "path")),
+                                        "what", audit_text(json_text_at(file, "what"))));
+    }
+    if (count > 0)
+        json_object_set(row, "hidden", named);
+    if (count > HIDDEN_MAX)
+        json_object_set_new(row, "more_hidden", json_integer((json_int_t)count - HIDDEN_MAX));
+}
+
 /* `told` is what the keeper said of the end: nothing, if it died. */
 static json_t *ended_row(const struct run *run, const json_t *told)
 {
@@ -149,12 +167,17 @@ static json_t *ended_row(const struct run *run, const json_t *told)
 
     if (!why && !exit)
         why = run->of_earlier_boot ? "the host went down" : "its keeper died";
-    return json_pack("{s:s,s:O*,s:O*,s:O*,s:O*,s:O?,s:o*,s:O*}", "event", EVENT_RUN_ENDED, "time",
-                     json_object_get(told, "time"), "sandbox", json_object_get(started, "sandbox"),
-                     "operator", json_object_get(started, "operator"), "user",
-                     json_object_get(started, "user"), "exit", exit, "why",
-                     why ? text_to_json(slice_head(slice_of(why), WHY_MAX)) : NULL, "limits",
-                     json_array_size(limits) ? limits : NULL);
+
+    json_t *row =
+        json_pack("{s:s,s:O*,s:O*,s:O*,s:O*,s:O?,s:o*,s:O*}", "event", EVENT_RUN_ENDED, "time",
+                  json_object_get(told, "time"), "sandbox", json_object_get(started, "sandbox"),
+                  "operator", json_object_get(started, "operator"), "user",
+                  json_object_get(started, "user"), "exit", exit, "why",
+                  why ? audit_text(why) : NULL, "limits", json_array_size(limits) ? limits : NULL);
+    add_hidden(row, json_object_get(told, "hidden"));
+    if (json_is_true(json_object_get(told, "refused_user_namespaces")))
+        json_object_set_new(row, "refused_user_namespaces", json_true());
+    return row;
 }
 
 static void start(struct ending *ending, const json_t *told)

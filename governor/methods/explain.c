@@ -89,6 +89,7 @@ static int explain(struct rpc_call *call)
     if (r < 0)
         return r;
 
+    judgement.asked_by_admin = user_list_has(&config->admins, &call->caller);
     if (subject.refusal)
         judge_deny(&judgement, subject.refusal, "%s", subject.reason);
     judge_rules(&judgement);

@@ -1,5 +1,5 @@
 #include "common/address_class.h"
-#include "common/config/provider_host.h"
+#include "common/config/host_advice.h"
 #include "common/memory.h"
 #include "governor/methods/change.h"
 #include "governor/methods/methods.h"

@@ -1,6 +1,6 @@
 #include "governor/methods/methods.h"
 
-#include "common/config/provider_host.h"
+#include "common/config/host_advice.h"
 #include "governor/audit/methods.h"
 #include "governor/methods/ending.h"
 #include "governor/methods/people.h"

@@ -3,8 +3,6 @@
 #include "governor/methods/methods.h"
 #include "governor/methods/people.h"
 
-#define FIELD_MAX 4096
-
 static void on_start_logged(void *context, int status, uint64_t seq)
 {
     struct rpc_call *call = context;
@@ -37,21 +35,16 @@ static void on_start_stored(void *context, int status, const struct error *error
     audit_commit(governor->audit);
 }
 
-static json_t *clipped(const char *text)
-{
-    return text_to_json(slice_head(slice_of(text), FIELD_MAX));
-}
-
 int method_run_begin(struct rpc_call *call)
 {
     struct governor *governor = call->context;
     struct token token = {.created = clock_realtime()};
     const struct operator_config *who;
-    const char *user, *program, *workdir;
+    const char *user, *program, *workdir, *home = NULL;
     json_int_t uid;
-    int r = rpc_unpack(call, "{s:s,s:s,s:s,s:I,s:s,s:s}", "sandbox", &token.sandbox, "operator",
+    int r = rpc_unpack(call, "{s:s,s:s,s:s,s:I,s:s,s:s,s?s}", "sandbox", &token.sandbox, "operator",
                        &token.operator_name, "user", &user, "uid", &uid, "program", &program,
-                       "workdir", &workdir);
+                       "workdir", &workdir, "home", &home);
 
     if (r >= 0)
         r = config_require_operator(governor->policy->config, token.operator_name, &who,
@@ -64,11 +57,11 @@ int method_run_begin(struct rpc_call *call)
 
     AUTO(secret_free) struct secret *text = token_generate(&governor->tokens, &token);
     AUTO(json_decref)
-    json_t *started =
-        json_pack("{s:s,s:I,s:s,s:s,s:o,s:I,s:o,s:o,s:s}", "event", EVENT_RUN_STARTED, "time",
-                  (json_int_t)token.created, "sandbox", token.sandbox, "operator", who->name,
-                  "user", clipped(user), "uid", uid, "program", clipped(program), "workdir",
-                  clipped(workdir), "token_id", token.id.text);
+    json_t *started = json_pack(
+        "{s:s,s:I,s:s,s:s,s:o,s:I,s:o,s:o,s:o*,s:s}", "event", EVENT_RUN_STARTED, "time",
+        (json_int_t)token.created, "sandbox", token.sandbox, "operator", who->name, "user",
+        audit_text(user), "uid", uid, "program", audit_text(program), "workdir",
+        audit_text(workdir), "home", home ? audit_text(home) : NULL, "token_id", token.id.text);
     struct record records[] = {
         token_to_record(&token),
         run_to_record(&governor->runs, store_node_id(governor->store), started),

@@ -1,6 +1,6 @@
 #include "governor/policy/policy.h"
 
-#include "common/config/provider_host.h"
+#include "common/config/host_advice.h"
 
 /* A path may be 64 KiB long, and a message is for reading. */
 #define SHOWN_MAX 200
@@ -35,9 +35,11 @@ static void put_subject(struct buffer *out, const struct frame_request *request)
 }
 
 static void describe_host(const struct config *config, const struct operator_config *who,
-                          const struct frame_request *request, struct buffer *out)
+                          const struct frame_request *request, const char *tower,
+                          struct buffer *out)
 {
     const struct provider *provider = provider_at_host(config, who, request->host, request->port);
+    struct host host;
 
     put_subject(out, request);
     if (provider) {
@@ -47,12 +49,11 @@ static void describe_host(const struct config *config, const struct operator_con
         provider_advise_route(out, who, provider, "sudo tower reload");
         return;
     }
-    buffer_printf(out,
-                  " is not allowed for operator %s. To allow it, run on the host: ", who->name);
-    buffer_append(out, SLICE("sudo tower allow "));
-    put_endpoint(out, request->host, request->port == CONNECT_DEFAULT_PORT ? 0 : request->port);
-    buffer_printf(out, " --operator %s --for 1h%s", who->name,
-                  request->port == SSH_PORT ? " --no-tls" : "");
+    buffer_printf(out, " is not allowed for operator %s.", who->name);
+    if (host_parse(request->host, &host) < 0 || !host_is_grantable(&host))
+        return;
+    buffer_printf(out, " To allow it, run on the host: %s", tower);
+    host_advise_grant(out, who, &host, request->port, false);
 }
 
 static void describe_push(const struct operator_config *who, const struct frame_request *request,
@@ -73,9 +74,9 @@ static void describe_push(const struct operator_config *who, const struct frame_
 
 void ruling_describe(const struct ruling *ruling, const struct config *config,
                      const struct operator_config *who, const struct frame_request *request,
-                     struct buffer *out)
+                     bool for_admin, struct buffer *out)
 {
-    const char *profile = who->profile->name;
+    const char *profile = who->profile->name, *tower = for_admin ? "tower" : "sudo tower";
 
     switch (ruling->cause) {
     case CAUSE_DENY_RULE:
@@ -86,7 +87,7 @@ void ruling_describe(const struct ruling *ruling, const struct config *config,
                       ruling_rule(ruling)->line);
         break;
     case CAUSE_HOST_UNLISTED:
-        describe_host(config, who, request, out);
+        describe_host(config, who, request, tower, out);
         break;
     case CAUSE_REGION_UNLISTED:
         buffer_printf(out,
@@ -103,8 +104,8 @@ void ruling_describe(const struct ruling *ruling, const struct config *config,
         put_subject(out, request);
         buffer_printf(out,
                       " matches no rule of profile %s in the %s environment. To get the rule to "
-                      "add, run on the host: sudo tower suggest --operator %s",
-                      profile, who->environment, who->name);
+                      "add, run on the host: %s suggest --operator %s",
+                      profile, who->environment, tower, who->name);
         break;
     case CAUSE_PUSH_UNLISTED:
         describe_push(who, request, out);

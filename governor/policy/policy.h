@@ -54,7 +54,8 @@ struct ruling policy_decide(const struct policy *policy, const struct operator_c
 uint32_t policy_permit_addresses(const struct policy *policy, const struct operator_config *who,
                                  struct slice addresses, uint16_t port);
 
-/* For a denial: the cause and the step that would lift it, in words for the runtime's user. */
+/* For a denial: the cause and the step that would lift it, in words for the runtime's user.
+ * One of the `admins` is not told to use sudo where they need none. */
 void ruling_describe(const struct ruling *ruling, const struct config *config,
                      const struct operator_config *who, const struct frame_request *request,
-                     struct buffer *out);
+                     bool for_admin, struct buffer *out);

@@ -64,6 +64,16 @@ void judge_token(struct judgement *judgement)
                    "the token is not known. " NEW_TOKEN "OPERATOR");
 }
 
+static bool is_read_by_admin(const struct judgement *judgement)
+{
+    const struct governor *governor = judgement->governor;
+    const struct run *run = runs_find(&governor->runs, judgement->request->sandbox);
+
+    return judgement->asked_by_admin ||
+           (run &&
+            config_admin_name(governor->policy->config, json_number_at(run->started, "uid")));
+}
+
 void judge_rules(struct judgement *judgement)
 {
     struct governor *governor = judgement->governor;
@@ -77,7 +87,7 @@ void judge_rules(struct judgement *judgement)
         policy_decide(governor->policy, judgement->who, granted, judgement->request);
     if (judged_denied(judgement))
         ruling_describe(&judgement->ruling, governor->policy->config, judgement->who,
-                        judgement->request, judgement->message);
+                        judgement->request, is_read_by_admin(judgement), judgement->message);
 }
 
 void judge_token_budget(struct judgement *judgement)

@@ -14,6 +14,7 @@ struct judgement {
     struct ruling ruling;
     uint32_t retry_after;
     struct buffer *message;
+    bool asked_by_admin; /* By one of the `admins`, in `tower explain`. */
 };
 
 static inline bool judged_denied(const struct judgement *judgement)

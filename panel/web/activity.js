@@ -44,6 +44,19 @@ const DESCRIBE = {
     tone: "idle", word: "changed", who: row.operator,
     subject: `${row.action} ${row.subject ?? ""}`, outcome: `by ${row.actor}`,
   }),
+  "run.started": (row) => ({
+    tone: "idle", word: "started", who: row.operator,
+    subject: `${row.program} in ${row.workdir}`, outcome: joined(`by ${row.user}`, row.sandbox),
+  }),
+  "run.ended": (row) => ({
+    tone: "idle", word: "ended", who: row.operator, subject: `run ${row.sandbox}`,
+    outcome: joined(row.exit !== null && `exit ${row.exit}`, row.why,
+      ...(row.limits ?? []).map(({limit}) => `hit the ${limit} limit`)),
+  }),
+  "run.disarmed": (row) => ({
+    tone: "drops", word: "disarmed", who: row.operator, subject: row.path ?? "various files",
+    outcome: joined(row.what, row.sandbox),
+  }),
 };
 
 function drawFields(row) {

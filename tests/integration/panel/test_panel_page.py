@@ -85,13 +85,27 @@ def test_filters(tower, page):
     page.wait_text("#activity", "Nothing matches")
 
 
+def test_runs_show_in_the_feed(tower, page):
+    run = {"sandbox": "0123456789ab", "operator": "default"}
+    tower.call("governor", "run.begin", **run, user="ann", uid=1, program=MARKUP, workdir="/w")
+    tower.call("governor", "audit.append", events=[
+        {"event": "run.disarmed", **run, "path": "/w/.git/hooks/x", "what": "a hook"}])
+    tower.call("governor", "run.end", sandbox=run["sandbox"], exit=0,
+               limits=[{"limit": "memory", "value": 1}])
+    for text in f"{MARKUP} in /w", "/w/.git/hooks/x", "exit 0 · hit the memory limit":
+        page.wait_text(".feed", text)
+
+
 def test_allow_for_an_hour(tower, provider, page):
     tower.config["profiles"]["coding"]["connect"] = []
     tower.reload()
-    token, target = tower.token(), f"provider.test:{provider.port}"
-    assert tunnel(tower, token, target).status == 403
+    token, target = tower.token(), "wanted.test:443"
+    assert tunnel(tower, token, f"provider.test:{provider.port}").status == 403
+    page.wait_text("#refusals", "$TOWER_GATEWAY/proxy/echo")
+    assert "Allow for an hour" not in page.text("#refusals")
 
-    page.wait_text("#refusals", "host_not_allowed")
+    assert tunnel(tower, token, target).status == 403
+    page.wait_text("#refusals", target)
     page.press(f"Allow for an hour: {target}")
     page.wait_text("#refusals", "allowed for 59 min")
     assert tower("explain", "--operator", "default", target, check=False).returncode == 0

@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from support.instance import SECRET
+from support.postgres import Postgres
 from support.users import Group
 
 numbers = itertools.count()
@@ -16,7 +17,7 @@ numbers = itertools.count()
 class Run:
     """A run as the governor knows it. The test is its keeper, and calls through its listener."""
 
-    def __init__(self, tower, operator="default", user="ann", program="agent"):
+    def __init__(self, tower, operator="default", user="ann", program="agent", uid=41000):
         self.tower, self.id = tower, f"{next(numbers):012x}"
         with socket.create_server(("127.0.0.1", 0)) as listener, \
                 socket.socket(socket.AF_UNIX) as gateway:
@@ -25,7 +26,7 @@ class Run:
             call = {"id": 1, "method": "listener.add", "params": {"sandbox": self.id}}
             socket.send_fds(gateway, [json.dumps(call).encode() + b"\n"], [listener.fileno()])
             assert "result" in json.loads(gateway.makefile().readline())
-        self.token = self.call("run.begin", operator=operator, user=user, uid=41000,
+        self.token = self.call("run.begin", operator=operator, user=user, uid=uid,
                                program=program, workdir="/work/site")["result"]["token"]
 
     def call(self, method, **params):
@@ -50,8 +51,14 @@ def begin():
     return Run
 
 
+@pytest.fixture(scope="module")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
 @pytest.fixture
-def office(instance, provider, make_user):
+def office(request, instance, provider, make_user):
     """ann uses `default`, bob by his group `secretive`, cat is an admin by hers, and dan is a
     stranger. POST /proxy/echo/chat costs 80 tokens in and 40 out."""
     instance.ann, instance.dan = make_user("ann"), make_user("dan")
@@ -62,6 +69,8 @@ def office(instance, provider, make_user):
     os.chmod(ca_file, 0o644)
     config = json.loads(json.dumps({"admins": ["@secops"], **instance.standard_config(provider)})
                         .replace(str(provider.authority.certificate), ca_file))
+    if getattr(request, "param", None) == "postgresql":
+        config["store"] = request.getfixturevalue("postgres").new_store()
     operators = config["operators"]
     operators["secretive"] = {**operators["default"], "company": "hush", "users": ["@lab"]}
     operators["default"]["users"] = ["ann"]

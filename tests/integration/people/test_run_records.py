@@ -10,16 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.instance import SECRET
-from support.postgres import Postgres
 from support.waiting import wait_for
 
 CHAT = "/proxy/echo/chat"
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with Postgres() as server:
-        yield server
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -68,7 +61,9 @@ def test_the_report_is_whole_after_a_restart_and_stays_so(tower, begin, provider
     assert listed(tower)[run.id]["state"] == "running"
 
     limits = [{"limit": "memory", "value": 1 << 30}]
-    report = run.call("run.end", exit=137, why="stopped by ann", limits=limits)["result"]
+    report = run.call("run.end", exit=137, why="stopped by ann", limits=limits,
+                      hidden=[{"path": f"/w/{n}/.env", "what": "a secret"} for n in range(20)],
+                      refused_user_namespaces=True)["result"]
     assert (report["input_tokens"], report["output_tokens"]) == (160, 80)
     assert pick(report["hosts"], "host", "provider", "count", "input_tokens") == [
         (provider.name, "echo", 2, 160), (provider.name, None, 1, 0)]
@@ -90,7 +85,8 @@ def test_the_report_is_whole_after_a_restart_and_stays_so(tower, begin, provider
     assert json.loads(tower("show", run.id, "--json").stdout) == report
     shown = tower("show", run.id).stdout
     for part in ["160 in, 80 out", "no.test:443  host_not_allowed (25 times)", "stopped by ann",
-                 "198.51.100.9:25", "--rw /w/.git/hooks/x", "limits.memory", "/work/site"]:
+                 "198.51.100.9:25", "kept as /w/kept", "limits.memory", "/work/site",
+                 "and 4 more. To share one: --ro /w/0/.env", "user namespace"]:
         assert part in shown
     assert "intact" in tower("log", "--verify").stdout
 
@@ -189,3 +185,12 @@ def test_the_runtime_s_words_stay_text(tower, begin):
     for command in ["ps"], ["show", run.id], ["log"]:
         assert "a\\x1b]52;c;?\\x07\\x0ab" in tower(*command).stdout
     assert "`tower ps --all`" in tower("show", "nothing", check=False).stderr
+
+
+@sqlite_only
+def test_no_name_keeps_a_disarmed_file_out_of_the_log(tower, begin):
+    run, name = begin(tower), "/w/" + '\x01"é' * 1000
+    assert "result" in tower.call("governor", "audit.append", events=[
+        {"event": "run.disarmed", "sandbox": run.id, "path": name, "kept": name, "what": name}])
+    [row] = tower.rows(event="run.disarmed")
+    assert row["path"].startswith('/w/\\x01"é') and row["path"].endswith("...")

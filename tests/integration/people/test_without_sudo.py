@@ -44,6 +44,7 @@ def runs(office, begin):
     return anns, bobs
 
 
+@pytest.mark.parametrize("office", ["sqlite", "postgresql"], indirect=True)
 def test_a_user_sees_their_own_operator_and_nothing_of_another(office, runs):
     anns, bobs = runs
     assert anns.send("POST", CHAT, token="wrong") == "invalid_token"
@@ -220,6 +221,12 @@ def test_advice_works_for_whoever_reads_it(office, begin, remote, provider):
     office.cat.run(*shlex.split(grant))
     assert run.send("CONNECT", wanted) == 200
 
+    for user, command in (office.ann, ": sudo tower allow"), (office.cat, ": tower allow"):
+        own = begin(office, uid=user.uid)
+        assert own.send("CONNECT", "other.test:443") == "host_not_allowed"
+        assert command in own.said
+        assert command in user.tower(office, "explain", "other.test", check=False).stdout
+
 
 @pytest.mark.parametrize("in_profile", [True, False])
 def test_nothing_advises_a_tunnel_to_a_provider(office, begin, provider, in_profile):
@@ -233,3 +240,15 @@ def test_nothing_advises_a_tunnel_to_a_provider(office, begin, provider, in_prof
         assert ("add echo to profiles.coding.providers" in advice) != in_profile
     assert not any(each.get("rule") for each in json.loads(office("suggest", "--json").stdout))
     assert "gets no key" in office("allow", target).stderr
+
+
+def test_no_grant_is_advised_against_a_denied_address(office, begin, remote, provider):
+    add_host_name("wanted.test", remote.address)
+    wanted = f"wanted.test:{provider.port}"
+    office.config["profiles"]["coding"]["connect"] = [
+        wanted, {"host": remote.address, "deny": True}]
+    office.reload()
+    run = begin(office)
+    assert run.send("CONNECT", wanted) == "host_not_allowed"
+    wait_for(lambda: "fix: remove the rule that denies its address" in office("show", run.id).stdout,
+             "the outcome")

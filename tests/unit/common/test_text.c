@@ -25,6 +25,26 @@ TEST(escapes_what_could_steer_a_terminal)
     }
 }
 
+TEST(quotes_one_word_for_a_shell)
+{
+    static const char *const cases[][2] = {
+        {"/a/b.c", "/a/b.c"},
+        {"", "''"},
+        {"it's $x", "'it'\\''s $x'"},
+        {"a\n'\\", "$'a\\x0a\\x27\\x5c'"},
+        {"a\\x1b", "$'a\\x1b'"}, /* Escaped before */
+        {"\\x2e\\x2e\\x2f\\x00", "'\\x2e\\x2e\\x2f\\x00'"},
+        {"\\x2f\xff", "$'\\x5cx2f\\xff'"},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO(buffer_release) struct buffer quoted = {0};
+
+        text_quote(&quoted, cases[i][0]);
+        assert_string_equal(buffer_string(&quoted), cases[i][1]);
+    }
+}
+
 TEST(reads_numbers_within_bounds)
 {
     uint64_t value;
@@ -106,6 +126,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(escapes_what_could_steer_a_terminal),
+        cmocka_unit_test(quotes_one_word_for_a_shell),
         cmocka_unit_test(reads_numbers_within_bounds),
         cmocka_unit_test(reads_durations_and_sizes_only_with_a_clear_unit),
         cmocka_unit_test(prints_times),

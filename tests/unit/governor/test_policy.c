@@ -161,7 +161,9 @@ TEST(a_refusal_names_its_fix_and_shows_the_runtimes_text_safely)
         const char *said;
     } cases[] = {
         {{.path = PATH_CONNECT, .host = SLICE("2001:db8::1"), .port = 22},
-         "tower allow [2001:db8::1]:22 --operator o --for 1h --no-tls"},
+         "sudo tower allow '[2001:db8::1]:22' --operator o --for 1h --no-tls"},
+        {{.path = PATH_CONNECT, .host = SLICE("10.0.0.1"), .port = 443},
+         "allow 10.0.0.1 --operator o --for 1h --private"},
         {{.path = PATH_REGION}, "region_api: true under profiles.p"},
         {{.path = PATH_PROVIDER, .provider = SLICE("other")}, "profiles.p.providers"},
         {{.path = PATH_PROVIDER, .provider = SLICE("api"), .target = SLICE("/\x1b[2J")},
@@ -174,7 +176,7 @@ TEST(a_refusal_names_its_fix_and_shows_the_runtimes_text_safely)
         struct ruling ruling = policy_decide(policy, who, NULL, &cases[i].request);
         AUTO(buffer_release) struct buffer message = {0};
 
-        ruling_describe(&ruling, policy->config, who, &cases[i].request, &message);
+        ruling_describe(&ruling, policy->config, who, &cases[i].request, false, &message);
         assert_contains(buffer_string(&message), cases[i].said);
     }
 }

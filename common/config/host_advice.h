@@ -1,5 +1,5 @@
-/* A tunnel to a provider's own host carries no key and meets no budget. So whoever is refused one
- * is sent to the provider's route, and never told to allow the tunnel. */
+/* What to tell someone who was refused a host. A tunnel to a provider's own host carries no key and
+ * meets no budget, so they are sent to the provider's route, and never told to allow the tunnel. */
 #pragma once
 
 #include "common/config/config.h"
@@ -12,3 +12,10 @@ const struct provider *provider_at_host(const struct config *config,
 /* Appends what to do instead. `reload` is the command that applies the configuration. */
 void provider_advise_route(struct buffer *out, const struct operator_config *who,
                            const struct provider *provider, const char *reload);
+
+/* Whether any grant could lead there. */
+bool host_is_grantable(const struct host *host);
+
+/* Appends what follows `tower` in the command that opens the host for an hour. */
+void host_advise_grant(struct buffer *out, const struct operator_config *who,
+                       const struct host *host, uint16_t port, bool as_private);

@@ -1,4 +1,7 @@
-#include "common/config/provider_host.h"
+#include "common/config/host_advice.h"
+
+#include "common/address_class.h"
+#include "common/text.h"
 
 #define HTTP_PORT 80
 
@@ -32,4 +35,27 @@ void provider_advise_route(struct buffer *out, const struct operator_config *who
                   "give the client the base URL $TOWER_GATEWAY/proxy/%s in place of %s, and the "
                   "key $NAIVE_RUNTIME_TOKEN",
                   provider->name, provider->upstream.spelled);
+}
+
+static enum address_class class_of(const struct host *host)
+{
+    if (host->family != AF_UNSPEC)
+        return address_classify(&host->address, host->family);
+    return strcmp(host->name, "localhost") == 0 ? ADDRESS_PRIVATE : ADDRESS_PUBLIC;
+}
+
+/* `tower allow` would take a leading dash for a flag. */
+bool host_is_grantable(const struct host *host)
+{
+    return class_of(host) != ADDRESS_FORBIDDEN && *host->name != '-';
+}
+
+void host_advise_grant(struct buffer *out, const struct operator_config *who,
+                       const struct host *host, uint16_t port, bool as_private)
+{
+    buffer_append(out, SLICE(" allow "));
+    text_quote(out, host_port_format(host->name, port == CONNECT_DEFAULT_PORT ? 0 : port).text);
+    buffer_printf(out, " --operator %s --for 1h%s%s", who->name,
+                  as_private || class_of(host) == ADDRESS_PRIVATE ? " --private" : "",
+                  port == SSH_PORT ? " --no-tls" : "");
 }
