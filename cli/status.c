@@ -66,7 +66,7 @@ static const char *note_on(const json_t *service)
     const char *note = text_at(service, "problem");
 
     if (strcmp(text_at(details, "status"), "sealed") == 0)
-        return "sealed: see `tower vault status`";
+        return "sealed: see `sudo tower vault status`";
     note = *note ? note : text_at(json_object_get(details, "store"), "error");
     return *note ? note : text_at(json_object_get(details, "audit"), "error");
 }

@@ -397,7 +397,7 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
     peer->caller = caller;
     caller.groups = NULL;
     peer->rationed = rationed;
-    if (rationed)
+    if (rationed && knock.role == ROLE_USER) /* An admin must get through to stop a flood. */
         sd_event_source_set_priority(peer->source, SD_EVENT_PRIORITY_IDLE);
     return 0;
 }

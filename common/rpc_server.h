@@ -53,7 +53,7 @@ struct rpc_options {
     const char *how_to_get_in; /* For a caller with no role. NULL: "Call as root." */
 
     /* Keeps people from starving the service: each gets a few connections, with one short call at
-     * a time, and is heard only when nothing else is waiting. */
+     * a time. Users are heard only when nothing else is waiting. */
     bool ration_people;
 
     void (*on_close)(void *context, struct rpc_peer *peer); /* May be NULL. */

@@ -47,7 +47,6 @@ static int on_prune(sd_event_source *source, uint64_t due, void *userdata)
 
     tokens_prune(&governor->tokens, now);
     approvals_prune(governor, now);
-    tallies_prune(&governor->tallies, now);
     sd_event_source_set_time(source, due + PRUNE_INTERVAL);
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
@@ -150,7 +149,6 @@ void governor_close(struct governor *governor)
     verdict_server_free(governor->verdicts);
     rpc_server_free(governor->calls);
     approvals_release(governor);
-    tallies_release(&governor->tallies);
     budgets_release(&governor->budgets);
     grants_release(&governor->grants);
     hashmap_clear(&governor->endings, NULL);

@@ -14,7 +14,6 @@
 #include "governor/options.h"
 #include "governor/policy/policy.h"
 #include "governor/store/alarm.h"
-#include "governor/verdict/tally.h"
 
 struct governor {
     sd_event *loop;
@@ -32,9 +31,8 @@ struct governor {
     struct grants grants;
     struct budgets budgets;
     struct hashmap approvals; /* id -> struct approval */
-    struct tallies tallies;
-    json_t *report;       /* The agent's last, or NULL. */
-    uint64_t report_time; /* Monotonic. */
+    json_t *report;           /* The agent's last, or NULL. */
+    uint64_t report_time;     /* Monotonic. */
 
     struct verdict_server *verdicts;
     struct rpc_server *calls;

@@ -9,7 +9,7 @@ static int refuse(struct rpc_call *call, const char *ref, const char *remedy)
     struct error cause = call->error;
 
     return error_set_code(&call->error, EACCES, cause.code,
-                          "%s. On the host, run `tower secret set %s --operator %s`%s.",
+                          "%s. On the host, run `sudo tower secret set %s --operator %s`%s.",
                           cause.message, ref, named ? named : "NAME", remedy);
 }
 
@@ -37,7 +37,7 @@ static int open_for(struct rpc_call *call, struct entry *entry, const json_t *de
                      "the secret for %s is bound to another %s than the provider has now",
                      entry->ref, changed_part(entry->destination, destination));
         return refuse(call, entry->ref,
-                      " to bind it again (`tower secret bind` keeps the stored value)");
+                      " to bind it again (`sudo tower secret bind` keeps the stored value)");
     }
     return 0;
 }
@@ -87,8 +87,9 @@ int handle_use(struct rpc_call *call)
 
     /* Why it is sealed is for the admin, not the runtime. */
     if (!vault->root)
-        return error_set_code(&call->error, ENOKEY, "sealed",
-                              "the vault is sealed. On the host, `tower vault status` says why.");
+        return error_set_code(
+            &call->error, ENOKEY, "sealed",
+            "the vault is sealed. On the host, `sudo tower vault status` says why.");
 
     int r = name_entry(call, &entry);
     if (r >= 0)

@@ -35,7 +35,7 @@ static int check_effective(struct rpc_call *call, const struct operator_config *
     if (deny)
         return error_set_code(&call->error, EPERM, "denied_by_rule",
                               "the rule at line %u of tower.yaml denies %s, and a deny wins over "
-                              "a grant. Remove that rule, then run `tower reload`.",
+                              "a grant. Remove that rule, then run `sudo tower reload`.",
                               deny->line, terms->host);
     if (class == ADDRESS_FORBIDDEN && !strchr(terms->host, '/'))
         return error_set_code(&call->error, EPERM, "private_address",

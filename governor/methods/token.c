@@ -156,7 +156,6 @@ int method_sandbox_end(struct rpc_call *call)
     if (runs_find(&governor->runs, slice_of(sandbox)))
         return ending_join(call, sandbox, false);
     revocation_add_sandbox(&revocation, &governor->tokens, sandbox);
-    call->result = tallies_take(&governor->tallies, sandbox);
     audit_sandbox_ended(governor->audit, slice_of(sandbox));
     return revocation_commit(call, &revocation, "sandbox", sandbox);
 }

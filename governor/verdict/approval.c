@@ -102,9 +102,8 @@ static void on_announced(void *context, int status, const struct error *error)
 
     (void)error;
     if (status < 0 && approval && approval->lease)
-        lease_settle(
-            approval->lease, REFUSAL_ENFORCEMENT_UNAVAILABLE, NULL,
-            "the request for approval cannot be stored. On the host, see: sudo tower status");
+        lease_settle(approval->lease, REFUSAL_ENFORCEMENT_UNAVAILABLE, NULL,
+                     "the request for approval cannot be stored. On the host, see: tower status");
 }
 
 void approval_announce(struct approval *approval, const struct frame_preview *preview)

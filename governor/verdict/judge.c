@@ -52,7 +52,7 @@ void judge_token(struct judgement *judgement)
     if (!store_available(governor->store))
         judge_deny(judgement, REFUSAL_ENFORCEMENT_UNAVAILABLE,
                    "the governor has lost its database. Service returns with it; on the host, see: "
-                   "sudo tower status");
+                   "tower status");
     else if (token)
         judge_known_token(judgement, token);
     else if (hash.len == 0)

@@ -92,7 +92,7 @@ static void on_stored(void *context, int status, uint64_t seq)
     lease->seq = seq;
     if (status < 0)
         refuse_unavailable(lease, "the audit log cannot be written, and no request leaves without "
-                                  "its row. On the host, see: sudo tower status");
+                                  "its row. On the host, see: tower status");
     else if (!lease->refusal && (!lease->link || (lease->deadline && now > lease->deadline)))
         refuse_unavailable(lease, "the audit log was too slow. Try again.");
 

@@ -39,21 +39,17 @@ static struct audit_request row_of(const struct judgement *judgement)
     return row;
 }
 
-static void count_refusal(struct governor *governor, const struct frame_request *request,
-                          enum refusal refusal, uint64_t count, uint64_t now)
+static void count_refusal(enum refusal refusal, uint64_t count)
 {
-    if (refusal == REFUSAL_NONE)
-        return;
-    counters.refusals[refusal] += count;
-    tallies_add(&governor->tallies, request, refusal, count, now);
+    if (refusal != REFUSAL_NONE)
+        counters.refusals[refusal] += count;
 }
 
 static void append(const struct judgement *judgement, const struct audit_request *row,
                    audit_stored_fn stored, void *context)
 {
     counters.requests[row->path][row->verdict] += row->count;
-    count_refusal(judgement->governor, judgement->request, row->refusal, row->count,
-                  judgement->now);
+    count_refusal(row->refusal, row->count);
     audit_request(judgement->governor->audit, row, stored, context);
 }
 
@@ -121,7 +117,7 @@ void row_add_outcome(struct governor *governor, const struct finished_request *f
     enum request_path path = finished->request->path;
 
     audit_outcome(governor->audit, finished->seq, path, outcome);
-    count_refusal(governor, finished->request, outcome->refusal, 1, now);
+    count_refusal(outcome->refusal, 1);
     if (path != PATH_CONNECT && outcome->status)
         counters_add_duration(outcome->duration);
     if (path == PATH_PROVIDER && finished->verdict == VERDICT_ALLOW && outcome->sent)

@@ -250,5 +250,5 @@ def test_no_grant_is_advised_against_a_denied_address(office, begin, remote, pro
     office.reload()
     run = begin(office)
     assert run.send("CONNECT", wanted) == "host_not_allowed"
-    wait_for(lambda: "fix: remove the rule that denies its address" in office("show", run.id).stdout,
-             "the outcome")
+    advice = "fix: remove the rule that denies its address"
+    wait_for(lambda: advice in office("show", run.id).stdout, "the outcome")

@@ -206,20 +206,6 @@ TEST(an_id_in_use_closes_the_connection_and_ends_its_leases)
     assert_int_equal(rig.governor.approvals.count, 0);
 }
 
-TEST(a_sandboxs_tally_of_refusals_is_bounded)
-{
-    AUTO(json_decref) json_t *tally = NULL;
-
-    for (unsigned i = 0; i < TALLY_KINDS_MAX + 5; i++) {
-        AUTO(free) char *host = xasprintf("h%u.test", i);
-
-        assert_int_equal(ask(question(i, host)).refusal, REFUSAL_HOST_NOT_ALLOWED);
-    }
-    tally = tallies_take(&rig.governor.tallies, "box");
-    assert_int_equal(json_array_size(json_object_get(tally, "refusals")), TALLY_KINDS_MAX);
-    assert_int_equal(json_integer_value(json_object_get(tally, "unlisted")), 5);
-}
-
 TEST(tokens_start_afresh_each_day_and_requests_each_minute)
 {
     struct budgets *budgets = &rig.governor.budgets;
@@ -245,7 +231,6 @@ int main(void)
         WITH_GOVERNOR(a_lease_is_revoked_once),
         WITH_GOVERNOR(a_second_preview_cannot_replace_the_first),
         WITH_GOVERNOR(an_id_in_use_closes_the_connection_and_ends_its_leases),
-        WITH_GOVERNOR(a_sandboxs_tally_of_refusals_is_bounded),
         WITH_GOVERNOR(tokens_start_afresh_each_day_and_requests_each_minute),
     };
 
