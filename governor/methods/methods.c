@@ -13,6 +13,20 @@ static struct audit *audit_of(const struct rpc_call *call)
     return ((struct governor *)call->context)->audit;
 }
 
+/* The agent's last report may still list a run that is over. */
+static json_t *host_as_reported(const struct rpc_call *call)
+{
+    const struct governor *governor = call->context;
+    json_t *host = narrow_report(call, governor->report);
+    json_t *sandboxes = json_object_get(host, "sandboxes");
+
+    for (size_t i = json_array_size(sandboxes); i-- > 0;)
+        if (!runs_find(&governor->runs,
+                       slice_of(json_text_at(json_array_get(sandboxes, i), "sandbox"))))
+            json_array_remove(sandboxes, i);
+    return host;
+}
+
 static int method_status(struct rpc_call *call)
 {
     const struct governor *governor = call->context;
@@ -29,7 +43,7 @@ static int method_status(struct rpc_call *call)
     /* The agent and vaultd do not answer people themselves. */
     if (call->by_person && governor->report &&
         clock_monotonic() - governor->report_time < REPORT_LIFE)
-        json_object_set_new(call->result, "host", narrow_report(call, governor->report));
+        json_object_set_new(call->result, "host", host_as_reported(call));
     return 0;
 }
 

@@ -94,11 +94,15 @@ def test_cursors_and_figures_do_not_move_with_another_operator(office, runs):
 
 def test_status_shows_a_user_only_their_own_sandboxes(office):
     sandbox = office.call("agent", "sandbox.open", operator="secretive")["result"]["sandbox"]
+    office.call("governor", "run.begin", sandbox=sandbox, operator="secretive", user="bob",
+                uid=office.bob.uid, program="agent", workdir="/w")
     for flags in [], ["--json"], ["--fleet", "--json"]:
         for user in office.bob, office.cat:
             wait_for(lambda: sandbox in user.tower(office, "status", *flags).stdout, "the report")
         seen = office.ann.tower(office, "status", *flags).stdout
         assert not re.search(f"{sandbox}|secretive|seq|leases|forbidden|no role", seen)
+    office.call("governor", "run.end", sandbox=sandbox, exit=0)
+    assert sandbox not in office.bob.tower(office, "status").stdout
 
     def states():
         services = json.loads(office.ann.tower(office, "status", "--json").stdout)["services"]
