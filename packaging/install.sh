@@ -13,7 +13,7 @@ fi
 install -D -t "$root/bin" "$programs"/{tower,tower-{agent,gateway,governor,guard,panel,sandbox},vaultd}
 /usr/bin/python3 -B packaging/reference.py "$programs" "$root/share"
 
-install -D -m 644 -t "$root/share/doc/tower" README.md
+install -D -m 644 -t "$root/share/doc/tower" README.md CHANGELOG.md
 install -D -m 644 -t "$root/share/doc/tower/docs" docs/*.md
 install -D -m 644 -t "$root/share/tower" image/compose*.yaml image/debian.sh
 install -D -t "$root/share/tower/containers" image/containers/*
@@ -31,5 +31,6 @@ if [[ -z $destdir && -d /run/systemd/system && $prefix =~ ^/usr(/local)?$ ]]; th
     journalctl --update-catalog
     systemctl daemon-reload
     systemctl try-restart tower-{vaultd,governor,gateway,agent,sandbox}.service
+    ! systemctl --quiet is-active tower-agent.service || systemctl start tower-sandbox.service
     echo "To start Tower at boot: systemctl enable tower.target tower-agent.service"
 fi

@@ -90,6 +90,10 @@ static int raise_walls(const struct stack *stack, struct error *error)
         return error_set(error, EIO,
                          "the stack does not start without the host's agent. `tower doctor` says "
                          "what is missing; --topology-only goes without the kernel's walls.");
+    if (!readiness_await(stack->layout, SERVICE_SANDBOX, 0) &&
+        process_run(WORDS(tower, "up", "--detach", "sandbox", dir ? "--dir" : NULL, dir), NULL) !=
+            0)
+        log_warning("the stack starts without the host's sandbox service, which `tower run` needs");
     return walls_close_bridges(stack->layout, &stack->settings, error);
 }
 

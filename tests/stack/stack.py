@@ -16,6 +16,10 @@ from support.waiting import wait_for
 
 GATEWAY = "10.247.1.2:8470"
 PATIENCE = 600
+CALL_BY_BASH = """exec 3<>/dev/tcp/127.0.0.1/${TOWER_GATEWAY##*:}
+printf '%s\\r\\n' 'GET /proxy/echo/x HTTP/1.1' 'Host: gateway' 'Connection: close' \\
+    "x-api-key: $NAIVE_RUNTIME_TOKEN" '' >&3
+cat <&3"""
 
 
 def docker(*arguments, check=True):

@@ -4,7 +4,7 @@ import json
 import subprocess
 from pathlib import Path
 
-from stack import docker, inspect, namespace_of, staged_keys
+from stack import CALL_BY_BASH, docker, inspect, namespace_of, staged_keys
 from support.instance import SECRET
 from support.network import RemoteHost
 from support.waiting import wait_for
@@ -127,3 +127,8 @@ def test_services_keep_no_privilege(stack):
         status = Path(f"/proc/{inspect(stack.container(service))['State']['Pid']}/status")
         fields = dict(line.split(":", 1) for line in status.read_text().splitlines())
         assert "0" not in fields["Uid"].split() and int(fields["CapPrm"], 16) == 0, service
+
+
+def test_tower_run_works_beside_it(stack, tmp_path):
+    reply = stack.tower("run", "--quiet", "--", "bash", "-c", CALL_BY_BASH, cwd=tmp_path).stdout
+    assert reply.startswith("HTTP/1.1 200")

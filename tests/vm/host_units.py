@@ -3,17 +3,13 @@
 import json
 import subprocess
 
-from stack import SystemInstance
+from stack import CALL_BY_BASH, SystemInstance
 from support.instance import REPOSITORY, SECRET
 from support.network import RemoteHost, shell
 from support.pki import Authority
 from support.provider import Provider
 
 SERVICES = ["vaultd", "governor", "gateway", "agent", "sandbox"]
-CALL = """exec 3<>/dev/tcp/127.0.0.1/${TOWER_GATEWAY##*:}
-printf '%s\\r\\n' 'GET /proxy/echo/x HTTP/1.1' 'Host: gateway' 'Connection: close' \\
-    "x-api-key: $NAIVE_RUNTIME_TOKEN" '' >&3
-cat <&3"""
 
 
 def main_pids():
@@ -33,9 +29,9 @@ def test_they_serve_and_an_upgrade_keeps_everything(tmp_path):
         tower.start_standard(provider)
         before = main_pids()
         assert before == [tower.status()["services"][name]["pid"] for name in SERVICES]
-        run = subprocess.Popen(tower.command("run", "--", "bash", "-c", f"echo; read go; {CALL}"),
-                               cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                               text=True)
+        run = subprocess.Popen(
+            tower.command("run", "--", "bash", "-c", f"echo; read go; {CALL_BY_BASH}"),
+            cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         assert run.stdout.readline()
         assert tower.request("GET", "/proxy/echo/x", tower.token()).status == 200
 
