@@ -124,7 +124,7 @@ static int pass_to_keeper(struct visit *visit)
     return r;
 }
 
-/* Each answers its request, or gives an error. docs/agent-protocol.md describes them. */
+/* Each answers its request, or gives an error. docs/architecture.md describes them. */
 static const struct {
     const char *method;
     int (*serve)(struct visit *visit);
