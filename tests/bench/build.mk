@@ -1,4 +1,4 @@
-.PHONY: bench soak
+.PHONY: bench bench-vm soak
 
 include tests/bench/log/build.mk
 
@@ -7,6 +7,13 @@ bench:
 	@scripts/install-packages.sh build demo test bench
 	@$(MAKE) $(JOBS) programs $(BUILD)/bench/churn $(BUILD)/bench/fill-log
 	@PYTHONPATH=tests/integration scripts/box.sh $(PYTHON) -B tests/bench/bench.py $(BENCH)
+
+# The start of a run, on Debian's kernel.
+bench-vm:
+	@scripts/install-packages.sh build demo test bench
+	@$(MAKE) $(JOBS) programs vm-kernel
+	@tests/vm/kernel/run.sh env PYTHONPATH=tests/integration scripts/box.sh \
+		$(PYTHON) -B tests/bench/bench.py start
 
 $(BUILD)/bench/churn: $(BUILD)/release/tests/bench/churn.o
 	@mkdir -p $(@D)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from support.waiting import wait_for
 
-PROXY_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
+PROXY_CORE, LOAD_CORE = (2 * sorted(os.sched_getaffinity(0)))[:2]  # The VM has only one.
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", 5))
 SECONDS = int(os.environ.get("BENCH_SECONDS", 4))
 
