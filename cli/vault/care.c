@@ -5,7 +5,7 @@
 
 #include "cli/admin.h"
 #include "cli/vault/client.h"
-#include "cli/vault/home.h"
+#include "cli/vault/key_place.h"
 #include "cli/vault/prompt.h"
 #include "cli/vault/recovery.h"
 #include "common/file.h"
@@ -28,7 +28,7 @@ struct care {
     int lock;
     json_t *record;      /* As vaultd has it. */
     struct secret *root; /* The key that it names. */
-    struct home home;
+    struct key_place place;
     json_int_t rewrapped;
 };
 
@@ -40,7 +40,7 @@ static void auto_care_release(struct care *care)
     vault_close(&care->client);
     json_decref(care->record);
     secret_free(care->root);
-    home_release(&care->home);
+    key_place_release(&care->place);
 }
 
 /* Two of these commands at once could write a root file in the wrong order, so they take turns. */
@@ -93,11 +93,11 @@ static int commit(struct care *care, const struct secret *root, json_t *record)
     return 0;
 }
 
-/* The same root key, under a new seal in `care->home`. */
+/* The same root key, under a new seal in `care->place`. */
 static int move_home(struct care *care)
 {
     json_t *seal;
-    int r = home_seal(&care->home, care->root, &seal, care->client.error);
+    int r = key_place_seal(&care->place, care->root, &seal, care->client.error);
 
     if (r < 0)
         return r;
@@ -109,7 +109,7 @@ static int move_home(struct care *care)
 
 static void report(struct invocation *call, const struct care *care, const char *action)
 {
-    AUTO(free) char *where = home_describe(&care->home);
+    AUTO(free) char *where = key_place_describe(&care->place);
     AUTO(free) char *subject = xasprintf("root key %.16s, %s", root_id(care->root).text, where);
 
     admin_record(&call->layout, action, subject);
@@ -127,8 +127,8 @@ static int run_reseal(struct invocation *call)
 
     AUTO(json_decref) json_t *before = json_incref(care.record);
     const char *file = root_file_path(before);
-    r = home_choose(&care.home, seal_of(&care), !tcti && file ? TPM_DEFAULT_TCTI : tcti, NULL,
-                    flag_value(call, "pcrs"), &call->error);
+    r = key_place_choose(&care.place, seal_of(&care), !tcti && file ? TPM_DEFAULT_TCTI : tcti, NULL,
+                         flag_value(call, "pcrs"), &call->error);
     if (r >= 0)
         r = root_unseal(care.record, (struct root_source){0}, &care.root, &call->error);
     if (r >= 0)
@@ -173,8 +173,9 @@ static int run_recover(struct invocation *call)
     if (r >= 0)
         r = begin(&care, call);
     if (r >= 0)
-        r = home_choose(&care.home, seal_of(&care), flag_value(call, "tpm"),
-                        flag_value(call, "dev-root-file"), flag_value(call, "pcrs"), &call->error);
+        r = key_place_choose(&care.place, seal_of(&care), flag_value(call, "tpm"),
+                             flag_value(call, "dev-root-file"), flag_value(call, "pcrs"),
+                             &call->error);
     if (r >= 0)
         r = recovery_open(json_object_get(care.record, "recovery"), key, &care.root, &call->error);
     if (r < 0)
@@ -183,7 +184,7 @@ static int run_recover(struct invocation *call)
         return error_set(&call->error, EBADMSG, "the root record was altered; restore a backup");
 
     /* The recovery key vouches for whichever TPM is there now. */
-    free(TAKE_PTR(care.home.storage_key));
+    free(TAKE_PTR(care.place.storage_key));
     r = move_home(&care);
     if (r < 0)
         return r;
@@ -218,12 +219,12 @@ static int settle_file(struct care *care)
         return 0;
 
     AUTO(secret_free) struct secret *text = keyfile_format_hex(care->root);
-    int r = file_replace(care->home.file, secret_slice(text), 0600);
+    int r = file_replace(care->place.file, secret_slice(text), 0600);
     if (r < 0)
         return error_set(care->client.error, -r,
                          "cannot replace %s: %m. The vault works, but the old key still opens it; "
                          "mend that and rotate again.",
-                         care->home.file);
+                         care->place.file);
     return move_home(care);
 }
 
@@ -231,11 +232,11 @@ static int seal_successor(struct care *care, const struct secret *root, json_t *
 {
     AUTO(buffer_release) struct buffer bridge = {0};
 
-    if (!care->home.file)
-        return home_seal(&care->home, root, seal, care->client.error);
+    if (!care->place.file)
+        return key_place_seal(&care->place, root, seal, care->client.error);
 
     envelope_seal(&bridge, care->root, secret_slice(root));
-    *seal = json_pack("{ss,ss,so}", "type", "file", "path", care->home.file, "bridge",
+    *seal = json_pack("{ss,ss,so}", "type", "file", "path", care->place.file, "bridge",
                       bytes_to_json(buffer_slice(&bridge)));
     return 0;
 }
@@ -279,7 +280,7 @@ static int run_rotate(struct invocation *call)
     int r = begin(&care, call);
 
     if (r >= 0)
-        r = home_choose(&care.home, seal_of(&care), NULL, NULL, NULL, &call->error);
+        r = key_place_choose(&care.place, seal_of(&care), NULL, NULL, NULL, &call->error);
     if (r >= 0)
         r = root_unseal(care.record, (struct root_source){0}, &care.root, &call->error);
     if (r >= 0)

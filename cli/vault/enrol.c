@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "cli/vault/client.h"
-#include "cli/vault/home.h"
+#include "cli/vault/key_place.h"
 #include "cli/vault/recovery.h"
 #include "common/file.h"
 #include "common/keyfile.h"
@@ -38,27 +38,27 @@ static int store_root(struct invocation *call, const struct secret *root, json_t
         json_pack("{so,sO}", "root", bytes_to_json(secret_slice(root)), "record", record), NULL);
 }
 
-static int enrol_in(struct invocation *call, const struct home *home, bool file_exists)
+static int enrol_in(struct invocation *call, const struct key_place *place, bool file_exists)
 {
     AUTO(secret_free) struct secret *root = file_exists ? NULL : secret_random(KEY_SIZE);
     AUTO(secret_free) struct secret *recovery_key = secret_random(KEY_SIZE);
     json_t *seal = NULL;
-    int r = file_exists ? keyfile_read_hex(home->file, &root, &call->error) : 0;
+    int r = file_exists ? keyfile_read_hex(place->file, &root, &call->error) : 0;
 
     if (r >= 0)
-        r = home_seal(home, root, &seal, &call->error);
+        r = key_place_seal(place, root, &seal, &call->error);
     if (r < 0)
         return r;
 
     AUTO(json_decref) json_t *record = record_new(root, seal, recovery_new(recovery_key, root));
     r = store_root(call, root, record);
     if (r < 0) {
-        if (home->file && !file_exists)
-            unlink(home->file);
+        if (place->file && !file_exists)
+            unlink(place->file);
         return r;
     }
 
-    AUTO(free) char *where = home_describe(home);
+    AUTO(free) char *where = key_place_describe(place);
     printf("The root key is %s.\n", where);
     print_recovery_key(recovery_key);
     return 0;
@@ -67,15 +67,15 @@ static int enrol_in(struct invocation *call, const struct home *home, bool file_
 int vault_enrol(struct invocation *call, const char *tcti, const char *dev_root_file,
                 const char *pcrs)
 {
-    AUTO(home_release) struct home home = {0};
+    AUTO(key_place_release) struct key_place place = {0};
     AUTO(free) char *database = vault_database_path(&call->layout);
     bool database_exists = access(database, F_OK) == 0;
-    int r = home_choose(&home, NULL, tcti, dev_root_file, pcrs, &call->error);
+    int r = key_place_choose(&place, NULL, tcti, dev_root_file, pcrs, &call->error);
 
     vault_guard_process();
     if (r == 0 && database_exists)
         r = refuse_if_enrolled(call);
-    return r < 0 ? r : enrol_in(call, &home, home.file && access(home.file, F_OK) == 0);
+    return r < 0 ? r : enrol_in(call, &place, place.file && access(place.file, F_OK) == 0);
 }
 
 static char *read_source(const struct layout *layout, const char *key)

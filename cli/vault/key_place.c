@@ -1,4 +1,4 @@
-#include "cli/vault/home.h"
+#include "cli/vault/key_place.h"
 
 #include <libgen.h>
 
@@ -12,34 +12,34 @@
 #include "common/vault/root.h"
 #include "common/vault/tpm.h"
 
-void home_release(struct home *home)
+void key_place_release(struct key_place *place)
 {
-    free(home->file);
-    free(home->tcti);
-    free(home->storage_key);
+    free(place->file);
+    free(place->tcti);
+    free(place->storage_key);
 }
 
 /* The file itself need not exist yet. */
-static int choose_file(struct home *home, const char *path, struct error *error)
+static int choose_file(struct key_place *place, const char *path, struct error *error)
 {
     AUTO(free) char *copy = xstrdup(path);
     AUTO(free) char *folder = realpath(dirname(copy), NULL);
 
     if (!folder)
         return error_set(error, errno, "cannot use the folder of %s: %m", path);
-    home->file = realpath(path, NULL);
-    if (!home->file) {
+    place->file = realpath(path, NULL);
+    if (!place->file) {
         const char *slash = strrchr(path, '/');
 
-        home->file = xasprintf("%s/%s", folder[1] ? folder : "", slash ? slash + 1 : path);
+        place->file = xasprintf("%s/%s", folder[1] ? folder : "", slash ? slash + 1 : path);
     }
 
-    AUTO(json_decref) json_t *text = json_string(home->file);
+    AUTO(json_decref) json_t *text = json_string(place->file);
     return text ? 0 : error_set(error, EILSEQ, "the path %s is not UTF-8; choose another", path);
 }
 
-int home_choose(struct home *home, const json_t *seal, const char *tcti, const char *file,
-                const char *pcrs, struct error *error)
+int key_place_choose(struct key_place *place, const json_t *seal, const char *tcti,
+                     const char *file, const char *pcrs, struct error *error)
 {
     const char *sealed_at = json_text_at(seal, "tcti");
 
@@ -49,17 +49,17 @@ int home_choose(struct home *home, const json_t *seal, const char *tcti, const c
     if (!file && !tcti && !pcrs)
         file = json_text_at(seal, "path");
     if (file)
-        return choose_file(home, file, error);
+        return choose_file(place, file, error);
 
     if (!tcti) {
         tcti = sealed_at ? sealed_at : TPM_DEFAULT_TCTI;
         if (json_text_at(seal, "storage_key"))
-            home->storage_key = xstrdup(json_text_at(seal, "storage_key"));
+            place->storage_key = xstrdup(json_text_at(seal, "storage_key"));
     }
-    home->tcti = *tcti == '/' ? xasprintf("device:%s", tcti) : xstrdup(tcti);
-    home->pcrs = tpm_seal_pcrs(seal);
-    if (pcrs || !home->pcrs)
-        return tpm_parse_pcrs(pcrs ? pcrs : TPM_DEFAULT_PCRS, &home->pcrs, error);
+    place->tcti = *tcti == '/' ? xasprintf("device:%s", tcti) : xstrdup(tcti);
+    place->pcrs = tpm_seal_pcrs(seal);
+    if (pcrs || !place->pcrs)
+        return tpm_parse_pcrs(pcrs ? pcrs : TPM_DEFAULT_PCRS, &place->pcrs, error);
     return 0;
 }
 
@@ -95,19 +95,19 @@ static void warn_of_unused_pcrs(const json_t *seal)
     }
 }
 
-int home_seal(const struct home *home, const struct secret *root, json_t **seal,
-              struct error *error)
+int key_place_seal(const struct key_place *place, const struct secret *root, json_t **seal,
+                   struct error *error)
 {
     int r;
 
-    if (home->file) {
-        r = keep_in_file(home->file, root, error);
+    if (place->file) {
+        r = keep_in_file(place->file, root, error);
         if (r == 0)
-            *seal = json_pack("{ss,ss}", "type", "file", "path", home->file);
+            *seal = json_pack("{ss,ss}", "type", "file", "path", place->file);
         return r;
     }
 
-    r = tpm_seal(&(struct tpm_target){home->tcti, home->pcrs, home->storage_key}, root, seal,
+    r = tpm_seal(&(struct tpm_target){place->tcti, place->pcrs, place->storage_key}, root, seal,
                  error);
     if (r == 0)
         warn_of_unused_pcrs(*seal);
@@ -123,12 +123,12 @@ int home_seal(const struct home *home, const struct secret *root, json_t **seal,
     return r;
 }
 
-char *home_describe(const struct home *home)
+char *key_place_describe(const struct key_place *place)
 {
-    if (home->file)
-        return xasprintf("kept in the file %s, which is for development only", home->file);
-    return xasprintf("sealed in the TPM at %s against PCR %s", home->tcti,
-                     tpm_format_pcrs(home->pcrs).text);
+    if (place->file)
+        return xasprintf("kept in the file %s, which is for development only", place->file);
+    return xasprintf("sealed in the TPM at %s against PCR %s", place->tcti,
+                     tpm_format_pcrs(place->pcrs).text);
 }
 
 json_t *record_new(const struct secret *root, json_t *seal, json_t *recovery)
