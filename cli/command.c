@@ -9,6 +9,7 @@
 
 struct given_flag {
     const char *name, *value;
+    bool saved;
 };
 
 extern const struct command *const __start_tower_commands[], *const __stop_tower_commands[];
@@ -84,6 +85,20 @@ const char *flag_value_at(const struct invocation *call, const char *name, size_
 const char *flag_value(const struct invocation *call, const char *name)
 {
     return flag_value_at(call, name, 0);
+}
+
+void flag_add_saved(struct invocation *call, const char *name, const char *value)
+{
+    (void)ARRAY_PUSH(call->given, call->given_count);
+    memmove(call->given + 1, call->given, (call->given_count - 1) * sizeof(*call->given));
+    *call->given = (struct given_flag){name, value, true};
+}
+
+bool flag_is_saved(const struct invocation *call, const char *name, size_t index)
+{
+    const struct given_flag *given = find_given(call, name, index);
+
+    return given && given->saved;
 }
 
 int flag_duration(struct invocation *call, const char *name, uint64_t *usec)

@@ -74,6 +74,10 @@ const char *flag_value(const struct invocation *call, const char *name); /* NULL
 /* The value at `index` of a flag that repeats; NULL past the last. */
 const char *flag_value_at(const struct invocation *call, const char *name, size_t index);
 
+/* Puts a flag that was not typed in front of the others. */
+void flag_add_saved(struct invocation *call, const char *name, const char *value);
+bool flag_is_saved(const struct invocation *call, const char *name, size_t index);
+
 /* Leaves `usec` alone if the flag is absent. */
 int flag_duration(struct invocation *call, const char *name, uint64_t *usec);
 

@@ -39,6 +39,27 @@ void environment_set(struct environment *environment, const char *name, const ch
     environment->entries[environment->count] = NULL;
 }
 
+void environment_add_all(struct environment *environment, const struct environment *added)
+{
+    for (size_t i = 0; i < added->count; i++) {
+        const char *entry = added->entries[i];
+        AUTO(free) char *name = xstrndup(entry, strcspn(entry, "="));
+
+        environment_set(environment, name, entry + strlen(name) + 1);
+    }
+}
+
+void environment_unset(struct environment *environment, const char *name)
+{
+    char **entry = find(environment, name);
+
+    if (entry) {
+        free(*entry);
+        memmove(entry, entry + 1,
+                (environment->entries + environment->count-- - entry) * sizeof(*entry));
+    }
+}
+
 void environment_release(struct environment *environment)
 {
     for (size_t i = 0; i < environment->count; i++)
@@ -51,31 +72,31 @@ void environment_release(struct environment *environment)
 struct builder {
     struct environment variables;
     const struct runtime_access *access;
-    struct slice gateway_host, gateway_port;
-    unsigned git_settings;
+    struct slice gateway_host;
 };
 
-static void append_placeholder(struct buffer *out, const struct builder *builder,
+static void append_placeholder(struct buffer *out, const struct runtime_access *access,
                                const struct provider *provider, enum placeholder placeholder)
 {
+    const char *port = strrchr(access->gateway, ':') + 1;
+
     switch (placeholder) {
     case PLACEHOLDER_BASE_URL:
-        return buffer_printf(out, "http://%s/proxy/%s", builder->access->gateway, provider->name);
+        return buffer_printf(out, "http://%s/proxy/%s", access->gateway, provider->name);
     case PLACEHOLDER_HOST_URL:
-        return buffer_printf(out, "http://%s." GATEWAY_NAME ":%.*s", provider->name,
-                             SLICE_ARG(builder->gateway_port));
+        return buffer_printf(out, "http://%s." GATEWAY_NAME ":%s", provider->name, port);
     case PLACEHOLDER_HOST:
         return buffer_printf(out, "%s." GATEWAY_NAME, provider->name);
     case PLACEHOLDER_PORT:
-        return buffer_append(out, builder->gateway_port);
+        return buffer_append(out, slice_of(port));
     case PLACEHOLDER_TOKEN:
-        return buffer_append(out, slice_of(builder->access->token));
+        return buffer_append(out, slice_of(access->token));
     case PLACEHOLDER_NONE:
         return;
     }
 }
 
-static char *expand(const struct builder *builder, const struct provider *provider,
+char *access_expand(const struct runtime_access *access, const struct provider *provider,
                     const char *template)
 {
     AUTO(buffer_release) struct buffer value = {0};
@@ -83,7 +104,7 @@ static char *expand(const struct builder *builder, const struct provider *provid
     for (struct slice rest = slice_of(template); rest.len;) {
         enum placeholder placeholder = placeholder_take(&rest);
 
-        append_placeholder(&value, builder, provider, placeholder);
+        append_placeholder(&value, access, provider, placeholder);
         if (placeholder == PLACEHOLDER_NONE) {
             buffer_append(&value, slice_head(rest, 1));
             rest = slice_skip(rest, 1);
@@ -96,7 +117,7 @@ static char *expand(const struct builder *builder, const struct provider *provid
 static void offer(struct builder *builder, const struct provider *provider, const char *name,
                   const char *template)
 {
-    AUTO(free) char *value = expand(builder, provider, template);
+    AUTO(free) char *value = access_expand(builder->access, provider, template);
 
     if (!environment_get(&builder->variables, name))
         environment_set(&builder->variables, name, value);
@@ -111,48 +132,121 @@ static void add_declared(struct builder *builder, const struct provider *provide
 }
 
 /* Every provider has these, so the second of two with one preset can be reached too. */
+static const struct variable by_name[] = {{"BASE_URL", "{base_url}"}, {"API_KEY", "{token}"}};
+
+static char *name_after(const struct provider *provider, const char *ending)
+{
+    char *name =
+        xasprintf("%s%s_%s", isdigit(provider->name[0]) ? "_" : "", provider->name, ending);
+
+    for (char *letter = name; *letter; letter++)
+        *letter = isalnum(*letter) ? toupper(*letter) : '_';
+    return name;
+}
+
 static void add_by_name(struct builder *builder, const struct provider *provider)
 {
-    AUTO(free)
-    char *stem = xasprintf("%s%s", isdigit(provider->name[0]) ? "_" : "", provider->name);
+    for (size_t i = 0; i < ARRAY_LEN(by_name); i++) {
+        AUTO(free) char *name = name_after(provider, by_name[i].name);
 
-    for (char *letter = stem; *letter; letter++)
-        *letter = isalnum(*letter) ? toupper(*letter) : '_';
+        offer(builder, provider, name, by_name[i].value);
+    }
+}
 
-    AUTO(free) char *base_url = xasprintf("%s_BASE_URL", stem);
-    AUTO(free) char *api_key = xasprintf("%s_API_KEY", stem);
-    offer(builder, provider, base_url, "{base_url}");
-    offer(builder, provider, api_key, "{token}");
+const char *provider_variable(const struct provider *provider, const char *name)
+{
+    for (size_t i = 0; i < provider->variables.count; i++)
+        if (strcmp(provider->variables.items[i].name, name) == 0)
+            return provider->variables.items[i].value;
+    for (size_t i = 0; i < ARRAY_LEN(by_name); i++) {
+        AUTO(free) char *own = name_after(provider, by_name[i].name);
+
+        if (strcmp(own, name) == 0)
+            return by_name[i].value;
+    }
+    return NULL;
 }
 
 /* git-config(1), "Environment": settings without a file. */
-static void add_git_setting(struct builder *builder, const char *key, const char *value)
+static uint64_t count_git_settings(const struct environment *environment)
 {
-    AUTO(free) char *key_name = xasprintf("GIT_CONFIG_KEY_%u", builder->git_settings);
-    AUTO(free) char *value_name = xasprintf("GIT_CONFIG_VALUE_%u", builder->git_settings);
-    AUTO(free) char *count = xasprintf("%u", ++builder->git_settings);
+    uint64_t count = 0;
 
-    environment_set(&builder->variables, "GIT_CONFIG_COUNT", count);
-    environment_set(&builder->variables, key_name, key);
-    environment_set(&builder->variables, value_name, value);
+    text_parse_uint(slice_of(environment_get(environment, "GIT_CONFIG_COUNT")), UINT16_MAX, &count);
+    return count;
+}
+
+static char *git_setting_name(const char *part, uint64_t index)
+{
+    return xasprintf("GIT_CONFIG_%s_%ju", part, (uintmax_t)index);
+}
+
+static void add_git_setting(struct environment *environment, const char *key, const char *value)
+{
+    uint64_t index = count_git_settings(environment);
+    AUTO(free) char *key_name = git_setting_name("KEY", index);
+    AUTO(free) char *value_name = git_setting_name("VALUE", index);
+    AUTO(free) char *count = xasprintf("%ju", (uintmax_t)index + 1);
+
+    environment_set(environment, "GIT_CONFIG_COUNT", count);
+    environment_set(environment, key_name, key);
+    environment_set(environment, value_name, value);
+}
+
+/* The key that leads to where one of the first `count` settings leads the URL, or NULL. */
+static char *rewrite_for_git(const struct environment *environment, uint64_t count,
+                             struct slice url)
+{
+    for (uint64_t i = 0; i < count; i++) {
+        AUTO(free) char *key_name = git_setting_name("KEY", i);
+        AUTO(free) char *value_name = git_setting_name("VALUE", i);
+        struct slice key = slice_of(environment_get(environment, key_name));
+        struct slice start = slice_of(environment_get(environment, value_name));
+
+        if (slice_ends_with(key, SLICE(".insteadOf")) && slice_starts_with(url, start))
+            return xasprintf("%.*s%.*s.insteadOf", (int)(key.len - strlen(".insteadOf")), key.ptr,
+                             SLICE_ARG(slice_skip(url, start.len)));
+    }
+    return NULL;
+}
+
+void environment_add_git_shorthands(struct environment *environment, json_t *shorthands)
+{
+    uint64_t count = count_git_settings(environment);
+    const char *shorthand;
+    json_t *url;
+
+    json_object_foreach(shorthands, shorthand, url) {
+        AUTO(free)
+        char *key = rewrite_for_git(environment, count, slice_of(json_string_value(url)));
+        AUTO(free) char *known = rewrite_for_git(environment, count, slice_of(shorthand));
+
+        if (key && !known)
+            add_git_setting(environment, key, shorthand);
+    }
 }
 
 /* Remotes keep their real URLs, SSH ones too, and git sends them to the gateway instead. */
 static void add_git(struct builder *builder, const struct provider *provider)
 {
     const struct url *url = &provider->upstream.url;
-    AUTO(free) char *instead_of = expand(builder, provider, "url.{base_url}/.insteadOf");
-    AUTO(free) char *extra_header = expand(builder, provider, "http.{base_url}/.extraHeader");
-    AUTO(free) char *authorization = expand(builder, provider, "Authorization: Bearer {token}");
+    AUTO(free)
+    char *instead_of = access_expand(builder->access, provider, "url.{base_url}/.insteadOf");
+    AUTO(free)
+    char *extra_header = access_expand(builder->access, provider, "http.{base_url}/.extraHeader");
+    AUTO(free)
+    char *authorization = access_expand(builder->access, provider, "Authorization: Bearer {token}");
     AUTO(free) char *web = xasprintf("%s/", provider->upstream.spelled);
     AUTO(free) char *scp = xasprintf("git@%s:", url->host.name);
     AUTO(free) char *ssh = xasprintf("ssh://git@%s/", url->host.name);
+    AUTO(free) char *ssh_with_port = xasprintf("ssh://git@%s:22/", url->host.name);
 
-    add_git_setting(builder, extra_header, authorization);
-    add_git_setting(builder, instead_of, web);
+    add_git_setting(&builder->variables, extra_header, authorization);
+    add_git_setting(&builder->variables, instead_of, web);
     if (url->path.len == 0) {
-        add_git_setting(builder, instead_of, scp);
-        add_git_setting(builder, instead_of, ssh);
+        add_git_setting(&builder->variables, instead_of, scp);
+        add_git_setting(&builder->variables, instead_of, ssh);
+        add_git_setting(&builder->variables, instead_of, ssh_with_port);
     }
 }
 
@@ -209,7 +303,6 @@ void environment_add_access(struct environment *environment, const struct config
     struct builder builder = {
         .access = access,
         .gateway_host = {access->gateway, colon - access->gateway},
-        .gateway_port = slice_of(colon + 1),
     };
 
     if (access->gateway[0] == '[') /* no_proxy takes an IPv6 address bare. */
@@ -217,10 +310,6 @@ void environment_add_access(struct environment *environment, const struct config
 
     add_gateway(&builder);
     add_providers(&builder, config, who);
-    for (size_t i = 0; i < builder.variables.count; i++) {
-        char *value = builder.variables.entries[i], *name = strsep(&value, "=");
-
-        environment_set(environment, name, value);
-    }
+    environment_add_all(environment, &builder.variables);
     environment_release(&builder.variables);
 }

@@ -18,6 +18,21 @@ struct runtime_access {
 void environment_add_access(struct environment *environment, const struct config *config,
                             const struct operator_config *who, const struct runtime_access *access);
 
+/* Fills in {base_url} and its like. Without a provider, the text may hold only {port} and {token}.
+ */
+char *access_expand(const struct runtime_access *access, const struct provider *provider,
+                    const char *template);
+
+/* What the provider sets a variable to, with placeholders. NULL if it does not set it. */
+const char *provider_variable(const struct provider *provider, const char *name);
+
+/* Leads git's shorthands for URLs, {"gh:": "git@github.com:"}, to the gateway as well, if what they
+ * stand for goes there. After environment_add_access(). */
+void environment_add_git_shorthands(struct environment *environment, json_t *shorthands);
+
+void environment_add_all(struct environment *environment, const struct environment *added);
+void environment_unset(struct environment *environment, const char *name);
+
 /* Replaces an earlier value. */
 void environment_set(struct environment *environment, const char *name, const char *value);
 const char *environment_get(const struct environment *environment, const char *name);

@@ -2,10 +2,5 @@
 
 GENERATED += $(BUILD)/generated/presets.h
 
-$(BUILD)/generated/presets.h: $(sort $(wildcard presets/*.yaml)) presets/build.mk
-	@mkdir -p $(@D)
-	@for file in $(filter %.yaml,$^); do \
-		echo "{\"$$(basename $$file .yaml)\", SLICE("; \
-		sed 's/[\\"]/\\&/g; s/.*/"&\\n"/' $$file; \
-		echo ")},"; \
-	done >$@
+$(BUILD)/generated/presets.h: $(sort $(wildcard presets/*.yaml)) scripts/embed.sh
+	@mkdir -p $(@D) && scripts/embed.sh $(filter %.yaml,$^) >$@

@@ -97,13 +97,33 @@ static int make_skeleton(struct builder *builder)
     return write_file(stage->root, &SANDBOX_TOKEN_FILE[1], builder->run->token, 0400);
 }
 
+/* The first files of a folder in memory. */
+static int add_seeds(struct builder *builder, json_t *seeds, const char *path)
+{
+    const char *name;
+    json_t *seed;
+
+    json_object_foreach(seeds, name, seed) {
+        AUTO(free) char *text = path_from_json(seed), *whole = xasprintf("%s/%s", path, name);
+        char *last = strrchr(whole, '/');
+
+        *last++ = '\0';
+
+        AUTO(close) int folder = stage_make(builder->stage, whole, S_IFDIR | 0700, NULL);
+        if (folder < 0 || write_file(folder, last, text, 0600) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int add_share(struct builder *builder, const json_t *share, const char *path)
 {
     AUTO(free) char *source = path_from_json(json_object_get(share, "source"));
     bool writable = has_text(share, "mode", "write");
 
     if (has_text(share, "mode", "memory"))
-        return place_memory_folder(builder, path, 0700);
+        return place_memory_folder(builder, path, 0700)
+                   ?: add_seeds(builder, json_object_get(share, "seeds"), path);
     if (!source) {
         int tree = tree_new("tmpfs", "mode=755", TREE_INERT);
 

@@ -24,6 +24,10 @@ furnish() {
     [[ $resolver != /run/* ]] || install -D /dev/null "$resolver"
     [[ ! -e $resolver ]] || mount --bind /run/box-resolv.conf "$resolver"
 
+    # For the homes that `tower run` keeps for nobody, who has none to keep them in.
+    install -d -o 65534 /run/box-state
+    export XDG_STATE_HOME=/run/box-state
+
     ip link set lo up
 }
 

@@ -65,14 +65,17 @@ int account_join_groups(const struct account *account, struct error *error)
     return 0;
 }
 
+void account_lend_rights(const struct account *account)
+{
+    setfsgid(account ? account->gid : getegid());
+    setfsuid(account ? account->uid : geteuid());
+}
+
 bool account_may(const struct account *account, int fd, int mode)
 {
-    gid_t own_gid = setfsgid(account->gid);
-    uid_t own_uid = setfsuid(account->uid);
+    account_lend_rights(account);
     bool allowed = faccessat(fd, "", mode, AT_EMPTY_PATH | AT_EACCESS) == 0;
-
-    setfsuid(own_uid);
-    setfsgid(own_gid);
+    account_lend_rights(NULL);
     return allowed;
 }
 

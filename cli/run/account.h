@@ -21,6 +21,9 @@ int account_choose(const char *wanted, struct account *account, struct error *er
 /* In root, takes on the account's groups, which account_may() needs. */
 int account_join_groups(const struct account *account, struct error *error);
 
+/* In root, opens files with this account's rights until it is called with NULL. */
+void account_lend_rights(const struct account *account);
+
 /* access(2) on the file itself as this account, whatever the folders above it allow. */
 bool account_may(const struct account *account, int fd, int mode);
 bool account_may_path(const struct account *account, const char *path, int mode);

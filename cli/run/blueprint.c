@@ -4,21 +4,23 @@
 #include "common/file.h"
 #include "common/memory.h"
 
-static json_t *describe_shares(const struct view *view)
+static json_t *describe_shares(const struct view *view, json_t *seeds)
 {
     static const char *const modes[] = {[SHARE_READ] = "read",
                                         [SHARE_WRITE] = "write",
                                         [SHARE_EMPTY] = "empty",
-                                        [SHARE_MEMORY] = "memory"};
+                                        [SHARE_MEMORY] = "memory",
+                                        [SHARE_FRAME] = "empty"};
     json_t *shares = json_array();
 
     for (size_t i = 0; i < view->share_count; i++) {
         const struct share *share = &view->shares[i];
 
-        json_array_append_new(shares,
-                              json_pack("{s:o,s:o*,s:s,s:b}", "path", path_to_json(share->path),
-                                        "source", path_to_json(share->source), "mode",
-                                        modes[share->mode], "system", share->system));
+        json_array_append_new(
+            shares,
+            json_pack("{s:o,s:o*,s:s,s:b,s:O*}", "path", path_to_json(share->path), "source",
+                      path_to_json(share->source), "mode", modes[share->mode], "system",
+                      share->system, "seeds", share->mode == SHARE_MEMORY ? seeds : NULL));
     }
     return shares;
 }
@@ -116,10 +118,11 @@ int blueprint_write(const struct plan *plan, struct error *error)
     const struct view *view = &plan->view;
     AUTO(buffer_release) struct buffer text = {0};
     AUTO(json_decref)
-    json_t *blueprint = json_pack(
-        "{s:o,s:o,s:o,s:o,s:o,s:o}", "workdir", path_to_json(view->workdir), "home",
-        path_to_json(plan->account.home), "shares", describe_shares(view), "links",
-        describe_links(view), "files", describe_files(plan), "guards", describe_guards(view));
+    json_t *blueprint =
+        json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "state", path_to_json(plan->state), "workdir",
+                  path_to_json(view->workdir), "home", path_to_json(plan->account.home), "shares",
+                  describe_shares(view, plan->home.seeds), "links", describe_links(view), "files",
+                  describe_files(plan), "guards", describe_guards(view));
 
     json_append(&text, blueprint);
 

@@ -1,6 +1,7 @@
 /* The view as JSON, for the run's mounter (sandbox/blueprint.c) and its guard:
  *
- *   {"workdir", "home", "shares": [{"path", "source"?, "mode", "system"}],
+ *   {"workdir", "home", "state",
+ *    "shares": [{"path", "source"?, "mode", "system", "seeds"?: {NAME: text}}],
  *    "links": [{"path", "target"}], "files": [{"path", "text", "program"?}],
  *    "guards": [{"path", "kind"}]}
  *

@@ -133,7 +133,7 @@ static bool is_roots_choice(const struct invocation *call, const struct account 
 
     for (size_t flag = 0; flag < ARRAY_LEN(flags); flag++)
         for (size_t i = 0; (named = flag_value_at(call, flags[flag], i)); i++)
-            if (leads_to(named, path))
+            if (!flag_is_saved(call, flags[flag], i) && leads_to(named, path))
                 return true;
     return leads_to(flag_value(call, "workdir") ?: ".", path) ||
            leads_to(account->spelled_home, path);

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/home/home.h"
+#include "cli/home/rules.h"
+#include "cli/recipe/recipe.h"
+#include "cli/recipe/saved_flags.h"
 #include "cli/run/guards.h"
 #include "cli/run/lease.h"
 #include "cli/run/variables.h"
@@ -10,7 +14,17 @@ struct plan {
     struct config *config;
     const struct operator_config *who;
     struct account account;
+    struct shell shell;
+    struct saved_flags saved;
     struct lease lease;
+    char *project, *state; /* See cli/home/project.h. */
+    int state_lock;
+    struct home home;
+    struct timespec home_filled;
+    struct home_rules rules;
+    struct recipe recipe;
+    json_t *git_shorthands;
+    struct environment found; /* PATH, and the toolchains' variables. */
     struct view view;
     struct git_watch git;
     struct environment asked; /* From --env. */

@@ -3,6 +3,8 @@
  *
  *   tower run (job.c)  <== link ==>  process 1 of the sandbox  --fork-->  the command
  */
+#include "cli/home/elsewhere.h"
+#include "cli/recipe/apply.h"
 #include "cli/run/blueprint.h"
 #include "cli/run/job.h"
 #include "cli/run/summary.h"
@@ -57,12 +59,27 @@ static int run_command(struct invocation *call, struct plan *plan, struct job *j
     const json_t *started = plan->lease.started;
     struct runtime_access access = {json_text_at(started, "gateway"),
                                     json_text_at(started, "token")};
+    AUTO(words_free) char **words = recipe_command(&plan->recipe, &access, call->args);
 
     plan_environment(plan, &access, &environment);
     job->link = TAKE_FD(plan->lease.link);
     return job_run(job, plan->lease.devpts,
-                   &(struct job_words){call->args, environment.entries, plan->not_found_hint},
+                   &(struct job_words){words, environment.entries, plan->not_found_hint},
                    &call->error);
+}
+
+static void print_summary(struct invocation *call, const struct plan *plan, json_t *report)
+{
+    json_t *unasked = json_array();
+
+    for (size_t i = 0; i < plan->recipe.unasked.count; i++)
+        json_array_append_new(unasked, json_string(plan->recipe.unasked.items[i]));
+    json_object_set_new(report, "unasked", unasked);
+    json_object_set_new(report, "kept_elsewhere",
+                        home_list_written(&plan->home, &plan->rules, plan->home_filled));
+    summary_print(stderr, report,
+                  &(struct summary_context){&call->layout, plan->who,
+                                            json_text_at(report, "sandbox"), plan->config});
 }
 
 /* The service finishes up whether or not anyone waits, so a signal may cut this short. */
@@ -85,9 +102,7 @@ static int finish_run(struct invocation *call, struct plan *plan, struct job *jo
     const char *why = json_text_at(report, "why");
     print_warnings(report);
     if (!flag_given(call, "quiet"))
-        summary_print(stderr, report,
-                      &(struct summary_context){&call->layout, plan->who,
-                                                json_text_at(report, "sandbox"), plan->config});
+        print_summary(call, plan, report);
     if (json_is_true(json_object_get(report, "failed")))
         return error_set(&call->error, ECANCELED, "%s", why);
     if (why)
@@ -131,10 +146,12 @@ COMMAND(run) = {
     .unprivileged = true,
     .summary = "Run a command that can reach only the gateway",
     .details = "The command runs unprivileged, with a token made for this run. It sees the\n"
-               "system's folders read-only, the working folder writable, and a private home, /tmp\n"
-               "and /run. Its environment is clean. Afterwards, whatever was refused is listed\n"
-               "with its fix. The exit status is the command's.",
-    .example = "tower run --ro ~/.gitconfig -- curl https://github.com",
+               "system's folders, its own install and your toolchains read-only, the working\n"
+               "folder writable, a home of its own that is kept, and a private /tmp and /run.\n"
+               "Its environment is clean. Afterwards, whatever was refused is listed with its\n"
+               "fix. The exit status is the command's. Flags can be saved in\n"
+               "~/.config/tower/run.yaml.",
+    .example = "tower run --ro ~/notes -- make test",
     .flags =
         (const struct flag[]){
             {"operator", "NAME",
@@ -144,6 +161,8 @@ COMMAND(run) = {
             {"ro", "PATH", "Also share this folder or file, read-only", .repeats = true},
             {"rw", "PATH", "Also share this folder or file, writable", .repeats = true},
             {"env", "NAME[=VALUE]", "Pass on or set a variable", .repeats = true},
+            {"recipe", "NAME|FILE|none", "How to set the program up (default: by its name)"},
+            {"home", "DIR|none", "Its home (default: one kept for this operator and project)"},
             {"quiet", NULL, "Print no summary or advice"},
             {0},
         },

@@ -3,38 +3,11 @@
 #include "common/command_link.h"
 #include "common/memory.h"
 
-#define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
-
 static const char *const of_terminal[] = {"TERM", "COLORTERM"};
 static const char *const inherited[] = {
     "NO_COLOR",   "TZ",          "LANG",        "LANGUAGE",   "LC_ALL",  "LC_CTYPE",
     "LC_COLLATE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME",
 };
-
-static bool lists(const char *path, const char *folder)
-{
-    AUTO(free) char *whole = xasprintf("%s:", path);
-    AUTO(free) char *entry = xasprintf(":%s:", folder);
-
-    return strstr(whole, entry) != NULL;
-}
-
-static void set_path(struct environment *environment, const struct view *view)
-{
-    const char *callers = getenv("PATH");
-    AUTO(free) char *candidates = xasprintf("%s:" SYSTEM_PATH, callers ? callers : "");
-    AUTO(buffer_release) struct buffer path = {0};
-    char *rest = candidates;
-
-    for (const char *folder; (folder = strsep(&rest, ":"));) {
-        AUTO(free) char *real = folder[0] == '/' ? realpath(folder, NULL) : NULL;
-
-        if (real && view_find(view, real) && !lists(buffer_string(&path), folder))
-            buffer_printf(&path, ":%s", folder);
-    }
-    buffer_consume(&path, buffer_len(&path) > 0);
-    environment_set(environment, "PATH", buffer_string(&path));
-}
 
 static void inherit(struct environment *environment, const char *const *names, size_t count)
 {
@@ -56,7 +29,6 @@ void variables_add_basics(struct environment *environment, const struct view *vi
 {
     variables_add_terminal(environment);
     inherit(environment, inherited, ARRAY_LEN(inherited));
-    set_path(environment, view);
     environment_set(environment, "HOME", account->home);
     environment_set(environment, "USER", account->name);
     environment_set(environment, "LOGNAME", account->name);

@@ -4,7 +4,7 @@
 #include "cli/environment.h"
 #include "cli/run/view.h"
 
-/* Who and where the command is, the terminal, the language, and the part of PATH that it sees. */
+/* Who and where the command is, the terminal and the language. */
 void variables_add_basics(struct environment *environment, const struct view *view,
                           const struct account *account);
 

@@ -125,6 +125,17 @@ static bool follows_link_in(const char *path, const char *folder)
     return false;
 }
 
+int view_refuse_planted(const struct view *view, const char *path, struct error *error)
+{
+    AUTO(free) char *real = realpath(path, NULL);
+
+    if (!follows_link_in(path, view->workdir))
+        return 0;
+    return error_set(error, EINVAL,
+                     "%s follows a link in the working folder. To share %s, name it directly", path,
+                     real ?: "where it leads");
+}
+
 int view_share(struct view *view, const char *path, enum share_mode mode, struct error *error)
 {
     AUTO(free) char *spelled = path_as_spelled(path);
@@ -140,11 +151,8 @@ int view_share(struct view *view, const char *path, enum share_mode mode, struct
         return error_set(error, EINVAL,
                          "cannot share %s: the sandbox has a /proc, /sys, /dev and /run of its own",
                          real);
-    /* An earlier run may have planted that link. */
-    if (follows_link_in(path, view->workdir))
-        return error_set(error, EINVAL,
-                         "%s follows a link in the working folder. To share %s, name it directly",
-                         path, real);
+    if (view_refuse_planted(view, path, error) < 0)
+        return -EINVAL;
 
     if (strcmp(real, "/") == 0)
         share_root(view, mode);
@@ -154,13 +162,13 @@ int view_share(struct view *view, const char *path, enum share_mode mode, struct
     return 0;
 }
 
-static bool holds_a_home(const char *folder, const struct account *account)
+bool view_holds_a_home(const char *folder, const struct account *account)
 {
     AUTO(free) char *sibling = xasprintf("/home/%s", strrchr(folder, '/') + 1);
     const struct passwd *entry = getpwuid(account->uid);
 
     return lies_in("/root", folder) || lies_in("/home", folder) || lies_in(sibling, folder) ||
-           (entry && lies_in(entry->pw_dir, folder));
+           lies_in(account->home, folder) || (entry && lies_in(entry->pw_dir, folder));
 }
 
 int view_start(struct view *view, const char *named, const struct account *account,
@@ -179,7 +187,7 @@ int view_start(struct view *view, const char *named, const struct account *accou
         return error_set(error, errno, "cannot work in %s: %m", named ? named : "this folder");
     if (!S_ISDIR(status.st_mode))
         return error_set(error, ENOTDIR, "cannot work in %s: %m", view->workdir);
-    if (!named && holds_a_home(view->workdir, account))
+    if (!named && view_holds_a_home(view->workdir, account))
         return error_set(error, EPERM,
                          "the working folder is %s, which would give the sandbox a home folder "
                          "with its keys and start-up files. Change to a project's folder, or ask "
@@ -188,6 +196,27 @@ int view_start(struct view *view, const char *named, const struct account *accou
 
     bool enterable = account_may_path(account, view->workdir, X_OK);
     return view_share(view, view->workdir, enterable ? SHARE_WRITE : SHARE_EMPTY, error);
+}
+
+void view_close_parent(struct view *view, const char *project)
+{
+    static const char *const temporary[] = {"/tmp", "/var/tmp", "/run", "/dev/shm"};
+    AUTO(free) char *parent = xstrndup(project, strrchr(project, '/') - project);
+
+    for (size_t i = 0; i < view->share_count; i++)
+        if (path_within(parent, view->shares[i].path))
+            return;
+    for (size_t i = 0; i < ARRAY_LEN(temporary); i++)
+        if (path_within(parent, temporary[i]) && strcmp(parent, temporary[i]) != 0)
+            insert_share(view, parent, NULL, SHARE_FRAME, false);
+}
+
+bool view_is_behind_link(const struct view *view, const char *path)
+{
+    for (size_t i = 0; i < view->link_count; i++)
+        if (path_within(path, view->links[i].path))
+            return true;
+    return false;
 }
 
 static void push_guard(struct view *view, char *path, enum guard_kind kind)

@@ -9,6 +9,7 @@ enum share_mode {
     SHARE_WRITE,
     SHARE_EMPTY,  /* Stands in for a working folder that the user may not enter. */
     SHARE_MEMORY, /* A home that is empty at first, and gone afterwards. */
+    SHARE_FRAME,  /* A read-only folder that only holds other shares. */
 };
 
 /* A file or folder in the sandbox. Neither path has a link in it. */
@@ -52,6 +53,17 @@ int view_start(struct view *view, const char *named, const struct account *accou
 
 int view_share(struct view *view, const char *path, enum share_mode mode, struct error *error);
 
+/* Fails for a path that follows a link in the working folder: an earlier run may have planted it.
+ */
+int view_refuse_planted(const struct view *view, const char *path, struct error *error);
+
+/* Whether the folder is someone's home, or lies above one. */
+bool view_holds_a_home(const char *folder, const struct account *account);
+
+/* Makes the folder around the project read-only where it would be in memory, so that a write to
+ * "../task" fails instead of being lost. */
+void view_close_parent(struct view *view, const char *project);
+
 /* A read-only share like /usr: the path is taken as it is, and not searched for sockets. */
 void view_share_system(struct view *view, const char *path);
 
@@ -60,6 +72,8 @@ void view_keep_home(struct view *view, const char *source);
 
 /* Makes a link inside, unless the path lies in a share of the host's or behind another link. */
 void view_link(struct view *view, const char *path, const char *target);
+
+bool view_is_behind_link(const struct view *view, const char *path);
 
 /* Guards the path both as it is spelled and where its links lead. */
 void view_guard(struct view *view, const char *path, enum guard_kind kind);

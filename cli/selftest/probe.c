@@ -113,7 +113,7 @@ int probe_start(struct probe *probe, const char *operator_name, struct error *er
         dup2(orders[0], STDIN_FILENO);
         dup2(answers[1], STDOUT_FILENO);
         execl(tower, tower, "run", "--quiet", "--operator", operator_name, "--workdir", "work",
-              "--ro", tower, "--", tower, "selftest-probe", NULL);
+              "--user", "65534", "--ro", tower, "--", tower, "selftest-probe", NULL);
         _exit(EXIT_FAILURE);
     }
     close(orders[0]);

@@ -18,6 +18,8 @@
 #include "common/log.h"
 #include "common/memory.h"
 
+#define NOBODY 65534
+#define STATE_FOLDER "/run/state"
 #define CHATTER_FILE "chatter"
 #define MAX_CHATTER (64 * 1024)
 #define MAX_WORDS 12
@@ -68,6 +70,9 @@ static int furnish_files(const char *folder)
         mount("bpf", "/sys/fs/bpf", "bpf", 0, "mode=700") < 0)
         return -1;
     umask(022);
+    if (mkdir(STATE_FOLDER, 0700) < 0 || chown(STATE_FOLDER, NOBODY, NOBODY) < 0 ||
+        setenv("XDG_STATE_HOME", STATE_FOLDER, 1) < 0)
+        return -1;
     return mkdir(folder, 0755) < 0 || chdir(folder) < 0 ? -1 : mkdir("work", 0755);
 }
 

@@ -87,13 +87,7 @@ static int read_root(struct reader *reader, yaml_node_t *node, void *target)
         {0},
     };
 
-    /* First, so that a newer file is refused for its version and not for its keys. */
-    yaml_node_t *version = reader_find(reader, node, "version");
-    reader->key = "version";
-    if (version && read_version(reader, version, NULL) < 0)
-        return -EINVAL;
-    reader->key = "the file";
-    return read_mapping(reader, node, keys, target);
+    return read_versioned(reader, node, keys, target);
 }
 
 struct slice *config_keep_file(struct config *config, const char *path, struct slice text)

@@ -4,8 +4,6 @@
 
 #include "common/memory.h"
 
-#define PRESET_VERSION "1"
-
 static const struct builtin {
     const char *name;
     struct slice text;
@@ -56,21 +54,6 @@ int preset_include(struct reader *reader, yaml_node_t *node, read_fn read, void 
         return r;
     return strpbrk(name, "./") ? include_file(reader, node, read, target)
                                : include_builtin(reader, node, name, read, target);
-}
-
-int read_preset_version(struct reader *reader, yaml_node_t *node, void *target)
-{
-    const char *version;
-    int r = read_string(reader, node, &version);
-
-    (void)target;
-    if (r == 0 && strcmp(version, PRESET_VERSION) != 0)
-        return reader_fail(
-            reader, node,
-            "this preset has version %.20s, and this Tower reads version " PRESET_VERSION
-            ". Upgrade Tower, or correct the version.",
-            version);
-    return r;
 }
 
 void *preset_join(struct reader *reader, const void *own, size_t own_count, const void *inherited,

@@ -96,13 +96,9 @@ static int read_usage(struct reader *reader, yaml_node_t *node, void *target)
 
 static int read_preset_file(struct reader *reader, yaml_node_t *node, void *target)
 {
-    static const struct key keys[] = {WHOLE_KEY("version", read_preset_version), SETTINGS, {0}};
+    static const struct key keys[] = {WHOLE_KEY("version", read_first_version), SETTINGS, {0}};
 
-    /* First, so that a newer file is refused for its version and not for its keys. */
-    yaml_node_t *version = reader_find(reader, node, "version");
-    if (version && read_preset_version(reader, version, NULL) < 0)
-        return -EINVAL;
-    return read_mapping(reader, node, keys, target);
+    return read_versioned(reader, node, keys, target);
 }
 
 static int read_preset(struct reader *reader, yaml_node_t *node, void *target)

@@ -191,6 +191,23 @@ int read_mapping(struct reader *reader, yaml_node_t *node, const struct key *key
     return r < 0 ? r : 0;
 }
 
+int read_versioned(struct reader *reader, yaml_node_t *node, const struct key *keys, void *target)
+{
+    yaml_node_t *version = reader_find(reader, node, keys->name);
+    int r = version ? read_under(reader, keys->name, version, keys->read, target) : 0;
+
+    return r < 0 ? r : read_mapping(reader, node, keys, target);
+}
+
+int read_pairs(struct reader *reader, yaml_node_t *node, read_pair_fn read, void *target)
+{
+    int r = check_mapping(reader, node);
+
+    for (size_t i = 0; r == 0 && i < pair_count(node); i++)
+        r = read(reader, key_at(reader, node, i), value_at(reader, node, i), target);
+    return r;
+}
+
 static char *make_array(struct reader *reader, size_t count, size_t size, void *array)
 {
     char *elements = reader_alloc(reader, count * size);

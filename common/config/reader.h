@@ -55,6 +55,16 @@ int read_list(struct reader *reader, yaml_node_t *node, read_fn read, size_t siz
 int read_named(struct reader *reader, yaml_node_t *node, read_fn read, size_t size, void *array,
                size_t *count);
 
+/* A mapping whose keys are any text. */
+typedef int (*read_pair_fn)(struct reader *reader, yaml_node_t *key, yaml_node_t *value,
+                            void *target);
+int read_pairs(struct reader *reader, yaml_node_t *node, read_pair_fn read, void *target);
+
+/* As read_mapping(), for a document whose first key is "version". That is read first, so that a
+ * newer file is refused for its version and not for its keys. */
+int read_versioned(struct reader *reader, yaml_node_t *node, const struct key *keys, void *target);
+int read_first_version(struct reader *reader, yaml_node_t *node, void *unused); /* Only 1. */
+
 /* Never empty, because an empty list of limits would read as none and mean all. */
 struct string_list {
     const char **items;

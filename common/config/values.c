@@ -21,6 +21,20 @@ int read_string(struct reader *reader, yaml_node_t *node, void *target)
     return 0;
 }
 
+int read_first_version(struct reader *reader, yaml_node_t *node, void *unused)
+{
+    const char *version;
+    int r = read_string(reader, node, &version);
+
+    (void)unused;
+    if (r == 0 && strcmp(version, "1") != 0)
+        return reader_fail(reader, node,
+                           "this file has version %.20s, and this Tower reads version 1. Upgrade "
+                           "Tower, or correct the version.",
+                           version);
+    return r;
+}
+
 int read_strings(struct reader *reader, yaml_node_t *node, void *target)
 {
     struct string_list *list = target;

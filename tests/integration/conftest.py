@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.desk import Desk, Developer
 from support.instance import Instance
 from support.network import RemoteHost
 from support.pki import Authority
@@ -82,6 +83,21 @@ def make_user():
     yield make
     for each in made:
         each.remove()
+
+
+@pytest.fixture(scope="module")
+def desk(remote, authority):
+    with Desk(remote, authority) as desk:
+        desk.start()
+        yield desk
+
+
+@pytest.fixture
+def dev(desk):
+    """A new user whom the desk's instance lists."""
+    developer = Developer(desk)
+    yield developer
+    developer.remove()
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ FRESH_HOST = r"""
     rm -rf /etc/tower /var/lib/tower /root/tower.key
     cat /run/box-hosts >/etc/hosts
     cat "$AUTHORITY" >>/etc/ssl/certs/ca-certificates.crt
-    printf '#!/bin/sh\ncurl -sS -u "$ANTHROPIC_API_KEY:" $ANTHROPIC_BASE_URL/agent >note\n' \
+    printf '#!/bin/sh\ncurl -sS -u "$ANTHROPIC_AUTH_TOKEN:" $ANTHROPIC_BASE_URL/agent >note\n' \
         >/usr/local/bin/claude
     chmod 755 /usr/local/bin/claude
     mount -t tmpfs -o mode=755 tmpfs /home

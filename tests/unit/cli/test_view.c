@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "cli/run/variables.h"
+#include "cli/run/view.h"
 #include "common/file.h"
 #include "common/memory.h"
 #include "tests/unit/unit.h"
@@ -105,16 +105,6 @@ static void sharing_the_root_leaves_out_the_sandboxs_own_folders(void **state)
     assert_null(view_find(&f->view, "/tmp/other"));
 }
 
-static void path_keeps_what_the_sandbox_sees_once(void **state)
-{
-    struct fixture *f = *state;
-    AUTO(environment_release) struct environment environment = {0};
-
-    setenv("PATH", ":.:/root:/usr/bin:/absent:/usr/bin", true);
-    variables_add_basics(&environment, &f->view, &f->account);
-    assert_string_equal(environment_get(&environment, "PATH"), "/usr/bin:/usr/local/bin:/bin");
-}
-
 #define WITH_FIXTURE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -126,7 +116,6 @@ int main(void)
         WITH_FIXTURE(nothing_is_shared_through_a_link_in_the_working_folder),
         WITH_FIXTURE(a_guard_covers_a_link_and_its_target),
         WITH_FIXTURE(sharing_the_root_leaves_out_the_sandboxs_own_folders),
-        WITH_FIXTURE(path_keeps_what_the_sandbox_sees_once),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

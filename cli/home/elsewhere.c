@@ -1,0 +1,114 @@
+#include "cli/home/elsewhere.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "common/memory.h"
+
+/* Of each older folder. It was named when it was made, and the run's end must not wait for it. */
+#define MAX_LOOKS 20000
+#define MAX_DEPTH 32
+
+DEFINE_AUTO(DIR *, closedir)
+
+struct survey {
+    const struct home *home;
+    const struct home_rules *rules;
+    struct timespec since;
+    unsigned looks_left;
+    json_t *written;
+};
+
+static DIR *open_folder(int parent, const char *name)
+{
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+    return fd < 0 ? NULL : fdopendir(fd);
+}
+
+static const char *next_name(DIR *folder)
+{
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            return entry->d_name;
+    return NULL;
+}
+
+static bool has_changed(struct survey *survey, int parent, const char *name, unsigned depth)
+{
+    struct timespec since = survey->since;
+    struct stat status;
+
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    if (status.st_ctim.tv_sec != since.tv_sec ? status.st_ctim.tv_sec > since.tv_sec
+                                              : status.st_ctim.tv_nsec >= since.tv_nsec)
+        return true;
+
+    AUTO(closedir)
+    DIR *folder = S_ISDIR(status.st_mode) && depth < MAX_DEPTH ? open_folder(parent, name) : NULL;
+    for (const char *inner; survey->looks_left > 0 && (inner = next_name(folder));) {
+        survey->looks_left--;
+        if (has_changed(survey, dirfd(folder), inner, depth + 1))
+            return true;
+    }
+    return false;
+}
+
+enum placing { PLACED_BY_RUN, PLACED_BY_TOWER, LEADS_TO_SHARE };
+
+static enum placing placing_of(const struct view *view, const char *inside)
+{
+    enum placing placing = PLACED_BY_RUN;
+
+    for (size_t i = 0; i < view->share_count + view->link_count; i++) {
+        const char *path =
+            i < view->share_count ? view->shares[i].path : view->links[i - view->share_count].path;
+
+        if (strcmp(path, inside) == 0)
+            return PLACED_BY_TOWER;
+        if (path_within(path, inside))
+            placing = LEADS_TO_SHARE;
+    }
+    return placing;
+}
+
+/* `below` is "" for the home itself. */
+static void survey_folder(struct survey *survey, DIR *folder, const char *below)
+{
+    const struct home *home = survey->home;
+
+    for (const char *name; (name = next_name(folder));) {
+        AUTO(free) char *relative = xasprintf("%s/%s", below, name);
+        AUTO(free) char *inside = xasprintf("%s%s", home->path, relative);
+        AUTO(free) char *kept = xasprintf("%s%s", home->source, relative);
+        enum placing placing = placing_of(home->view, inside);
+        bool is_for_programs =
+            !*below && (*name == '.' ? !patterns_match(&survey->rules->noticed, name, 0)
+                                     : patterns_match(&survey->rules->caches, name, 0));
+
+        if (is_for_programs && !path_within(home->view->workdir, inside))
+            continue;
+        survey->looks_left = MAX_LOOKS;
+        if (placing == LEADS_TO_SHARE) {
+            AUTO(closedir) DIR *inner = open_folder(dirfd(folder), name);
+
+            survey_folder(survey, inner, relative);
+        } else if (placing == PLACED_BY_RUN && has_changed(survey, dirfd(folder), name, 0)) {
+            json_array_append_new(survey->written,
+                                  json_pack("{s:o,s:o}", "path", text_to_json(slice_of(inside)),
+                                            "kept", text_to_json(slice_of(kept))));
+        }
+    }
+}
+
+json_t *home_list_written(const struct home *home, const struct home_rules *rules,
+                          struct timespec since)
+{
+    struct survey survey = {home, rules, since, .written = json_array()};
+    AUTO(closedir) DIR *folder = home->source ? open_folder(home->folder, ".") : NULL;
+
+    survey_folder(&survey, folder, "");
+    return survey.written;
+}
