@@ -1,11 +1,11 @@
 # `make fuzz` runs each libFuzzer target in turn: make fuzz FUZZ=head FUZZ_SECONDS=60
 # An input that broke one is kept in build/fuzz/; `build/fuzz/TARGET FILE` runs it again.
 
-FUZZ ?= head chunks client_hello frame redactor gzip websocket meter
+FUZZ ?= head chunks client_hello frame redactor gzip websocket meter screen
 FUZZ_SECONDS ?= 600
 
 PROPERTIES := $(filter-out %/entry.c,$(wildcard tests/fuzz/*.c))
-FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard gateway/http/*.c gateway/reply/*.c) \
+FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard gateway/http/*.c gateway/reply/*.c cli/screen/*.c) \
 	$(addprefix common/,address.c frame.c url_path.c)
 LLHTTP := $(addprefix $(BUILD)/llhttp/,llhttp.o api.o http.o)
 
@@ -14,7 +14,8 @@ $(BUILD)/llhttp/%.o: /usr/share/llhttp/%.c
 	@mkdir -p $(@D)
 	@$(CC) -O1 -fPIE -w -DLLHTTP_STRICT_MODE=1 -I/usr/share/include/llhttp -c $< -o $@
 
-$(BUILD)/sanitized/tests/unit/gateway/test_properties: $(PROPERTIES:%.c=$(BUILD)/sanitized/%.o) $(LLHTTP)
+$(BUILD)/sanitized/tests/unit/gateway/test_properties: $(PROPERTIES:%.c=$(BUILD)/sanitized/%.o) $(LLHTTP) \
+	$(call objects,cli/screen,sanitized)
 
 $(BUILD)/fuzz/objects/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)

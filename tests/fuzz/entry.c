@@ -21,6 +21,7 @@ static const struct {
     {"gzip", &gzip_property},
     {"websocket", &websocket_property},
     {"meter", &meter_property},
+    {"screen", &screen_property},
 };
 
 static const struct property *chosen;

@@ -29,7 +29,7 @@ static struct slice any_piece(struct slice text)
 /* Replaces up to two bytes with nothing, a delimiter, any byte or a piece of some seed. */
 static void mutate(struct buffer *text)
 {
-    static const char delimiters[] = "\r\n\t :;,\"\\%/.0{}[]\0";
+    static const char delimiters[] = "\r\n\t :;,\"\\%/.0{}[]\033\a\030\x9d\xc2\0";
     struct slice old = buffer_slice(text);
     struct buffer changed = {0};
     size_t at = below(old.len + 1), kind = below(4);
@@ -82,8 +82,9 @@ static void holds(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        PROPERTY(head),     PROPERTY(chunks), PROPERTY(client_hello), PROPERTY(frame),
-        PROPERTY(redactor), PROPERTY(gzip),   PROPERTY(websocket),    PROPERTY(meter),
+        PROPERTY(head),      PROPERTY(chunks),   PROPERTY(client_hello),
+        PROPERTY(frame),     PROPERTY(redactor), PROPERTY(gzip),
+        PROPERTY(websocket), PROPERTY(meter),    PROPERTY(screen),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
