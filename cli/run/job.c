@@ -11,7 +11,7 @@
 #include "common/memory.h"
 #include "common/packet.h"
 
-#define FOREGROUND_CHECK_MS 100
+#define KEYBOARD_CHECK_MS 100
 
 static const int not_forwarded[] = {
     SIGCHLD, SIGTTIN, SIGTTOU, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS, SIGTRAP,
@@ -122,7 +122,7 @@ static void stop_alongside(struct job *job, int stop_signal)
     struct pollfd news = {job->link, POLLIN};
     sigset_t pending;
 
-    pump_step(&job->terminal.screen);
+    screen_leave(&job->terminal.screen);
     terminal_give_back(&job->terminal);
     signal_self(job, SIGTSTP);
     job->terminal.typed_signal = 0;
@@ -134,6 +134,7 @@ static void stop_alongside(struct job *job, int stop_signal)
     if (!outdated)
         deliver_pending(SIGTSTP);
     fcntl(news.fd, F_SETFL, 0);
+    screen_return(&job->terminal.screen);
 
     /* With no shell to continue it, the kernel does not stop a job for SIGTSTP. */
     sigpending(&pending);
@@ -167,7 +168,7 @@ static void relay_terminal(struct job *job, const struct pollfd *waits)
     struct terminal *terminal = &job->terminal;
 
     if (waits[WAIT_SCREEN].revents)
-        pump_step(&terminal->screen);
+        screen_step(&terminal->screen);
     if (!waits[WAIT_KEYS].revents)
         return;
     terminal_relay_keys(terminal);
@@ -179,18 +180,18 @@ static void relay_terminal(struct job *job, const struct pollfd *waits)
 
 static int relay_once(struct job *job, struct error *error)
 {
-    bool in_background = terminal_take(&job->terminal);
+    bool checks_again = terminal_take(&job->terminal);
     struct pollfd waits[WAIT_STREAMS + STREAM_COUNT] = {
         [WAIT_SIGNALS] = {job->signals, POLLIN},
         [WAIT_LINK] = {job->link, POLLIN},
         [WAIT_KEYS] = job->terminal.raw ? pump_wait(&job->terminal.keys) : (struct pollfd){-1},
-        [WAIT_SCREEN] = pump_wait(&job->terminal.screen),
+        [WAIT_SCREEN] = screen_wait(&job->terminal.screen),
         [WAIT_FEED] = feed_wait(&job->streams.feed),
     };
 
     for (int fd = 0; fd < STREAM_COUNT; fd++)
         waits[WAIT_STREAMS + fd] = pump_wait(&job->streams.pumps[fd]);
-    if (poll(waits, ARRAY_LEN(waits), in_background ? FOREGROUND_CHECK_MS : -1) < 0)
+    if (poll(waits, ARRAY_LEN(waits), checks_again ? KEYBOARD_CHECK_MS : -1) < 0)
         return errno == EINTR ? 0 : error_set(error, errno, "cannot wait for the command: %m");
 
     if (waits[WAIT_SIGNALS].revents) {
@@ -209,19 +210,21 @@ static int relay_once(struct job *job, struct error *error)
 /* A reader that has stalled can hold this up, so a signal ends it. */
 static void drain_output(struct job *job)
 {
+    struct screen *screen = &job->terminal.screen;
     struct pump *pumps[] = {
-        &job->terminal.screen,
         &job->streams.pumps[STDOUT_FILENO],
         &job->streams.pumps[STDERR_FILENO],
     };
 
     for (;;) {
-        struct pollfd waits[1 + ARRAY_LEN(pumps)] = {{job->signals, POLLIN}};
-        bool left = false;
+        screen_drain(screen);
+
+        struct pollfd waits[2 + ARRAY_LEN(pumps)] = {{job->signals, POLLIN}, screen_wait(screen)};
+        bool left = screen_is_open(screen);
 
         for (size_t i = 0; i < ARRAY_LEN(pumps); i++) {
             pump_drain(pumps[i]);
-            waits[1 + i] = pump_wait(pumps[i]);
+            waits[2 + i] = pump_wait(pumps[i]);
             left |= pump_is_open(pumps[i]);
         }
         if (!left || (poll(waits, ARRAY_LEN(waits), -1) > 0 && job_hear_signal(job)))

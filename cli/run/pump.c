@@ -23,6 +23,7 @@ void pump_open(struct pump *pump, int from, int to)
 {
     pump->from = from;
     pump->to = to;
+    pump->answers = NULL;
     pump->start = pump->end = 0;
 }
 
@@ -46,9 +47,14 @@ struct slice pump_step(struct pump *pump)
 
     if (pump->start == pump->end) {
         count = read_now(pump->from, pump->data, sizeof(pump->data));
+        fresh.len = count > 0 ? count : 0;
+        if (pump->answers)
+            fresh.len = answer_filter_apply(pump->answers, pump->data, fresh.len);
         pump->start = 0;
-        pump->end = fresh.len = count > 0 ? count : 0;
+        pump->end = fresh.len;
     }
+    if (count > 0 && pump->end == 0)
+        return fresh;
     if (count > 0)
         count = write_now(pump->to, pump->data + pump->start, pump->end - pump->start);
 

@@ -4,10 +4,12 @@
 
 #include <poll.h>
 
+#include "cli/screen/answers.h"
 #include "common/slice.h"
 
 struct pump {
     int from, to; /* Both -1 once it has ended. */
+    struct answer_filter *answers; /* For keys; else NULL. */
     size_t start, end;
     char data[64 * 1024];
 };

@@ -4,14 +4,19 @@
 #include <termios.h>
 
 #include "cli/run/pump.h"
+#include "cli/screen/screen.h"
 #include "common/error.h"
 
 struct terminal {
-    struct pump keys, screen; /* Closed if no standard descriptor is a terminal. */
-    int inside;               /* The command's end, until it is handed over; or -1. */
+    struct pump keys; /* Closed, as is the screen, if no standard descriptor is a terminal. */
+    struct answer_filter answers;
+    struct screen screen;
+    int inside; /* The command's end, until it is handed over; or -1. */
+    int probe;  /* The same end, non-blocking. It also keeps the screen from hanging up. */
     struct termios callers_modes;
     bool is_input;    /* Standard input is the terminal. */
     bool interactive; /* So is standard output. */
+    bool piped;       /* Standard output leads to a program, which may want the keys itself. */
     bool raw;
     int typed_signal; /* What the last key stood for, such as SIGINT for Ctrl-C; else 0. */
 };
@@ -19,7 +24,7 @@ struct terminal {
 int terminal_open(struct terminal *terminal, int devpts, struct error *error);
 
 /* Makes the caller's terminal raw if the command wants keys and this job is in the foreground.
- * Gives true while it waits for the foreground, which no signal announces. */
+ * Gives true while it waits for either of those, if no signal will announce it. */
 bool terminal_take(struct terminal *terminal);
 void terminal_give_back(struct terminal *terminal);
 

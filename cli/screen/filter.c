@@ -8,6 +8,8 @@ enum { C1_FIRST = 0x80, NOT_ASCII = 0xa0, C1_TO_ESCAPE = 0x40 };
 
 /* OSC, DCS, APC, PM, SOS, and the title of screen and tmux. */
 #define STRING_OPENERS "]P_^Xk"
+#define C1_OPENERS "\x90\x98\x9b\x9d\x9e\x9f"
+#define TERMINATOR "\033\\"
 
 /* Terminals and their plug-ins start a file transfer on seeing these: trzsz's, then ZMODEM's as
  * they show once their CAN is gone. */
@@ -45,6 +47,15 @@ static bool holds_trigger(struct slice sequence)
     return false;
 }
 
+/* A terminal that does not read UTF-8 sees the start of a sequence inside such a character. */
+static bool may_open_sequence(const struct screen_filter *filter, struct slice character)
+{
+    for (size_t i = 1; filter->may_be_eight_bit && i < character.len; i++)
+        if (strchr(C1_OPENERS, character.ptr[i]))
+            return true;
+    return false;
+}
+
 static void show_text(struct screen_filter *filter, struct slice bytes, struct buffer *out)
 {
     if (would_complete_trigger(filter, bytes.ptr[0])) {
@@ -52,6 +63,8 @@ static void show_text(struct screen_filter *filter, struct slice bytes, struct b
         remember(filter, ' ');
     }
     buffer_append(out, bytes);
+    if (may_open_sequence(filter, bytes))
+        buffer_append(out, SLICE(TERMINATOR));
     remember(filter, bytes.ptr[0]);
 }
 
@@ -116,7 +129,7 @@ static void take_in_string(struct screen_filter *filter, unsigned code, struct s
         show_control(filter, code, out);
     } else if (code == 'R' && slice_equal(so_far, SLICE("]"))) {
         filter->state = IN_TEXT; /* The Linux console's reset of colours has no terminator. */
-    } else if (code >= ' ' && code != DEL) {
+    } else if (code >= ' ' && code != DEL && !may_open_sequence(filter, bytes)) {
         extend_sequence(filter, bytes);
     }
 }
@@ -126,7 +139,7 @@ static void take(struct screen_filter *filter, unsigned code, struct slice bytes
                  struct buffer *out)
 {
     if (filter->state == IN_STRING_END && code == '\\') {
-        end_sequence(filter, "\033\\", out);
+        end_sequence(filter, TERMINATOR, out);
         return;
     }
     if (filter->state == IN_STRING_END)
@@ -195,7 +208,7 @@ void screen_filter_feed(struct screen_filter *filter, struct slice printed, stru
             continue;
         }
         give_up_character(filter, out);
-        if (!filter->eight_bit && byte >= 0xc2 && byte <= 0xf4)
+        if (byte >= 0xc2 && byte <= 0xf4)
             filter->character[filter->character_len++] = *at;
         else
             take(filter, byte < NOT_ASCII ? byte : NOT_ASCII, (struct slice){at, 1}, out);
@@ -207,5 +220,5 @@ void screen_filter_finish(struct screen_filter *filter, struct buffer *out)
     give_up_character(filter, out);
     screen_modes_undo(&filter->modes, out);
     buffer_release(&filter->sequence);
-    *filter = (struct screen_filter){.eight_bit = filter->eight_bit};
+    *filter = (struct screen_filter){.may_be_eight_bit = filter->may_be_eight_bit};
 }

@@ -10,7 +10,7 @@
 
 /* Zeroed, it is ready for a terminal that reads UTF-8. */
 struct screen_filter {
-    bool eight_bit; /* The terminal takes each byte from 0x80 to 0x9f for a control. */
+    bool may_be_eight_bit; /* It may take each byte from 0x80 to 0x9f for a control. */
 
     char character[4]; /* The start of one in UTF-8. */
     size_t character_len;

@@ -5,7 +5,8 @@ FUZZ ?= head chunks client_hello frame redactor gzip websocket meter screen
 FUZZ_SECONDS ?= 600
 
 PROPERTIES := $(filter-out %/entry.c,$(wildcard tests/fuzz/*.c))
-FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard gateway/http/*.c gateway/reply/*.c cli/screen/*.c) \
+SCREEN_FILTER := $(addprefix cli/screen/,filter.c harmless.c modes.c)
+FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard gateway/http/*.c gateway/reply/*.c) $(SCREEN_FILTER) \
 	$(addprefix common/,address.c frame.c url_path.c)
 LLHTTP := $(addprefix $(BUILD)/llhttp/,llhttp.o api.o http.o)
 
@@ -15,7 +16,7 @@ $(BUILD)/llhttp/%.o: /usr/share/llhttp/%.c
 	@$(CC) -O1 -fPIE -w -DLLHTTP_STRICT_MODE=1 -I/usr/share/include/llhttp -c $< -o $@
 
 $(BUILD)/sanitized/tests/unit/gateway/test_properties: $(PROPERTIES:%.c=$(BUILD)/sanitized/%.o) $(LLHTTP) \
-	$(call objects,cli/screen,sanitized)
+	$(SCREEN_FILTER:%.c=$(BUILD)/sanitized/%.o)
 
 $(BUILD)/fuzz/objects/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)

@@ -86,6 +86,25 @@ static void filter_all(struct slice input, const struct cutting *cutting, struct
     screen_filter_finish(&filter, out);
 }
 
+/* To a terminal that reads single bytes, whatever a character opens is closed at once. */
+static void check_as_eight_bit(struct slice input)
+{
+    AUTO(buffer_release) struct buffer shown = {0};
+    struct screen_filter filter = {.may_be_eight_bit = true};
+
+    screen_filter_feed(&filter, input, &shown);
+    screen_filter_finish(&filter, &shown);
+
+    const char *at = buffer_string(&shown), *end = at + buffer_len(&shown);
+    for (; at < end; at++) {
+        if (!AMONG((uint8_t)*at, 0x90, 0x98, 0x9b, 0x9d, 0x9e, 0x9f))
+            continue;
+        while ((*at & 0xc0) == 0x80)
+            at++;
+        REQUIRE(strncmp(at, "\033\\", 2) == 0);
+    }
+}
+
 static bool check(struct slice input)
 {
     static const struct cutting uncut = {SIZE_MAX, SIZE_MAX};
@@ -102,6 +121,7 @@ static bool check(struct slice input)
     REQUIRE(slice_equal(buffer_slice(&again), buffer_slice(&shown)));
 
     check_bytes(buffer_slice(&shown));
+    check_as_eight_bit(input);
 
     const char *at = buffer_string(&shown), *end = at + buffer_len(&shown);
     bool has_sequence = false;

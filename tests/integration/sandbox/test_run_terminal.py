@@ -21,9 +21,9 @@ def terminal(shared, workdir):
     opened.hang_up()
 
 
-def start(terminal, line):
+def start(terminal, line, greeting="up\r\n"):
     terminal.type(line + "\n")
-    terminal.expect("up\r\n")
+    terminal.expect(greeting)
     terminal.wait_raw()
 
 
@@ -88,6 +88,28 @@ def test_ctrl_z_stops_and_fg_continues(terminal, ending):
         terminal.expect(f"{word}\r\n{word}\r\n")
     terminal.type("\x04")
     terminal.expect(PROMPT)
+
+
+def test_a_pager_behind_the_run_keeps_the_keyboard(terminal, workdir):
+    (workdir / "pager").write_text("""read -r first; exec </dev/tty
+        before=$(stty -g); stty raw; echo $first; key=$(head -c 1); stty $before
+        touch read; echo "key $key"
+    """)
+    before = terminal.modes()
+    start(terminal, "tower run sh -c 'echo u\"\"p; until test -e read; do sleep 0.05; done' "
+                    "| sh pager", "up\n")
+    terminal.type("q")
+    terminal.expect(f"(?s)key q.*{PROMPT}")
+    assert terminal.modes() == before
+
+
+def test_a_command_in_a_pipeline_that_polls_gets_its_lines(terminal):
+    terminal.type("tower run " + shlex.join(python(
+        "import select, sys; print('u' 'p', flush=True); select.select([0], [], []); "
+        "print(sys.stdin.read().upper())")) + " | cat\n")
+    terminal.expect("up\r\n")
+    terminal.type("typed\r\x04")
+    terminal.expect(f"(?s)TYPED.*{PROMPT}")
 
 
 def test_a_background_job_leaves_the_terminal_alone(terminal):

@@ -22,7 +22,8 @@ class Terminal:
         self.shell = subprocess.Popen(
             ["setsid", "--ctty", "bash", "--norc", "--noediting", "+o", "history", "-i"], cwd=cwd,
             stdin=self.slave, stdout=self.slave, stderr=self.slave,
-            env={"PATH": "/usr/bin:/bin", "PS1": PROMPT, "TERM": "xterm"}, **options)
+            env={"PATH": "/usr/bin:/bin", "PS1": PROMPT, "TERM": "xterm", "LANG": "C.UTF-8"},
+            **options)
         self.expect(PROMPT)
 
     def resize(self, rows, columns):
@@ -46,6 +47,11 @@ class Terminal:
             self.unread += os.read(self.master, 65536).decode(errors="replace")
         seen, self.unread = self.unread[:match.end()], self.unread[match.end():]
         return seen
+
+    def collect(self):
+        """Adds to `unread` what has been printed so far."""
+        while select.select([self.master], [], [], 0)[0]:
+            self.unread += os.read(self.master, 65536).decode(errors="replace")
 
     def command(self, line):
         """Runs a line in the shell and returns what it printed."""

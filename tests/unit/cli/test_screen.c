@@ -1,3 +1,4 @@
+#include "cli/screen/answers.h"
 #include "cli/screen/filter.h"
 #include "common/text.h"
 #include "tests/unit/unit.h"
@@ -192,17 +193,40 @@ TEST(an_endless_string_takes_bounded_memory)
     assert_slice_equal(buffer_slice(&out), "b");
 }
 
-TEST(a_terminal_without_utf_8_gets_no_c1_byte)
+TEST(no_character_opens_a_sequence_in_a_terminal_without_utf_8)
 {
     AUTO(buffer_release) struct buffer out = {0};
-    struct screen_filter filter = {.eight_bit = true};
+    struct screen_filter filter = {.may_be_eight_bit = true};
 
-    screen_filter_feed(&filter,
-                       SLICE("\xc3\x9d"
-                             "52;c;?\a\xe9"),
-                       &out);
+    screen_filter_feed(&filter, SLICE("\303\23552;c;?\a" OSC "0;\303\234\303\23552\a\351"), &out);
     screen_filter_finish(&filter, &out);
-    assert_slice_equal(buffer_slice(&out), "\xc3\xe9");
+    assert_slice_equal(buffer_slice(&out), "\303\235" ST "52;c;?\a" OSC "0;\303\23452\a\351");
+}
+
+TEST(a_private_answer_reaches_the_run_empty)
+{
+    static const char *const cases[][2] = {
+        {"a" OSC "52;c;c2VjcmV0\ab", "a" OSC "52;\ab"},
+        {"\033" OSC "52;;c2VjcmV0" ST "b", "\033" OSC "52;" ST "b"},
+        {OSC "5522;type=read:status=DATA;eA==" ST, OSC "5522;" ST},
+        {"\23552;c;eA==\234\23552;c;eA==\234b", "\23552;\234\23552;\234b"},
+        {"\302\23552;c;eA==\302\234b", "\302\23552;\302\234b"},
+        {OSC "52;typed by chance\rnext", OSC "52;\rnext"},
+        {"\342\200\23552;pasted", "\342\200\23552;pasted"},
+        {OSC "11;rgb:00/00/00\a" CSI "52;1R\033", OSC "11;rgb:00/00/00\a" CSI "52;1R\033"},
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO(buffer_release) struct buffer out = {0};
+        struct answer_filter filter = {0};
+
+        for (const char *typed = cases[i][0]; *typed; typed++) {
+            char key = *typed;
+
+            buffer_append(&out, (struct slice){&key, answer_filter_apply(&filter, &key, 1)});
+        }
+        assert_bytes(&out, cases[i][1], cases[i][0]);
+    }
 }
 
 int main(void)
@@ -214,7 +238,8 @@ int main(void)
         cmocka_unit_test(the_end_leaves_no_sequence_open_and_no_mode_set),
         cmocka_unit_test(a_run_that_continues_gets_its_modes_back),
         cmocka_unit_test(an_endless_string_takes_bounded_memory),
-        cmocka_unit_test(a_terminal_without_utf_8_gets_no_c1_byte),
+        cmocka_unit_test(no_character_opens_a_sequence_in_a_terminal_without_utf_8),
+        cmocka_unit_test(a_private_answer_reaches_the_run_empty),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
