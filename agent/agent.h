@@ -35,6 +35,14 @@ struct agent {
         struct rpc_call **waiting; /* To be answered when the rows are stored. */
         size_t waiting_count;
     } courier;
+
+    struct containers {
+        size_t revocations_sent;
+        uint64_t next_revocations;
+        json_t *known;        /* What has been seen of each, by the id of its cgroup. */
+        uint64_t parent_id;   /* Of the cgroup above them. */
+        json_int_t shortages; /* Of memory below that, as far as they are accounted for. */
+    } containers;
 };
 
 struct pin *agent_find(const struct agent *agent, const char *id);

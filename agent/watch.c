@@ -3,6 +3,8 @@
 #include <linux/rtnetlink.h>
 #include <sys/param.h>
 
+#include "agent/containers/limits.h"
+#include "agent/containers/tokens.h"
 #include "agent/courier.h"
 #include "agent/drops/report.h"
 #include "agent/ledger.h"
@@ -44,6 +46,8 @@ static int on_round(sd_event_source *timer, uint64_t due, void *context)
         report_all_drops(agent);
     }
     sandboxes_offer_listeners(agent);
+    containers_revoke_orphaned_tokens(agent);
+    containers_report_limits(agent);
     courier_run(agent);
     if (agent->unsaved)
         ledger_save(agent);

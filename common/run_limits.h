@@ -11,6 +11,9 @@ enum run_limit { LIMIT_MEMORY, LIMIT_PROCESSES, LIMIT_CPUS, LIMIT_COUNT };
 /* CPU time is counted in microseconds of each period, as the kernel does. */
 #define CPU_PERIOD 100000
 
+/* The format of a warning, from a profile's name, a limit's name and the cause. */
+#define LIMIT_NOT_APPLIED "profiles.%s.limits.%s is not applied: %s"
+
 /* Bytes, processes and CPU time. 0: not set. */
 struct run_limits {
     uint64_t of[LIMIT_COUNT];

@@ -124,7 +124,7 @@ static void note_limits(const struct pin *pin)
     AUTO(json_decref) json_t *hit = json_array();
     json_t *outcome = pin->sandbox->outcome;
 
-    limits_list_hit(pin, hit);
+    limits_list_hit(pin->spec.target, hit);
     json_array_extend(hit, json_object_get(outcome, "limits"));
     if (json_array_size(hit) > 0)
         json_object_set(outcome, "limits", hit);

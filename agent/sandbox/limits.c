@@ -62,8 +62,7 @@ static json_t *warning_for(const struct agent *agent, const struct profile *prof
     if (run_limit_check_host(limit, agent->hierarchy, &cause) == 0)
         error_format(&cause, 0, "", "the kernel refused \"+%s\" in %s/cgroup.subtree_control.",
                      run_limit_controller(limit), agent->hierarchy);
-    return json_sprintf("profiles.%s.limits.%s is not applied: %s", profile->name,
-                        run_limit_name(limit), cause.message);
+    return json_sprintf(LIMIT_NOT_APPLIED, profile->name, run_limit_name(limit), cause.message);
 }
 
 int limits_apply(const struct agent *agent, const struct pin *pin, const struct profile *profile,
@@ -89,10 +88,8 @@ int limits_apply(const struct agent *agent, const struct pin *pin, const struct 
     return 0;
 }
 
-void limits_list_hit(const struct pin *pin, json_t *hit)
+void limits_list_hit(const char *folder, json_t *hit)
 {
-    const char *folder = pin->spec.target;
-
     for (enum run_limit limit = 0; limit < LIMIT_COUNT; limit++) {
         if (cgroup_number(folder, files[limit].counters, files[limit].counter) <
             files[limit].noticeable)

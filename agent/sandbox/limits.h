@@ -11,5 +11,5 @@ void limits_enable_controllers(const struct agent *agent);
 int limits_apply(const struct agent *agent, const struct pin *pin, const struct profile *profile,
                  json_t *reply, struct error *error);
 
-/* Appends a {limit, value} to `hit` for each limit that the sandbox has run into. */
-void limits_list_hit(const struct pin *pin, json_t *hit);
+/* Appends a {limit, value} to `hit` for each limit that the cgroup has run into. */
+void limits_list_hit(const char *folder, json_t *hit);

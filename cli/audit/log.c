@@ -16,7 +16,7 @@
 static const char *const verdicts[] = {"allow", "deny", "synthetic", NULL};
 static const char *const events[] = {"activity.logged", "kernel.drop", "kernel.tamper",
                                      "admin.action",    "run.started", "run.ended",
-                                     "run.disarmed",    NULL};
+                                     "run.disarmed", "container.limit", NULL};
 
 static int add_text(struct invocation *call, json_t *params, const char *name)
 {
@@ -210,8 +210,8 @@ COMMAND(log) = {
             {"verdict", "VERDICT", "allow, deny or synthetic"},
             {"host", "HOST", "Requests and drops to this host; * stands for any text"},
             {"event", "EVENT",
-             "activity.logged, kernel.drop, kernel.tamper, admin.action, run.started, run.ended or "
-             "run.disarmed"},
+             "activity.logged, kernel.drop, kernel.tamper, admin.action, run.started, run.ended, "
+             "run.disarmed or container.limit"},
             {"sandbox", "ID", "Rows of this sandbox"},
             {"provider", "NAME", "Calls to this provider"},
             {"reason", "CODE", "Refusals with this code, such as host_not_allowed"},

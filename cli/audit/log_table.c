@@ -121,6 +121,15 @@ static void describe_run(struct line *line, const json_t *row)
                       text_at(json_array_get(json_object_get(row, "limits"), i), "limit"));
 }
 
+static void describe_container_limit(struct line *line, const json_t *row)
+{
+    line->kind = "limit";
+    line->style = STYLE_WARN;
+    buffer_append(&line->what, SLICE("container"));
+    add_text(&line->what, row, "container");
+    buffer_printf(&line->result, "hit the %s limit", text_at(row, "limit"));
+}
+
 static void describe(struct line *line, const json_t *row)
 {
     static const struct {
@@ -130,7 +139,7 @@ static void describe(struct line *line, const json_t *row)
         {"activity.logged", describe_request}, {"kernel.drop", describe_drop},
         {"kernel.tamper", describe_tamper},    {"admin.action", describe_admin},
         {"run.started", describe_run},         {"run.ended", describe_run},
-        {"run.disarmed", describe_run},
+        {"run.disarmed", describe_run}, {"container.limit", describe_container_limit},
     };
     const char *event = json_text_at(row, "event") ?: "";
 

@@ -3,6 +3,7 @@
 #include <libgen.h>
 
 #include "cli/process.h"
+#include "cli/screen/escort.h"
 #include "cli/stack/network.h"
 #include "cli/vault/enrol.h"
 #include "common/memory.h"
@@ -116,7 +117,7 @@ int compose_run(const struct stack *stack, const char *const *args, struct error
 
     fflush(stdout);
 
-    int r = process_run(argv, NULL);
+    int r = escort_run(argv);
     if (r < 0)
         return error_set(error, -r,
                          "cannot run Docker Compose: %m. Install it; scripts/10-docker.sh does.");

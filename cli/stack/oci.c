@@ -1,6 +1,6 @@
 /* Tower's wrappers around an OCI runtime, which Docker calls in place of runc or runsc:
  *
- *   create   checks and edits config.json, stages keys, runs the runtime, and removes the keys
+ *   create   checks and limits config.json, stages keys, runs the runtime, and removes the keys
  *   start    raises the walls, and only then runs the runtime
  *   delete   revokes the container's token
  *
@@ -10,6 +10,7 @@
 
 #include "cli/command.h"
 #include "cli/process.h"
+#include "cli/stack/limits.h"
 #include "cli/stack/network.h"
 #include "cli/stack/runtime_call.h"
 #include "cli/stack/spec.h"
@@ -27,6 +28,7 @@ struct wrapper {
     struct runtime_call runtime;
     struct stack stack;
     bool pins; /* An agent's container, and not one of Tower's services. */
+    int token_record;
     struct error *error;
 };
 
@@ -48,13 +50,15 @@ static int pass_through(const struct wrapper *wrapper)
 static int prepare_agent(struct wrapper *wrapper, json_t *spec, struct handover *handover)
 {
     AUTO(free) char *url = xasprintf("http://%s", network_gateway(&wrapper->stack.settings).text);
-    const char *id = wrapper->runtime.id, *token_file, *env_file;
+    const char *id = wrapper->runtime.id, *token_file = NULL, *env_file = NULL;
     int r = spec_confine(spec, id, wrapper->runtime.systemd_cgroup, wrapper->error);
 
     if (r == 0)
-        r = tokens_issue(&wrapper->stack, id, spec_user(spec), handover, &token_file, &env_file,
-                         wrapper->error);
-    if (r != 0)
+        r = limits_write(&wrapper->stack, wrapper->runtime.argv[0], spec, wrapper->error);
+    if (r == 0)
+        r = wrapper->token_record = tokens_issue(&wrapper->stack, id, spec_user(spec), handover,
+                                                 &token_file, &env_file, wrapper->error);
+    if (r < 0)
         return r;
     spec_mount_file(spec, token_file, TOKEN_FILE);
     spec_mount_file(spec, env_file, ENV_FILE);
@@ -166,7 +170,7 @@ static void log_for_engine(const char *path, const struct error *error)
 
 static int wrap(struct invocation *call, bool pins)
 {
-    struct wrapper wrapper = {.pins = pins, .error = &call->error};
+    struct wrapper wrapper = {.pins = pins, .token_record = -1, .error = &call->error};
 
     secret_wipe_json();
 
@@ -175,6 +179,7 @@ static int wrap(struct invocation *call, bool pins)
         r = dispatch(&wrapper, &call->layout);
     if (r < 0 && wrapper.runtime.log)
         log_for_engine(wrapper.runtime.log, &call->error);
+    auto_close(&wrapper.token_record);
     auto_stack_release(&wrapper.stack);
     return r;
 }

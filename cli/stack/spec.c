@@ -1,5 +1,7 @@
 #include "cli/stack/spec.h"
 
+#include <inttypes.h>
+
 #include "common/file.h"
 #include "common/memory.h"
 
@@ -158,4 +160,77 @@ void spec_mount_file(json_t *spec, const char *source, const char *destination)
                           json_pack("{s:s,s:s,s:s,s:[s,s,s,s,s]}", "destination", destination,
                                     "type", "bind", "source", source, "options", "bind", "ro",
                                     "nosuid", "nodev", "noexec"));
+}
+
+static const struct {
+    const char *resource, *field;
+} limit_fields[] = {
+    [LIMIT_MEMORY] = {"memory", "limit"},
+    [LIMIT_PROCESSES] = {"pids", "limit"},
+    [LIMIT_CPUS] = {"cpu", "quota"},
+};
+
+uint64_t spec_limit(const json_t *spec, enum run_limit limit)
+{
+    const json_t *resources = json_object_get(json_object_get(spec, "linux"), "resources");
+    json_int_t amount = json_number_at(json_object_get(resources, limit_fields[limit].resource),
+                                       limit_fields[limit].field);
+
+    return amount > 0 ? amount : 0;
+}
+
+static json_t *object_in(json_t *object, const char *key)
+{
+    if (!json_is_object(json_object_get(object, key)))
+        json_object_set_new(object, key, json_object());
+    return json_object_get(object, key);
+}
+
+void spec_set_limit(json_t *spec, enum run_limit limit, uint64_t amount)
+{
+    json_t *resources = object_in(object_in(spec, "linux"), "resources");
+    json_t *resource = object_in(resources, limit_fields[limit].resource);
+
+    json_object_set_new(resource, limit_fields[limit].field, json_integer((json_int_t)amount));
+    if (limit == LIMIT_MEMORY) /* `swap` counts the memory too. */
+        json_object_set_new(resource, "swap", json_integer((json_int_t)amount));
+    if (limit == LIMIT_CPUS)
+        json_object_set_new(resource, "period", json_integer(CPU_PERIOD));
+}
+
+void spec_mount_tmp(json_t *spec)
+{
+    json_t *mounts = list_in(spec, "mounts"), *mount;
+    size_t i;
+
+    json_array_foreach(mounts, i, mount) {
+        struct slice destination = slice_of(json_text_at(mount, "destination"));
+
+        if (slice_equal(destination, SLICE("/tmp")) ||
+            slice_starts_with(destination, SLICE("/tmp/")))
+            return;
+    }
+    json_array_append_new(mounts, json_pack("{s:s,s:s,s:s,s:[s]}", "destination", "/tmp", "type",
+                                            "tmpfs", "source", "tmpfs", "options", "mode=1777"));
+}
+
+static bool has_size(const json_t *mount)
+{
+    json_t *option;
+    size_t i;
+
+    json_array_foreach(json_object_get(mount, "options"), i, option)
+        if (slice_starts_with(slice_of(json_string_value(option)), SLICE("size=")))
+            return true;
+    return false;
+}
+
+void spec_size_memory_folders(json_t *spec, uint64_t size)
+{
+    json_t *mount;
+    size_t i;
+
+    json_array_foreach(json_object_get(spec, "mounts"), i, mount)
+        if (holds(json_object_get(mount, "type"), "tmpfs") && !has_size(mount))
+            json_array_append_new(list_in(mount, "options"), json_sprintf("size=%" PRIu64, size));
 }

@@ -1,12 +1,8 @@
 /* Checks and edits a container's config.json (the OCI runtime specification, config-linux.md). */
 #pragma once
 
-#include "common/error.h"
-#include "common/text.h"
-
-/* Every pinned container is below this cgroup, under either of Docker's cgroup drivers. */
-#define RUNTIME_SLICE "tower-runtime.slice"
-#define RUNTIME_CGROUP "/tower.slice/" RUNTIME_SLICE
+#include "common/container_tokens.h"
+#include "common/run_limits.h"
 
 #define KEYS_FOLDER "/run/keys/"
 
@@ -24,3 +20,13 @@ void spec_set_variable(json_t *spec, const char *name, const char *value);
 
 /* Mounts one file read-only, over anything else at that place. */
 void spec_mount_file(json_t *spec, const char *source, const char *destination);
+
+/* 0 if Docker set none. */
+uint64_t spec_limit(const json_t *spec, enum run_limit limit);
+void spec_set_limit(json_t *spec, enum run_limit limit, uint64_t amount);
+
+/* Mounts a tmpfs at /tmp, unless something is mounted there or below. */
+void spec_mount_tmp(json_t *spec);
+
+/* Gives a size to each tmpfs that has none. */
+void spec_size_memory_folders(json_t *spec, uint64_t size);

@@ -1,80 +1,73 @@
 #include "cli/stack/tokens.h"
 
-#include <dirent.h>
-
 #include "cli/process.h"
 #include "cli/stack/network.h"
 #include "cli/stack/readiness.h"
 #include "common/clock.h"
-#include "common/file.h"
+#include "common/container_tokens.h"
 #include "common/memory.h"
 #include "common/rpc.h"
 
 /* A restarted Docker starts all containers at once. */
 #define GOVERNOR_WAIT (30 * SECOND)
 
-DEFINE_AUTO(DIR *, closedir)
-
-static char *record_of(const struct layout *layout, const char *container)
+/* The host's own governor keeps other tokens, so its "not_found" would prove nothing. */
+static int revoke_recorded(const struct layout *layout, const json_t *record, struct error *error)
 {
-    AUTO(free) char *folder = stack_path(layout, "tokens");
+    int r = rpc_call_once(layout, SERVICE_GOVERNOR, "token.revoke",
+                          container_token_revocation(record), NULL, error);
 
-    return xasprintf("%s/%s", folder, container);
+    if (r < 0 &&
+        (strcmp(error->code, "not_found") != 0 || readiness_on_host(layout, SERVICE_GOVERNOR)))
+        return r;
+    unlink(json_text_at(record, "path"));
+    return 0;
 }
 
-static json_t *actor_for(const char *container)
+/* `container` may be NULL, for all. */
+static int revoke_matching(const struct layout *layout, const char *container, bool or_orphaned,
+                           struct error *error)
 {
-    return json_sprintf("container %.12s", container);
+    AUTO(json_decref) json_t *records = container_tokens_list(layout);
+    json_t *record;
+    size_t index;
+    int failure = 0;
+
+    json_array_foreach(records, index, record)
+        if (!container || strcmp(container, json_text_at(record, "container")) == 0 ||
+            (or_orphaned && container_token_is_orphaned(record)))
+            failure = revoke_recorded(layout, record, error) ?: failure;
+    return failure;
 }
 
 void tokens_revoke(const struct layout *layout, const char *container)
 {
-    AUTO(free) char *path = record_of(layout, container);
-    AUTO(json_decref) json_t *record = json_load_file(path, 0, NULL);
-    json_t *id = json_object_get(record, "id");
-    struct error error = {0};
+    struct error ignored;
 
-    if (!id)
-        return;
-
-    int r = rpc_call_once(layout, SERVICE_GOVERNOR, "token.revoke",
-                          json_pack("{s:O,s:o}", "id", id, "actor", actor_for(container)), NULL,
-                          &error);
-    if (r == 0 || strcmp(error.code, "not_found") == 0)
-        unlink(path);
+    revoke_matching(layout, container, false, &ignored);
 }
 
-void tokens_revoke_all(const struct layout *layout)
+int tokens_revoke_leftovers(const struct layout *layout, struct error *error)
 {
-    AUTO(free) char *path = stack_path(layout, "tokens");
-    AUTO(closedir) DIR *folder = opendir(path);
-
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (entry->d_name[0] != '.')
-            tokens_revoke(layout, entry->d_name);
+    return revoke_matching(layout, UNPINNED_CONTAINER, true, error);
 }
 
+/* An earlier token of this container must go now: once it runs, that one would look alive. */
 static int create(const struct stack *stack, const char *container, json_t **made,
                   struct error *error)
 {
-    AUTO(free) char *path = record_of(stack->layout, container);
-
     if (!readiness_await(stack->layout, SERVICE_GOVERNOR, GOVERNOR_WAIT))
         return error_set(error, ETIMEDOUT, "the governor is not ready. Run `tower stack up`.");
-    tokens_revoke(stack->layout, container); /* Left by a crash. */
 
-    int r = rpc_call_once(stack->layout, SERVICE_GOVERNOR, "token.create",
+    int r = revoke_matching(stack->layout, container, true, error);
+    if (r == 0)
+        r = rpc_call_once(stack->layout, SERVICE_GOVERNOR, "token.create",
                           json_pack("{s:s,s:i,s:o}", "operator", stack->settings.operator_name,
-                                    "ttl_seconds", 0, "actor", actor_for(container)),
+                                    "ttl_seconds", 0, "actor", container_actor(container)),
                           made, error);
-    if (r < 0)
-        return r;
-
-    AUTO(json_decref)
-    json_t *record = json_pack("{s:i,s:O}", "version", 1, "id", json_object_get(*made, "id"));
-    AUTO(free) char *text = json_dumps(record, 0);
-    r = file_replace(path, slice_of(text), 0600);
-    return r < 0 ? error_set(error, -r, "cannot write %s: %m", path) : 0;
+    return r < 0
+               ? r
+               : container_token_record(stack->layout, container, json_text_at(*made, "id"), error);
 }
 
 static int list_variables(const struct stack *stack, const char *token_file, struct buffer *out,
@@ -97,7 +90,8 @@ int tokens_issue(const struct stack *stack, const char *container, uid_t uid,
 {
     AUTO(buffer_release) struct buffer variables = {.sensitive = true};
     AUTO(json_decref) json_t *made = NULL;
-    int r = create(stack, container, &made, error);
+    AUTO(close) int record = create(stack, container, &made, error);
+    int r = record < 0 ? record : 0;
 
     if (r == 0)
         r = handover_add(handover, slice_of(json_text_at(made, "token")), uid, token_file, error);
@@ -107,5 +101,5 @@ int tokens_issue(const struct stack *stack, const char *container, uid_t uid,
         r = handover_add(handover, buffer_slice(&variables), uid, env_file, error);
     if (r < 0)
         error_prefix(error, "cannot give the container a runtime token");
-    return r;
+    return r < 0 ? r : TAKE_FD(record);
 }

@@ -7,11 +7,13 @@
 #include "cli/services/apply.h"
 #include "cli/stack/compose.h"
 #include "cli/stack/engine.h"
+#include "cli/stack/limits.h"
 #include "cli/stack/network.h"
 #include "cli/stack/readiness.h"
 #include "cli/stack/tokens.h"
 #include "cli/stack/walls.h"
 #include "common/clock.h"
+#include "common/container_tokens.h"
 #include "common/file.h"
 #include "common/keyfile.h"
 #include "common/log.h"
@@ -121,14 +123,15 @@ static int stage_runtime_token(const struct stack *stack, struct handover *hando
                                struct error *error)
 {
     const char *token_file, *env_file;
-    int r =
-        tokens_issue(stack, "unpinned", TOPOLOGY_ONLY_UID, handover, &token_file, &env_file, error);
+    AUTO(close)
+    int record = tokens_issue(stack, UNPINNED_CONTAINER, TOPOLOGY_ONLY_UID, handover, &token_file,
+                              &env_file, error);
 
-    if (r == 0) {
-        setenv("TOWER_RUNTIME_TOKEN_KEY", token_file, true);
-        setenv("TOWER_RUNTIME_ENV_KEY", env_file, true);
-    }
-    return r;
+    if (record < 0)
+        return record;
+    setenv("TOWER_RUNTIME_TOKEN_KEY", token_file, true);
+    setenv("TOWER_RUNTIME_ENV_KEY", env_file, true);
+    return 0;
 }
 
 static int compose_or_fail(const struct stack *stack, const char *const *args, struct error *error)
@@ -169,6 +172,8 @@ static int start_containers(const struct stack *stack, struct error *error)
             error);
     for (size_t i = 0; r == 0 && i < ARRAY_LEN(contained); i++)
         r = await_service(stack->layout, contained[i], error);
+    if (r == 0)
+        r = tokens_revoke_leftovers(stack->layout, error);
     if (r == 0 && stack->topology_only)
         r = stage_runtime_token(stack, &handover, error);
     return r < 0 ? r : compose_or_fail(stack, WORDS("up", "--detach", "--remove-orphans"), error);
@@ -197,6 +202,7 @@ static void report_up(const struct stack *stack)
            settings->panel_port, key);
     fflush(stdout);
     warn_if_sealed(stack->layout);
+    limits_warn(stack);
     if (stack->topology_only)
         log_warning("topology only: there are no kernel walls. The runtime can reach this host "
                     "and other containers on its network, and no drop is recorded.");
@@ -267,7 +273,7 @@ static int run_down(struct invocation *call)
 
     if (stack.is_up)
         admin_record(&call->layout, "stack.down", stack.settings.image);
-    tokens_revoke_all(&call->layout);
+    tokens_revoke(&call->layout, NULL);
     r = compose_or_fail(&stack, WORDS("down", "--remove-orphans"), error);
     if (r == 0)
         stack_mark_down(&stack);

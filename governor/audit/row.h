@@ -7,6 +7,7 @@
 #define EVENT_ACTIVITY "activity.logged"
 #define EVENT_DROP "kernel.drop"
 #define EVENT_TAMPER "kernel.tamper"
+#define EVENT_CONTAINER_LIMIT "container.limit"
 #define EVENT_ADMIN "admin.action"
 #define EVENT_RUN_DISARMED "run.disarmed"
 

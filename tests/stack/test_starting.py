@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -124,6 +125,45 @@ def test_a_token_ends_with_its_container(stack):
     docker("restart", stack.container("agent-runtime"))
     assert works(stack)
     assert stack.request("/proxy/echo/x", old).startswith("HTTP/1.1 401")
+
+
+def test_a_token_ends_with_its_container_while_the_governor_is_away(stack):
+    """The control hides one container's record, which is how Tower knows of its token."""
+    governor = stack.container("governor")
+    ended, control = (docker(*PINNED, "-d", "tower/runtime").stdout.strip() for _ in range(2))
+    tokens = {each: docker("exec", each, "cat", "/run/keys/runtime-token").stdout.strip()
+              for each in (ended, control)}
+    record, = (stack.state / "stack/tokens").glob(f"{control}*")
+    hidden = record.rename(stack.state / "hidden")
+
+    def refused(container):
+        return stack.request("/proxy/echo/x", tokens[container]).startswith("HTTP/1.1 401")
+
+    docker("stop", governor)
+    stack.tower.down("agent")
+    docker("rm", "--force", ended, control)
+    stack.tower.up("agent")
+    docker("start", governor)
+    wait_for(lambda: refused(ended), "the token to be revoked", 60)
+    assert works(stack) and works(stack, token=tokens[control])
+
+    # Under the name that the first release gave it.
+    hidden.rename(record.with_name(control))
+    wait_for(lambda: refused(control), "the control's token to be revoked")
+
+
+def test_a_memory_backed_folder_gets_a_quarter_of_the_memory(stack):
+    stack.tower.config["profiles"]["coding"]["limits"] = {"memory": "256MiB"}
+    stack.tower.reload()
+    try:
+        result = docker(*PINNED, "--rm", "--tmpfs", "/sized:size=1m", "--tmpfs", "/unsized",
+                        "tower/runtime", "df", "--output=size", "/sized", "/unsized")
+    finally:
+        del stack.tower.config["profiles"]["coding"]["limits"]
+        stack.tower.reload()
+    assert result.stdout.split()[1:] == ["1024", "65536"]
+    has_controller = "memory" in Path("/sys/fs/cgroup/cgroup.controllers").read_text()
+    assert ("limits.memory is not applied" in result.stderr) != has_controller
 
 
 @pytest.mark.parametrize("flags, reason", [

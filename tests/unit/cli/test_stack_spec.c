@@ -77,6 +77,32 @@ TEST(keeps_unlimited_rlimits_and_text_that_looks_like_them)
     assert_slice_equal(buffer_slice(&saved), text);
 }
 
+TEST(limits_and_sizes_leave_what_docker_set)
+{
+    AUTO(json_decref)
+    json_t *spec = json_loads(
+        "{\"linux\": {\"resources\": {\"pids\": {\"limit\": -1}, \"cpu\": {\"quota\": 7}}},"
+        " \"mounts\": [{\"type\": \"tmpfs\", \"options\": [\"size=1k\"]}, {\"type\": \"bind\"}]}",
+        0, NULL);
+
+    assert_int_equal(spec_limit(spec, LIMIT_PROCESSES), 0);
+    assert_int_equal(spec_limit(spec, LIMIT_CPUS), 7);
+    spec_set_limit(spec, LIMIT_MEMORY, 4096);
+    assert_json(spec, "linux", "resources",
+                "{\"pids\":{\"limit\":-1},\"cpu\":{\"quota\":7},\"memory\":{\"limit\":4096,"
+                "\"swap\":4096}}");
+
+    spec_mount_tmp(spec);
+    spec_mount_tmp(spec);
+    spec_size_memory_folders(spec, 1024);
+
+    AUTO(free) char *mounts = json_dumps(json_object_get(spec, "mounts"), JSON_COMPACT);
+    assert_string_equal(mounts,
+                        "[{\"type\":\"tmpfs\",\"options\":[\"size=1k\"]},{\"type\":\"bind\"},"
+                        "{\"destination\":\"/tmp\",\"type\":\"tmpfs\",\"source\":\"tmpfs\","
+                        "\"options\":[\"mode=1777\",\"size=1024\"]}]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -84,6 +110,7 @@ int main(void)
         cmocka_unit_test(refuses_what_could_leave_the_pin),
         cmocka_unit_test(replaces_a_variable_of_the_image),
         cmocka_unit_test(keeps_unlimited_rlimits_and_text_that_looks_like_them),
+        cmocka_unit_test(limits_and_sizes_leave_what_docker_set),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,50 @@
+#include "agent/containers/tokens.h"
+
+#include "common/clock.h"
+#include "common/container_tokens.h"
+#include "common/memory.h"
+
+#define UNKNOWN_TOKEN_PAUSE (5 * SECOND)
+
+struct revocation {
+    struct agent *agent;
+    char *record_path;
+};
+
+/* The host's own governor does not know the stack's tokens. Their records wait for the stack's. */
+static void on_revoked(const struct answer *answer, void *context)
+{
+    AUTO(free) struct revocation *revocation = context;
+    AUTO(free) char *path = revocation->record_path;
+    struct containers *containers = &revocation->agent->containers;
+
+    containers->revocations_sent--;
+    if (answer->status == 0)
+        unlink(path);
+    else if (strcmp(answer->error.code, "not_found") == 0)
+        containers->next_revocations = clock_monotonic() + UNKNOWN_TOKEN_PAUSE;
+}
+
+void containers_revoke_orphaned_tokens(struct agent *agent)
+{
+    if (agent->containers.revocations_sent > 0 || clock_monotonic() < agent->containers.next_revocations)
+        return;
+
+    AUTO(json_decref) json_t *records = container_tokens_list(&agent->layout);
+    json_t *record;
+    size_t index;
+
+    json_array_foreach(records, index, record) {
+        if (!container_token_is_orphaned(record))
+            continue;
+
+        struct revocation *revocation = NEW(struct revocation);
+        *revocation = (struct revocation){agent, xstrdup(json_text_at(record, "path"))};
+        agent->containers.revocations_sent++;
+
+        int r = peer_call(&agent->governor, "token.revoke", container_token_revocation(record), -1,
+                          on_revoked, revocation);
+        if (r < 0)
+            on_revoked(&(struct answer){r}, revocation);
+    }
+}
