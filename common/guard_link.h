@@ -6,6 +6,10 @@
 
 #include <limits.h>
 
+/* What the guard keeps aside for PATH shows at ASIDE_INSIDE/PATH, in the sandbox only. A link or an
+ * include that leads there works inside, and leads nowhere on the host. */
+#define ASIDE_INSIDE "/run/tower-aside"
+
 /* The descriptors that the guard starts with. Both sockets are SOCK_SEQPACKET. */
 enum {
     GUARD_FD_PLAN = 3, /* A file from `tower run`, which the service does not read. */

@@ -12,6 +12,43 @@ bool path_within(const char *path, const char *folder)
     return strncmp(path, folder, len) == 0 && (path[len] == '\0' || path[len] == '/');
 }
 
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+char *path_parent(const char *path)
+{
+    size_t len = path_name(path) - path;
+
+    return xstrndup(path, len > 1 ? len - 1 : len);
+}
+
+char *path_join(const char *folder, const char *name)
+{
+    bool needs_slash = *folder && *name && strcmp(folder, "/") != 0;
+
+    return xasprintf("%s%s%s", folder, needs_slash ? "/" : "", name);
+}
+
+char *path_tidy(const char *path)
+{
+    char *tidy = xstrdup("/");
+    struct slice name;
+
+    for (struct slice rest = slice_of(path); rest.len;) {
+        slice_cut(rest, '/', &name, &rest);
+        if (slice_equal(name, SLICE(".")))
+            continue;
+
+        AUTO(free) char *before = tidy, *step = xstrndup(name.ptr, name.len);
+        tidy = strcmp(step, "..") == 0 ? path_parent(before) : path_join(before, step);
+    }
+    return tidy;
+}
+
 json_t *path_to_json(const char *path)
 {
     AUTO(buffer_release) struct buffer hex = {0};

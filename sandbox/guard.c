@@ -48,7 +48,7 @@ static _Noreturn void become_guard(int program, struct run *run, int orders, int
         give_up(notes, "watch the run's files with fanotify", ". The kernel needs CONFIG_FANOTIFY");
     /* The user can trace their guard, so it gets their network and not the service's. */
     if (setns(run->origin.network, CLONE_NEWNET) < 0 || origin_enter(&run->origin) < 0 ||
-        identity_become(&run->outside, NO_CAPABILITY) < 0)
+        identity_become(&run->user, NO_CAPABILITY) < 0)
         give_up(notes, "become the user", "");
     if (DESCRIPTORS_KEEP(&run->blueprint, &orders, &notes, &run->fuse, &events, &program) < 0)
         give_up(notes, "hand the guard its descriptors", "");

@@ -38,9 +38,10 @@ static bool gives_power(gid_t gid)
 
 static void take_groups(struct identity *identity, gid_t primary, const gid_t *others, size_t count)
 {
-    *ARRAY_PUSH(identity->groups, identity->group_count) = primary;
+    if (!gives_power(primary))
+        *ARRAY_PUSH(identity->groups, identity->group_count) = primary;
     for (size_t i = 0; i < count; i++)
-        if (others[i] != primary)
+        if (others[i] != primary && !gives_power(others[i]))
             *ARRAY_PUSH(identity->groups, identity->group_count) = others[i];
 }
 
@@ -71,8 +72,8 @@ static int check_unprivileged(json_int_t uid, struct error *error)
     return 0;
 }
 
-int identity_choose(const struct caller *caller, const json_t *wanted, struct identity *outside,
-                    struct identity *inside, struct error *error)
+int identity_choose(const struct caller *caller, const json_t *wanted, struct identity *identity,
+ struct error *error)
 {
     json_int_t uid = wanted ? json_integer_value(wanted) : caller->uid;
 
@@ -82,20 +83,16 @@ int identity_choose(const struct caller *caller, const json_t *wanted, struct id
     if (check_unprivileged(uid, error) < 0)
         return -EPERM;
 
-    *outside = *inside = (struct identity){.uid = uid};
+    *identity = (struct identity){.uid = uid};
     if (caller->uid == 0)
-        look_up_groups(outside);
+        look_up_groups(identity);
     else
-        take_groups(outside, caller->gid, caller->groups, caller->group_count);
-
-    for (size_t i = 0; i < outside->group_count; i++)
-        if (!gives_power(outside->groups[i]))
-            *ARRAY_PUSH(inside->groups, inside->group_count) = outside->groups[i];
-    if (inside->group_count == 0)
+        take_groups(identity, caller->gid, caller->groups, caller->group_count);
+    if (identity->group_count == 0)
         return error_set(error, EPERM,
-                         "uid %u is only in groups that give power, such as gid %u, and a sandbox "
-                         "keeps none of those. Add the user to an ordinary group",
-                         outside->uid, outside->groups[0]);
+                         "uid %u is only in groups that give power, and a sandbox keeps none of "
+                         "those. Add the user to an ordinary group",
+                         identity->uid);
     return 0;
 }
 

@@ -46,8 +46,7 @@ static int open_run(struct visit *visit, struct life *life)
                                    json_text_at(call->params, "operator"), &life->lease.who,
                                    &call->error);
     if (r == 0)
-        r = identity_choose(&visit->caller, json_object_get(call->params, "uid"), &run->outside,
-                            &run->inside, &call->error);
+        r = identity_choose(&visit->caller, json_object_get(call->params, "uid"), &run->user, &call->error);
     if (r == 0)
         r = lease_ask(&life->lease, &closes_sockets, &call->error);
     if (r < 0)
@@ -57,7 +56,7 @@ static int open_run(struct visit *visit, struct life *life)
     if (visit->layout->dir)
         folder_make(visit->layout->logs, 0700);
     call_answer(call,
-                json_pack("{s:o,s:b,s:o,s:o*}", "groups", identity_groups(&run->inside),
+                json_pack("{s:o,s:b,s:o,s:o*}", "groups", identity_groups(&run->user),
                           "closes_sockets", closes_sockets, "root_key_files",
                           root_key_files(visit->layout), "missing_keys",
                           lease_missing_keys(&life->lease, visit->config)),
@@ -71,7 +70,7 @@ static int make_file_systems(struct life *life, struct error *error)
     struct run *run = &life->run;
     json_int_t size = json_number_at(life->lease.walls, "memory_folder_size");
     AUTO(free)
-    char *options = xasprintf("mode=700,uid=%u,size=%lld,nr_inodes=%lld", run->inside.uid, size,
+    char *options = xasprintf("mode=700,uid=%u,size=%lld,nr_inodes=%lld", run->user.uid, size,
                               size / BYTES_FOR_EACH_FILE);
 
     run->memory = tree_new("tmpfs", options, TREE_INERT);
@@ -108,7 +107,7 @@ static int open_links(struct life *life, int *control, struct error *error)
 /* The program and the folder are the caller's words. */
 static json_t *describe(const struct life *life, const json_t *params)
 {
-    uid_t uid = life->run.inside.uid;
+    uid_t uid = life->run.user.uid;
     AUTO(free) char *user = identity_name(uid);
 
     return json_pack("{s:o,s:I,s:o,s:o}", "user", text_to_json(slice_of(user)), "uid",

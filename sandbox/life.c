@@ -69,7 +69,7 @@ static int serve_door(struct life *life, struct call *call)
     } else {
         call_answer(call,
                     json_pack("{s:s,s:s,s:I}", "sandbox", life->lease.sandbox, "operator",
-                              life->lease.who->name, "uid", (json_int_t)life->run.inside.uid),
+                              life->lease.who->name, "uid", (json_int_t)life->run.user.uid),
                     NULL);
     }
     return 0;

@@ -48,15 +48,15 @@ static int begin_as_root(struct mounter *mounter, struct error *error)
     struct run *run = mounter->run;
     struct stage *stage = &mounter->stage;
 
-    if (origin_enter(&run->origin) < 0 || stage_raise(stage, &run->inside) < 0)
+    if (origin_enter(&run->origin) < 0 || stage_raise(stage, &run->user) < 0)
         return error_set(error, errno, "cannot make the sandbox's root folder: %m");
     if (start_reaper(mounter, error) < 0)
         return -1;
     if (DESCRIPTORS_KEEP(&run->keeper, &run->blueprint, &run->memory, &run->devpts, &run->fuse,
                          &run->orders, &stage->root, &stage->wings, &mounter->reaper,
                          &mounter->cue) < 0 ||
-        identity_become(&run->inside, CAP_SYS_ADMIN) < 0)
-        return error_set(error, errno, "cannot become uid %u: %m", run->inside.uid);
+        identity_become(&run->user, CAP_SYS_ADMIN) < 0)
+        return error_set(error, errno, "cannot become uid %u: %m", run->user.uid);
     return 0;
 }
 

@@ -48,8 +48,8 @@ static int begin_as_root(struct reaper *reaper, int stage, int *cue, struct erro
         mount_kernel_folders(reaper, stage) < 0 || fchdir(stage) < 0 || chroot(".") < 0)
         return error_set(error, errno, "cannot enter the sandbox's namespaces: %m");
     if (DESCRIPTORS_KEEP(&run->keeper, &run->control, cue, &reaper->oom_score) < 0 ||
-        origin_take_limits(&run->origin) < 0 || identity_become(&run->inside, NO_CAPABILITY) < 0)
-        return error_set(error, errno, "cannot become uid %u: %m", run->inside.uid);
+        origin_take_limits(&run->origin) < 0 || identity_become(&run->user, NO_CAPABILITY) < 0)
+        return error_set(error, errno, "cannot become uid %u: %m", run->user.uid);
     return 0;
 }
 

@@ -6,8 +6,7 @@
 #include "sandbox/origin.h"
 
 struct run {
-    struct identity outside; /* The guard's. */
-    struct identity inside;  /* The mounter's and the command's. */
+    struct identity user;
     struct origin origin;
     const char *token;
 

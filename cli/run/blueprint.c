@@ -1,26 +1,35 @@
 #include "cli/run/blueprint.h"
 
+#include "cli/home/gitconfig.h"
 #include "common/command_link.h"
 #include "common/file.h"
 #include "common/memory.h"
 
-static json_t *describe_shares(const struct view *view, json_t *seeds)
+static json_t *describe_share(const struct share *share, json_t *seeds)
 {
     static const char *const modes[] = {[SHARE_READ] = "read",
                                         [SHARE_WRITE] = "write",
                                         [SHARE_EMPTY] = "empty",
                                         [SHARE_MEMORY] = "memory",
                                         [SHARE_FRAME] = "empty"};
+
+    return json_pack("{s:o,s:o*,s:s,s:b,s:b,s:b,s:b,s:O*}", "path", path_to_json(share->path), "source",
+                     path_to_json(share->source), "mode", modes[share->mode], "named",
+                     share->reason == SHARE_BY_NAME, "project", share->reason == SHARE_FOR_PROJECT,
+                     "lone", share_is_lone(share), "has_own_folder",
+                     share->form == SHARE_LONE_IN_OWN_FOLDER, "seeds", seeds);
+}
+
+static json_t *describe_shares(const struct plan *plan, bool mounted)
+{
     json_t *shares = json_array();
 
-    for (size_t i = 0; i < view->share_count; i++) {
-        const struct share *share = &view->shares[i];
+    for (size_t i = 0; i < plan->view.share_count; i++) {
+        const struct share *share = &plan->view.shares[i];
+        bool is_home = strcmp(share->path, plan->account.home) == 0;
 
-        json_array_append_new(
-            shares,
-            json_pack("{s:o,s:o*,s:s,s:b,s:O*}", "path", path_to_json(share->path), "source",
-                      path_to_json(share->source), "mode", modes[share->mode], "system",
-                      share->system, "seeds", share->mode == SHARE_MEMORY ? seeds : NULL));
+        if ((share->form == SHARE_MOUNTED) == mounted)
+            json_array_append_new(shares, describe_share(share, is_home ? plan->home.seeds : NULL));
     }
     return shares;
 }
@@ -35,7 +44,7 @@ static bool needs_making(const struct view *view, size_t index)
         if (path_within(path, view->links[i].path) &&
             (i < index || strcmp(path, view->links[i].path) != 0))
             return false;
-    return !share || share->mode == SHARE_EMPTY;
+    return !share || share->mode == SHARE_EMPTY || share_is_lone(share);
 }
 
 static json_t *describe_links(const struct view *view)
@@ -58,8 +67,9 @@ static json_t *describe_guards(const struct view *view)
 
     for (size_t i = 0; i < view->guard_count; i++) {
         const struct guard *guard = &view->guards[i];
+        const struct share *share = view_find(view, guard->path);
 
-        if (view_find(view, guard->path))
+        if (share && (share->form == SHARE_MOUNTED || guard->kind != GUARD_IN_PLACE))
             json_array_append_new(guards, json_pack("{s:o,s:s}", "path", path_to_json(guard->path),
                                                     "kind", kinds[guard->kind]));
     }
@@ -113,17 +123,40 @@ static json_t *describe_files(const struct plan *plan)
     return files;
 }
 
+static json_t *describe_git_configs(const struct shell *shell)
+{
+    json_t *configs = json_pack("[s]", "/etc/gitconfig");
+    char *paths[GIT_USER_FILES];
+
+    gitconfig_user_files(shell, paths);
+    for (size_t i = 0; i < GIT_USER_FILES; i++) {
+        json_array_append_new(configs, path_to_json(paths[i]));
+        free(paths[i]);
+    }
+    return configs;
+}
+
+/* What the guard reads besides; see guard/plan.h. */
+static json_t *describe_for_guard(const struct plan *plan)
+{
+    return json_pack("{s:o,s:o,s:o*,s:o,s:o}", "state", path_to_json(plan->state), "top",
+                     path_to_json(plan->project), "git_folder", path_to_json(plan->git_folder),
+                     "git_configs", describe_git_configs(&plan->shell), "unmounted",
+                     describe_shares(plan, false));
+}
+
 int blueprint_write(const struct plan *plan, struct error *error)
 {
     const struct view *view = &plan->view;
     AUTO(buffer_release) struct buffer text = {0};
     AUTO(json_decref)
     json_t *blueprint =
-        json_pack("{s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "state", path_to_json(plan->state), "workdir",
-                  path_to_json(view->workdir), "home", path_to_json(plan->account.home), "shares",
-                  describe_shares(view, plan->home.seeds), "links", describe_links(view), "files",
-                  describe_files(plan), "guards", describe_guards(view));
+        json_pack("{s:o,s:o,s:o,s:o,s:o,s:o}", "workdir", path_to_json(view->workdir), "home",
+                  path_to_json(plan->account.home), "shares", describe_shares(plan, true), "links",
+                  describe_links(view), "files", describe_files(plan), "guards",
+                  describe_guards(view));
 
+    json_object_update_new(blueprint, describe_for_guard(plan));
     json_append(&text, blueprint);
 
     int fd = file_in_memory("blueprint", buffer_slice(&text));

@@ -47,6 +47,6 @@ void guard_sockets(struct view *view)
 {
     hide_listed(view);
     for (size_t i = 0; i < view->share_count; i++)
-        if (!view->shares[i].system && share_is_at_its_source(&view->shares[i]))
+        if (view->shares[i].reason != SHARE_FOR_SYSTEM && share_is_at_its_source(&view->shares[i]))
             hide_below(view, view->shares[i].path);
 }

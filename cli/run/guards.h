@@ -16,15 +16,3 @@ int guard_user_files(struct view *view, const struct shell *shell, struct error 
 
 /* Hides the UNIX sockets that exist now. For kernels where no wall closes them. */
 void guard_sockets(struct view *view);
-
-/* Files that git would obey, and that did not exist when the run began. */
-struct git_watch {
-    char **paths;
-    size_t count;
-};
-
-/* Keeps hooks and configuration read-only in each writable share that is a repository. */
-int guard_git(struct view *view, struct git_watch *watch, struct error *error);
-
-/* After the run: removes what has appeared, with a warning, and releases the watch. */
-void git_watch_finish(struct git_watch *watch);

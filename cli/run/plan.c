@@ -8,7 +8,9 @@
 #include "cli/home/programs.h"
 #include "cli/home/project.h"
 #include "cli/recipe/apply.h"
+#include "cli/run/loosen.h"
 #include "cli/run/passage.h"
+#include "cli/run/repository.h"
 #include "common/memory.h"
 
 static int blame_saved(const struct plan *plan, struct invocation *call, const char *flag,
@@ -54,6 +56,32 @@ static int plan_shares(struct plan *plan, struct invocation *call, bool saved)
                ?: share_each(plan, call, "ro", SHARE_READ, saved);
 }
 
+static bool is_shared_by_name(const struct view *view, const char *path)
+{
+    AUTO(free) char *real = realpath(path, NULL);
+    const struct share *share = real ? view_find(view, real) : NULL;
+
+    return share && share->reason == SHARE_BY_NAME && strcmp(share->path, real) == 0;
+}
+
+/* --ro or --rw shares a path again, unless it was only saved and --hide was typed. A saved path
+ * need not exist in every project. */
+static int plan_hidden(struct plan *plan, struct invocation *call)
+{
+    const char *path;
+    int status = 0;
+
+    for (size_t i = 0; status == 0 && (path = flag_value_at(call, "hide", i)); i++) {
+        bool lapses = flag_is_saved(call, "hide", i)
+                          ? access(path, F_OK) < 0 || is_shared_by_name(&plan->view, path)
+                          : is_typed(call, "ro", path) || is_typed(call, "rw", path);
+
+        if (!lapses)
+            status = blame_saved(plan, call, "hide", i, view_hide(&plan->view, path, &call->error));
+    }
+    return status;
+}
+
 /* The user chose a saved one, and so must be listed for it, even if root starts the run. */
 static int plan_operator(struct plan *plan, struct invocation *call)
 {
@@ -97,6 +125,7 @@ static int plan_home(struct plan *plan, struct invocation *call)
     status = blame_saved(plan, call, "home", 0, status) ?: home_rules_load(&plan->rules, error);
     if (status < 0)
         return status;
+    plan->git_folder = repository_share(view, plan->project);
     programs_share(
         &(struct programs){view, &plan->shell, &plan->rules, plan->project, &plan->found},
         call->args[0]);
@@ -122,8 +151,6 @@ static int plan_guards(struct plan *plan, struct invocation *call)
     if (status == 0)
         status = guard_user_files(view, &plan->shell, &call->error)
                      ?: home_check_guards(&plan->home, &call->error);
-    if (status == 0)
-        status = guard_git(view, &plan->git, &call->error);
     if (status == 0 && !json_is_true(json_object_get(opened, "closes_sockets")))
         guard_sockets(view);
     if (status == 0)
@@ -210,6 +237,7 @@ int plan_make(struct plan *plan, struct invocation *call)
                  ?: plan_shares(plan, call, true)
                  ?: plan_recipe(plan, call)
                  ?: plan_home(plan, call)
+                 ?: plan_hidden(plan, call)
                  ?: plan_guards(plan, call);
     if (status < 0)
         return status;
@@ -233,7 +261,6 @@ void plan_environment(const struct plan *plan, const struct runtime_access *acce
 
 void plan_release(struct plan *plan)
 {
-    git_watch_finish(&plan->git);
     free(plan->not_found_hint);
     lease_close(&plan->lease);
     environment_release(&plan->asked);
@@ -244,6 +271,7 @@ void plan_release(struct plan *plan)
     home_release(&plan->home);
     auto_close(&plan->state_lock);
     free(plan->state);
+    free(plan->git_folder);
     free(plan->project);
     saved_flags_release(&plan->saved);
     shell_release(&plan->shell);

@@ -18,6 +18,7 @@ struct plan {
     struct saved_flags saved;
     struct lease lease;
     char *project, *state; /* See cli/home/project.h. */
+    char *git_folder;      /* The project's own, or NULL. */
     int state_lock;
     struct home home;
     struct timespec home_filled;
@@ -26,7 +27,6 @@ struct plan {
     json_t *git_shorthands;
     struct environment found; /* PATH, and the toolchains' variables. */
     struct view view;
-    struct git_watch git;
     struct environment asked; /* From --env. */
     char *not_found_hint;     /* Set if the command is on the host, but out of the view. */
 };

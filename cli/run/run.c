@@ -160,6 +160,7 @@ COMMAND(run) = {
             {"workdir", "DIR", "The working folder (default: the current one)"},
             {"ro", "PATH", "Also share this folder or file, read-only", .repeats = true},
             {"rw", "PATH", "Also share this folder or file, writable", .repeats = true},
+            {"hide", "PATH", "Hide this folder or file, which lies in a shared one", .repeats = true},
             {"env", "NAME[=VALUE]", "Pass on or set a variable", .repeats = true},
             {"recipe", "NAME|FILE|none", "How to set the program up (default: by its name)"},
             {"home", "DIR|none", "Its home (default: one kept for this operator and project)"},

@@ -38,21 +38,32 @@ void view_link(struct view *view, const char *path, const char *target)
             (struct view_link){xstrdup(path), xstrdup(target)};
 }
 
-/* Of two shares with one path, the later lies on top. `alias` is the link by which it was named. */
-static void insert_share(struct view *view, const char *path, const char *alias,
-                         enum share_mode mode, bool system)
+static void share_release(struct share *share)
 {
-    struct share *slot = ARRAY_PUSH(view->shares, view->share_count);
+    free(share->path);
+    free(share->source);
+}
 
+struct share *view_add(struct view *view, const char *path, enum share_mode mode,
+                       enum share_reason reason)
+{
+    struct share *slot = view->shares;
+
+    while (slot < view->shares + view->share_count && strcmp(slot->path, path) != 0)
+        slot++;
+    if (slot < view->shares + view->share_count)
+        share_release(slot);
+    else
+        slot = ARRAY_PUSH(view->shares, view->share_count);
     for (; slot > view->shares && strlen(slot[-1].path) > strlen(path); slot--)
         *slot = slot[-1];
     *slot = (struct share){
         .path = xstrdup(path),
         .source = mode == SHARE_READ || mode == SHARE_WRITE ? xstrdup(path) : NULL,
         .mode = mode,
-        .system = system,
+        .reason = reason,
     };
-    view_link(view, alias, path);
+    return slot;
 }
 
 void view_share_system(struct view *view, const char *path)
@@ -61,7 +72,8 @@ void view_share_system(struct view *view, const char *path)
 
     if (!real)
         return;
-    insert_share(view, real, path, SHARE_READ, true);
+    view_add(view, real, SHARE_READ, SHARE_FOR_SYSTEM);
+    view_link(view, path, real);
     view_guard(view, real, GUARD_IN_PLACE);
 }
 
@@ -94,8 +106,10 @@ static void share_root(struct view *view, enum share_mode mode)
     for (size_t i = 0; i < found.gl_pathc; i++) {
         AUTO(free) char *real = realpath(found.gl_pathv[i], NULL);
 
-        if (real && !is_never_shared(real) && !path_within("/tmp", real))
-            insert_share(view, real, found.gl_pathv[i], mode, false);
+        if (!real || is_never_shared(real) || path_within("/tmp", real))
+            continue;
+        view_add(view, real, mode, SHARE_BY_NAME);
+        view_link(view, found.gl_pathv[i], real);
     }
     globfree(&found);
 }
@@ -136,7 +150,8 @@ int view_refuse_planted(const struct view *view, const char *path, struct error 
                      real ?: "where it leads");
 }
 
-int view_share(struct view *view, const char *path, enum share_mode mode, struct error *error)
+static int share_existing(struct view *view, const char *path, enum share_mode mode,
+ enum share_reason reason, struct error *error)
 {
     AUTO(free) char *spelled = path_as_spelled(path);
     AUTO(free) char *real = realpath(path, NULL);
@@ -157,8 +172,53 @@ int view_share(struct view *view, const char *path, enum share_mode mode, struct
     if (strcmp(real, "/") == 0)
         share_root(view, mode);
     else
-        insert_share(view, real, spelled, mode, false);
+        view_add(view, real, mode, reason);
+    view_link(view, spelled, real);
     view_guard(view, real, GUARD_IN_PLACE);
+    return 0;
+}
+
+static bool is_yet_to_be_made(const struct view *view, const char *spelled)
+{
+    const struct share *around = spelled ? view_find(view, spelled) : NULL;
+
+    return around && around->mode == SHARE_WRITE && path_within(spelled, view->workdir) &&
+           !follows_link_in(spelled, view->workdir) && access(spelled, F_OK) < 0 && errno == ENOENT;
+}
+
+int view_share(struct view *view, const char *path, enum share_mode mode, struct error *error)
+{
+    AUTO(free) char *spelled = path_as_spelled(path);
+
+    if (mode != SHARE_WRITE || !is_yet_to_be_made(view, spelled))
+        return share_existing(view, path, mode, SHARE_BY_NAME, error);
+    view_add(view, spelled, mode, SHARE_BY_NAME)->form = SHARE_LOOSE;
+    return 0;
+}
+
+int view_hide(struct view *view, const char *path, struct error *error)
+{
+    AUTO(free) char *real = realpath(path, NULL);
+    struct stat status;
+
+    if (!real || stat(real, &status) < 0)
+        return error_set(error, errno, "cannot hide %s: %m", path);
+    if (path_within(view->workdir, real))
+        return error_set(error, EINVAL,
+                         "cannot hide %s, which holds the working folder. Name what lies in it", path);
+
+    AUTO(free) char *parent = path_parent(real);
+    const struct share *around = view_find(view, real);
+
+    /* The toolchains and the rest of the work tree were shared unasked. */
+    for (struct share *share = view->shares; share < view->shares + view->share_count; share++)
+        if (share_is_at_its_source(share) && share->reason != SHARE_BY_NAME &&
+            path_within(share->path, real) && strcmp(share->path, real) != 0)
+            view_guard(view, share->path, GUARD_HIDDEN);
+    view_guard(view, path, S_ISDIR(status.st_mode) ? GUARD_IN_PLACE : GUARD_HIDDEN);
+    view_guard(view, parent, GUARD_IN_PLACE);
+    if (around && S_ISDIR(status.st_mode))
+        view_add(view, real, SHARE_FRAME, SHARE_FOR_TOWER);
     return 0;
 }
 
@@ -180,7 +240,8 @@ int view_start(struct view *view, const char *named, const struct account *accou
         view_share_system(view, system_folders[i]);
 
     AUTO(free) char *spelled_home = path_as_spelled(account->spelled_home ?: account->home);
-    insert_share(view, account->home, spelled_home, SHARE_MEMORY, false);
+    view_add(view, account->home, SHARE_MEMORY, SHARE_FOR_TOWER);
+    view_link(view, spelled_home, account->home);
 
     view->workdir = realpath(named ? named : ".", NULL);
     if (!view->workdir || stat(view->workdir, &status) < 0)
@@ -195,20 +256,34 @@ int view_start(struct view *view, const char *named, const struct account *accou
                          view->workdir, view->workdir);
 
     bool enterable = account_may_path(account, view->workdir, X_OK);
-    return view_share(view, view->workdir, enterable ? SHARE_WRITE : SHARE_EMPTY, error);
+    return share_existing(view, view->workdir, enterable ? SHARE_WRITE : SHARE_EMPTY, SHARE_FOR_PROJECT, error);
+}
+
+static const char *temporary_folder_of(const char *path)
+{
+    static const char *const temporary[] = {"/tmp", "/var/tmp", "/run", "/dev/shm"};
+
+    for (size_t i = 0; i < ARRAY_LEN(temporary); i++)
+        if (path_within(path, temporary[i]))
+            return temporary[i];
+    return NULL;
+}
+
+bool view_is_temporary(const char *path)
+{
+    return temporary_folder_of(path) != NULL;
 }
 
 void view_close_parent(struct view *view, const char *project)
 {
-    static const char *const temporary[] = {"/tmp", "/var/tmp", "/run", "/dev/shm"};
-    AUTO(free) char *parent = xstrndup(project, strrchr(project, '/') - project);
+    AUTO(free) char *parent = path_parent(project);
+    const char *temporary = temporary_folder_of(parent);
 
     for (size_t i = 0; i < view->share_count; i++)
         if (path_within(parent, view->shares[i].path))
             return;
-    for (size_t i = 0; i < ARRAY_LEN(temporary); i++)
-        if (path_within(parent, temporary[i]) && strcmp(parent, temporary[i]) != 0)
-            insert_share(view, parent, NULL, SHARE_FRAME, false);
+    if (temporary && strcmp(parent, temporary) != 0)
+        view_add(view, parent, SHARE_FRAME, SHARE_FOR_TOWER);
 }
 
 bool view_is_behind_link(const struct view *view, const char *path)
@@ -251,44 +326,10 @@ const struct share *view_find(const struct view *view, const char *path)
     return NULL;
 }
 
-/* Only in the working folder is a link refused that the sandbox puts in the file's place. */
-static bool is_writable_anyway(const struct view *view, size_t index)
-{
-    const struct share *share = &view->shares[index];
-    const struct view outer = {.shares = view->shares, .share_count = index};
-    const struct share *parent = view_find(&outer, share->path);
-    struct stat status;
-
-    return share->mode == SHARE_WRITE && parent && parent->mode == SHARE_WRITE &&
-           path_within(share->path, view->workdir) && stat(share->path, &status) == 0 &&
-           S_ISREG(status.st_mode);
-}
-
-void view_loosen_files(struct view *view)
-{
-    for (size_t i = view->share_count; i-- > 0;) {
-        struct share *share = &view->shares[i];
-
-        if (!is_writable_anyway(view, i))
-            continue;
-        for (size_t j = 0; j < view->guard_count; j++) {
-            struct guard *guard = &view->guards[j];
-
-            if (guard->kind == GUARD_IN_PLACE && strcmp(guard->path, share->path) == 0)
-                *strrchr(guard->path, '/') = '\0';
-        }
-        free(share->path);
-        free(share->source);
-        memmove(share, share + 1, (--view->share_count - i) * sizeof(*share));
-    }
-}
-
 void view_release(struct view *view)
 {
-    for (size_t i = 0; i < view->share_count; i++) {
-        free(view->shares[i].path);
-        free(view->shares[i].source);
-    }
+    for (size_t i = 0; i < view->share_count; i++)
+        share_release(&view->shares[i]);
     for (size_t i = 0; i < view->link_count; i++) {
         free(view->links[i].path);
         free(view->links[i].target);

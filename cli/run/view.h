@@ -12,16 +12,31 @@ enum share_mode {
     SHARE_FRAME,  /* A read-only folder that only holds other shares. */
 };
 
+enum share_reason { SHARE_FOR_TOWER, SHARE_FOR_SYSTEM, SHARE_FOR_PROJECT, SHARE_BY_NAME };
+
+/* A mounted file cannot be replaced, which is how git and editors save one. See loosen.h. */
+enum share_form {
+    SHARE_MOUNTED,
+    SHARE_LOOSE, /* It lies in a writable folder, and is named so that the guard lets it be. */
+    SHARE_LONE,  /* See guard/lone_files.h. */
+    SHARE_LONE_IN_OWN_FOLDER,
+};
+
 /* A file or folder in the sandbox. Neither path has a link in it. */
 struct share {
     char *path;
-    char *
-        source; /* On the host: the same path, but for a kept home. NULL if it is not the host's. */
+    char *source; /* On the host: the same, but for a kept home. NULL if it is not the host's. */
     enum share_mode mode;
-    bool system;
+    enum share_reason reason;
+    enum share_form form;
 };
 
 bool share_is_at_its_source(const struct share *share);
+
+static inline bool share_is_lone(const struct share *share)
+{
+    return share->form == SHARE_LONE || share->form == SHARE_LONE_IN_OWN_FOLDER;
+}
 
 struct view_link {
     char *path, *target;
@@ -51,7 +66,18 @@ struct view {
 int view_start(struct view *view, const char *named, const struct account *account,
                struct error *error);
 
+/* For --ro and --rw. In the working folder, a writable path need not exist yet. */
 int view_share(struct view *view, const char *path, enum share_mode mode, struct error *error);
+
+/* The path has no links. Of two shares with one path, the later replaces the earlier. */
+struct share *view_add(struct view *view, const char *path, enum share_mode mode,
+                       enum share_reason reason);
+
+/* For --hide. What is shared by name below a hidden folder still shows. */
+int view_hide(struct view *view, const char *path, struct error *error);
+
+/* Whether the path lies in one of the folders, such as /tmp, that each sandbox has in memory. */
+bool view_is_temporary(const char *path);
 
 /* Fails for a path that follows a link in the working folder: an earlier run may have planted it.
  */
@@ -77,10 +103,6 @@ bool view_is_behind_link(const struct view *view, const char *path);
 
 /* Guards the path both as it is spelled and where its links lead. */
 void view_guard(struct view *view, const char *path, enum guard_kind kind);
-
-/* A mounted file cannot be replaced, which is how git and editors save one. So a writable file of
- * the working folder gets no mount of its own where it needs none. Call it after the guards. */
-void view_loosen_files(struct view *view);
 
 /* The innermost share that shows a path of the host, at that path. The path has no links. */
 const struct share *view_find(const struct view *view, const char *path);

@@ -1,0 +1,41 @@
+#include "guard/notes.h"
+
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "common/guard_link.h"
+#include "common/hashmap.h"
+
+static struct hashmap told[NOTE_FAILED + 1];
+
+static void tell(enum guard_note_kind kind, const char *path, const char *what, const char *kept)
+{
+    struct guard_note note = {.kind = kind};
+
+    if (hashmap_put(&told[kind], slice_of(path), told))
+        return;
+    snprintf(note.what, sizeof(note.what), "%.*s", (int)sizeof(note.what) - 1, what);
+    snprintf(note.path, sizeof(note.path), "%s", path);
+    snprintf(note.kept, sizeof(note.kept), "%s", kept ?: "");
+    send(GUARD_FD_NOTES, &note, sizeof(note), MSG_NOSIGNAL);
+}
+
+void note_disarmed(const char *path, const char *what, const char *kept)
+{
+    tell(NOTE_DISARMED, path, what, kept);
+}
+
+void note_hidden(const char *path, const char *what)
+{
+    tell(NOTE_HIDDEN, path, what, NULL);
+}
+
+void note_failure(const struct error *error)
+{
+    tell(NOTE_FAILED, "", error->message, NULL);
+}
+
+bool notes_tell_of_failure(void)
+{
+    return told[NOTE_FAILED].count > 0;
+}

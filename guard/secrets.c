@@ -1,0 +1,150 @@
+#include "guard/secrets.h"
+
+#include "common/memory.h"
+#include "common/path.h"
+#include "guard/aside.h"
+#include "guard/beneath.h"
+#include "guard/git/layout.h"
+#include "guard/git/program.h"
+#include "guard/git/settings.h"
+#include "guard/holds.h"
+#include "guard/lists.h"
+#include "guard/notes.h"
+#include "guard/plan.h"
+
+struct secret_file {
+    enum secret_kind kind;
+    char *git_folder, *in_index; /* NULL outside a repository. */
+    bool loaded, is_tracked;
+    struct stat version; /* Of what `shown` was made from. */
+    struct buffer shown;
+};
+
+static struct hashmap known;
+
+bool is_secret_name(const char *name)
+{
+    const struct row *row = list_find_name(secret_rows, name);
+
+    return row && row->kind == ROW_SECRET;
+}
+
+static void find_repository(struct secret_file *secret, const char *path)
+{
+    AUTO(free) char *top = xstrdup(path);
+    struct stat status;
+
+    for (char *slash; !secret->git_folder && (slash = strrchr(top, '/'));) {
+        *slash = '\0';
+
+        AUTO(free) char *dot_git = xasprintf("%s/.git", top);
+        if (stat(dot_git, &status) < 0)
+            continue;
+        secret->git_folder = git_link_target(dot_git, "gitdir: ") ?: TAKE_PTR(dot_git);
+        secret->in_index = xasprintf(":0:%s", path + strlen(top) + 1);
+    }
+}
+
+/* Not "whether it is tracked": a run can add any name to the index. */
+static void load_recorded(struct secret_file *secret)
+{
+    secret->is_tracked = secret->git_folder &&
+                         GIT(SLICE(""), &secret->shown, "--git-dir", secret->git_folder, "cat-file",
+                             "blob", secret->in_index) == 0;
+}
+
+static void load_scrubbed(struct secret_file *secret, const char *path)
+{
+    AUTO(settings_release) struct settings all = {0}, shown = {0};
+
+    if (beneath_read(AT_FDCWD, path, &secret->shown) == 0 &&
+        settings_parse(&all, buffer_slice(&secret->shown)) == 0 && !settings_scrub(&all, &shown))
+        return;
+    buffer_clear(&secret->shown);
+    settings_format(&shown, &secret->shown);
+}
+
+static void refresh(struct secret_file *secret, const char *path)
+{
+    AUTO(free) char *index = path_join(secret->git_folder ?: "/nonexistent", "index");
+    struct stat now = {0};
+
+    stat(secret->kind == SECRET_IN_CONFIG ? path : index, &now);
+    if (secret->loaded && same_version(&now, &secret->version))
+        return;
+    secret->loaded = true;
+    secret->version = now;
+    buffer_clear(&secret->shown);
+    if (secret->kind == SECRET_IN_CONFIG)
+        load_scrubbed(secret, path);
+    else
+        load_recorded(secret);
+}
+
+bool secret_add(const char *path, enum secret_kind kind)
+{
+    const struct share *share = plan_share(path);
+    struct secret_file *secret = hashmap_get(&known, slice_of(path));
+    AUTO(buffer_release) struct buffer text = {0};
+
+    if (!share || share->reach == REACH_NONE || (share->named && strcmp(share->path, path) == 0))
+        return false;
+    if (!secret) {
+        hashmap_put(&known, slice_of(path), secret = NEW(struct secret_file));
+        secret->kind = kind;
+        find_repository(secret, path);
+    }
+    refresh(secret, path);
+
+    int status = beneath_read(AT_FDCWD, path, &text);
+    bool differs = status == -EFBIG || !slice_equal(buffer_slice(&text), buffer_slice(&secret->shown));
+    if (differs)
+        note_hidden(path, kind == SECRET_IN_CONFIG ? "credentials"
+                          : secret->is_tracked     ? "its uncommitted changes"
+                                                   : "its contents");
+    return differs || (kind == SECRET_UNRECORDED && !secret->is_tracked);
+}
+
+/* Packages ship such files, and a cover would keep them from being removed. So among packages only
+ * those are hidden that a run has moved there. */
+static bool is_a_packages(const char *path)
+{
+    AUTO(free) char *stored = aside_name(path), *mark = xasprintf("%s.hidden", stored);
+    struct stat status;
+
+    if (!is_skipped(path))
+        return false;
+    if (cover_find(path))
+        beneath_write(aside_folder(true), mark, SLICE(""), 0600);
+    return beneath_stat(aside_folder(false), mark, &status) < 0;
+}
+
+void secret_examine(const char *path, const struct stat *status, enum author author)
+{
+    bool is_users = author == BY_USER || author == BY_ANYONE ||
+                    (author == BY_RUN_UNLESS_COVERED && secret_is_known(path));
+    struct stat target;
+
+    if (plan_is_home(path) || is_a_packages(path) || !is_users)
+        return;
+    if (S_ISREG(status->st_mode) && secret_add(path, SECRET_UNRECORDED))
+        cover_add(COVER_HELD, path, NULL);
+    else if (S_ISLNK(status->st_mode) && stat(path, &target) == 0 && S_ISREG(target.st_mode))
+        hold_pointer(path, POINTER_SECRET, NULL);
+}
+
+bool secret_is_known(const char *path)
+{
+    return hashmap_get(&known, slice_of(path)) != NULL;
+}
+
+bool secret_show(const char *path, struct buffer *text)
+{
+    struct secret_file *secret = hashmap_get(&known, slice_of(path));
+
+    if (secret) {
+        refresh(secret, path);
+        buffer_append(text, buffer_slice(&secret->shown));
+    }
+    return secret != NULL;
+}

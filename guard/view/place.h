@@ -1,0 +1,40 @@
+/* A place is one path in a cover, and what becomes of the run's writes to it. */
+#pragma once
+
+#include "guard/beneath.h"
+#include "guard/view/cover.h"
+
+enum treatment {
+    AS_OPEN,    /* They go to the host. */
+    AS_DATA,    /* The same, but they make no link and no program. */
+    AS_HELD,    /* They are kept aside. The run sees the newer of the two. */
+    AS_PRIVATE, /* The same, and the run never sees the host's. */
+    AS_CHECKED, /* Held, and given to the host once `row` accepts the text. */
+    AS_CONFIG,  /* See git/config_view.h. */
+};
+
+struct place {
+    struct cover *cover;
+    char *inner;  /* From the cover; "" for the cover itself. */
+    char *path;   /* On the host. */
+    char *stored; /* In the folder of what is kept aside. */
+    enum treatment treatment;
+    struct row *row;
+    bool fixed, hidden; /* Read-only; absent. */
+    bool is_git_folder;
+    bool is_lone; /* See lone_files.h. It stays a plain file. */
+};
+
+/* `type` is what the run is about to make there, such as S_IFDIR, or 0 for what is there. */
+struct place place_at(struct cover *cover, const char *inner, mode_t type);
+void place_release(struct place *place);
+
+static inline void auto_place_release(struct place *place)
+{
+    place_release(place);
+}
+
+static inline bool place_is_hosts(const struct place *place)
+{
+    return place->treatment == AS_OPEN || place->treatment == AS_DATA;
+}
