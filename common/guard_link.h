@@ -38,6 +38,7 @@ struct mount_order {
 enum guard_note_kind {
     NOTE_DISARMED, /* Something of the run's was kept from the host. It is logged. */
     NOTE_HIDDEN,   /* Something of the host's was kept from the run. */
+    NOTE_DONE,     /* Its last look is over. If it ends without this, it has died. */
     NOTE_FAILED,   /* The guard gives up, for the reason in `what`. */
 };
 

@@ -59,6 +59,10 @@ bool fd_has_writer(int fd);
 /* Where it is now, whatever was renamed since it was opened. */
 char *fd_current_path(int fd);
 
+/* For a hashmap of files. */
+#define INODE_KEY(status) \
+    ((struct slice){(const char *)(uint64_t[]){(status)->st_dev, (status)->st_ino}, 2 * sizeof(uint64_t)})
+
 static inline int time_compare(struct timespec a, struct timespec b)
 {
     return a.tv_sec != b.tv_sec ? (a.tv_sec > b.tv_sec) - (a.tv_sec < b.tv_sec)

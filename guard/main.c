@@ -132,7 +132,6 @@ int main(void)
     serve();
     end_processes();
     finish();
-    /* Before the exit, which waits for the kernel to drop each mark. */
-    close(GUARD_FD_NOTES);
+    note_done(); /* The exit takes long, as it waits for the kernel to drop each mark. */
     return EXIT_SUCCESS;
 }

@@ -35,6 +35,11 @@ void note_failure(const struct error *error)
     tell(NOTE_FAILED, "", error->message, NULL);
 }
 
+void note_done(void)
+{
+    tell(NOTE_DONE, "", "", NULL);
+}
+
 bool notes_tell_of_failure(void)
 {
     return told[NOTE_FAILED].count > 0;

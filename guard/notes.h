@@ -11,4 +11,5 @@ void note_hidden(const char *path, const char *what);
 
 /* The run cannot be guarded, and must end. */
 void note_failure(const struct error *error);
+void note_done(void);
 bool notes_tell_of_failure(void);

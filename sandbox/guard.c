@@ -92,8 +92,11 @@ static json_t *text_of(const char *field, size_t size)
 void guard_hear(struct guard *guard)
 {
     struct guard_note note;
+    bool died = packet_receive(guard->notes, &note, sizeof(note), NULL) < 0;
 
-    if (packet_receive(guard->notes, &note, sizeof(note), NULL) < 0) {
+    if (died && !*guard->failure.message)
+        error_format(&guard->failure, 0, "", "the run's guard (tower-guard) died, and the run with it. Check what it left in the working folder");
+    if (died || note.kind == NOTE_DONE) {
         auto_close(&guard->notes);
         return;
     }

@@ -4,7 +4,7 @@
 #include "sandbox/run.h"
 
 struct guard {
-    int notes;                 /* -1 once the guard has ended. */
+    int notes;                 /* -1 once the guard has finished, or died. */
     json_t *disarmed, *hidden; /* The first notes of each kind. */
     size_t left_out;
     struct error failure; /* Its message is empty unless the guard gave up. */

@@ -114,9 +114,6 @@ static void hear_guard(struct life *life)
     guard_hear(guard);
     if (*guard->failure.message)
         fail(life, &guard->failure);
-    if (guard->notes < 0 && !life->gone)
-        fail(life, &(struct error){.message = "the run's guard (tower-guard) died, and the run "
-                                              "with it. Check what it left in the working folder"});
     if (!life->log_is_away)
         life->log_is_away = lease_log_disarmed(&life->lease, guard->disarmed, SECOND) < 0;
 }

@@ -11,6 +11,7 @@
 #include "guard/git/settings.h"
 #include "guard/lists.h"
 #include "guard/plan.h"
+#include "guard/watch/aliases.h"
 
 #define MAX_REMEMBERED_TEXTS 1000
 #define MAX_REMEMBERED_SIZE 16384
@@ -166,6 +167,7 @@ bool disarm_is_needed(const char *git_folder, const char *path)
         return true;
     if (row->kind == ROW_OPEN || row->kind == ROW_FOLDER)
         return false;
+    aliases_note(path, &status);
     /* Under another name it could be written with no event here. */
     return status.st_nlink > 1 || beneath_read(fd, "", &text) < 0 ||
            (buffer_len(&text) &&

@@ -26,12 +26,14 @@ struct parsed {
     struct settings settings;
 };
 
-/* The user's own files are read once, for all repositories. */
-static const struct settings *settings_of(const char *path, struct search *search)
+/* The user's own files are read once, for all repositories. Gives a copy, since the file may be read
+ * anew while the caller follows its includes. */
+static struct settings settings_of(const char *path, struct search *search)
 {
     static struct hashmap known;
     AUTO(buffer_release) struct buffer text = {0};
     struct parsed *parsed = hashmap_get(&known, slice_of(path));
+    struct settings copy = {0};
     struct stat now = {0};
 
     if (!parsed)
@@ -44,7 +46,9 @@ static const struct settings *settings_of(const char *path, struct search *searc
             settings_parse(&parsed->settings, buffer_slice(&text)) == -ENOENT)
             search->status = -ENOENT;
     }
-    return &parsed->settings;
+    EACH_SETTING(setting, &parsed->settings)
+        settings_add(&copy, setting->key, setting->value);
+    return copy;
 }
 
 static char *absolute(const char *path, const char *base)
@@ -155,7 +159,9 @@ static void search_config(struct search *search, const char *path, unsigned dept
 
     if (depth > MAX_INCLUDE_DEPTH)
         return;
-    EACH_SETTING(setting, settings_of(path, search)) {
+
+    AUTO(settings_release) struct settings settings = settings_of(path, search);
+    EACH_SETTING(setting, &settings) {
         const char *value = setting->value;
 
         if (!value || !*value || setting_is_harmless(setting))

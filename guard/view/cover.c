@@ -14,22 +14,11 @@ static struct cover **covers;
 static size_t cover_count;
 static struct hashmap by_inode;
 
-struct inode_key {
-    uint64_t device, number;
-};
-
-static struct slice key_of(struct inode_key *key, const struct stat *status)
-{
-    *key = (struct inode_key){status->st_dev, status->st_ino};
-    return (struct slice){(const char *)key, sizeof(*key)};
-}
-
 struct cover *cover_find(const char *path)
 {
-    struct inode_key key;
     struct stat status;
     struct cover *cover =
-        lstat(path, &status) == 0 ? hashmap_get(&by_inode, key_of(&key, &status)) : NULL;
+        lstat(path, &status) == 0 ? hashmap_get(&by_inode, INODE_KEY(&status)) : NULL;
     AUTO(free) char *now = cover ? fd_current_path(cover->fd) : NULL;
 
     /* A mount lies on one name, and the file may have others. */
@@ -51,7 +40,6 @@ struct cover *cover_add(enum cover_kind kind, const char *path, const char *spar
 {
     struct cover *cover = cover_find(path);
     AUTO(close) int fd = cover ? -1 : beneath_open(AT_FDCWD, path, O_PATH, 0);
-    struct inode_key key;
     struct error error;
     struct stat status;
 
@@ -74,7 +62,7 @@ struct cover *cover_add(enum cover_kind kind, const char *path, const char *spar
             .spared = spared ? xstrdup(spared) : NULL,
         },
         inside);
-    hashmap_put(&by_inode, key_of(&key, &status), cover);
+    hashmap_put(&by_inode, INODE_KEY(&status), cover);
     return cover;
 }
 

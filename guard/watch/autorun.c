@@ -11,6 +11,7 @@
 #include "guard/mounts.h"
 #include "guard/plan.h"
 #include "guard/view/cover.h"
+#include "guard/watch/aliases.h"
 #include "guard/watch/events.h"
 #include "guard/watch/rounds.h"
 
@@ -72,6 +73,7 @@ static bool is_harmless(const char *path)
         (status.st_size && (!original || !have_same_text(path, original))))
         return false;
     hashmap_put(&left_in_place, slice_of(path), &left_in_place);
+    aliases_note(path, &status);
     rounds_add(path, look_again);
     return true;
 }
@@ -174,16 +176,24 @@ static void examine_runs(const char *path, const char *root, enum author author)
     cover_root(root);
 }
 
-void autorun_examine(const char *path, enum author author)
+bool autorun_examine(const char *path, enum author author)
+{
+    AUTO(free) char *root = xstrndup(path, held_length(path));
+    bool is_users = author == BY_USER || (author == BY_ANYONE && *root && !company_at(path));
+    bool is_runs = *root && !is_users && (author == BY_RUN || !is_guarded(path));
+
+    if (is_runs)
+        examine_runs(path, root, author);
+    else if (*root && is_users)
+        examine_users(path, root);
+    return is_runs;
+}
+
+void autorun_confirm(const char *path)
 {
     AUTO(free) char *root = xstrndup(path, held_length(path));
 
-    if (!*root)
-        return;
-    if (author == BY_USER || (author == BY_ANYONE && !company_at(path)))
-        examine_users(path, root);
-    else if (author == BY_RUN || !is_guarded(path))
-        examine_runs(path, root, author);
+    examine_runs(path, root, BY_RUN_UNLESS_COVERED);
 }
 
 void autorun_restore(void)

@@ -10,6 +10,7 @@
 #include "common/path.h"
 #include "guard/beneath.h"
 #include "guard/notes.h"
+#include "guard/watch/aliases.h"
 #include "guard/watch/examine.h"
 
 #define CHANGES                                                                                    \
@@ -107,6 +108,9 @@ static void take(const struct fanotify_event_metadata *event)
         return;
 
     AUTO(free) char *path = path_join(folder->path, name);
+    AUTO(free) char *original = author == BY_RUN && (event->mask & FAN_CREATE) ? aliases_take_original(path) : NULL;
+    if (original)
+        examine(original, BY_RUN);
     if (!(event->mask & FAN_ONDIR) && !examine_cares_for(path))
         return;
     /* The event of its move is still to come, and brings the folder's new path. */

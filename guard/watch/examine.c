@@ -140,12 +140,15 @@ static void look(const char *path, enum author author, bool again)
 
     if (is_secret_name(name))
         secret_examine(path, &status, author);
-    if (share->reach == REACH_WRITE && (may_be_held(name) || mounts_have_started()))
-        autorun_examine(path, author);
+
+    bool is_runs = share->reach == REACH_WRITE && (may_be_held(name) || mounts_have_started()) &&
+                   autorun_examine(path, author);
     if (strcasecmp(name, ".git") == 0)
         tree_examine_dot_git(path, &status, author);
     if (S_ISDIR(status.st_mode))
         look_into(path, &status, author, again);
+    if (S_ISDIR(status.st_mode) && is_runs)
+        autorun_confirm(path);
 }
 
 void examine(const char *path, enum author author)

@@ -1,0 +1,21 @@
+#include "guard/watch/aliases.h"
+
+#include "common/hashmap.h"
+#include "common/memory.h"
+#include "guard/beneath.h"
+
+static struct hashmap originals;
+
+void aliases_note(const char *path, const struct stat *status)
+{
+    free(hashmap_put(&originals, INODE_KEY(status), xstrdup(path)));
+}
+
+char *aliases_take_original(const char *path)
+{
+    struct stat status;
+
+    if (originals.count == 0 || lstat(path, &status) < 0 || status.st_nlink < 2)
+        return NULL;
+    return hashmap_remove(&originals, INODE_KEY(&status));
+}
