@@ -57,6 +57,19 @@ static void add_guard(const json_t *guard)
         add_exception(TAKE_PTR(path), REACH_READ);
 }
 
+/* In a kept home, other shares leave empty folders and files to be mounted on. */
+static void hide_mount_points(void)
+{
+    size_t count = plan.share_count;
+
+    for (size_t home = 0; home < count; home++)
+        for (size_t i = home + 1; strcmp(plan.shares[home].path, plan.shares[home].inside) && i < count; i++)
+            if (path_within(plan.shares[i].inside, plan.shares[home].inside))
+                add_exception(xasprintf("%s%s", plan.shares[home].path,
+                                        plan.shares[i].inside + strlen(plan.shares[home].inside)),
+                              REACH_NONE);
+}
+
 int plan_read(int fd, struct error *error)
 {
     AUTO(json_decref) json_t *json = json_load_file(fd_path(fd).text, 0, NULL);
@@ -77,6 +90,7 @@ int plan_read(int fd, struct error *error)
         *ARRAY_PUSH(plan.git_configs, plan.git_config_count) = path_from_json(each);
     json_array_foreach(json_object_get(json, "shares"), i, each)
         add_share(each);
+    hide_mount_points();
     json_array_foreach(json_object_get(json, "unmounted"), i, each)
         add_share(each);
     json_array_foreach(json_object_get(json, "guards"), i, each)

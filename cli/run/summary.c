@@ -7,6 +7,7 @@
 #include "cli/output.h"
 #include "cli/runs/remedy.h"
 #include "common/memory.h"
+#include "common/path.h"
 
 #define FEW 6 /* Of hosts, refusals or drops, in the closing summary. */
 #define FILES_SHOWN 20
@@ -222,13 +223,18 @@ static size_t print_section(struct summary *summary, const char *name, const cha
     return print_list(summary, list, FILES_SHOWN, print);
 }
 
-/* `--rw` takes only what exists. In a git folder it would let the run choose what git runs. */
-static bool suits_rw(const char *path)
+/* `--rw` takes what exists, or would lie in the working folder. In a git folder it would let the run
+ * choose what git runs. */
+static bool suits_rw(const struct summary *summary, const json_t *file)
 {
+    const char *path = text_at(file, "path"), *workdir = json_text_at(summary->report, "workdir");
     struct stat status;
 
-    return *path == '/' && !strstr(path, "/.git/") && lstat(path, &status) == 0 &&
-           S_ISREG(status.st_mode);
+    if (*path != '/' || strstr(path, "/.git/"))
+        return false;
+    if (lstat(path, &status) == 0)
+        return S_ISREG(status.st_mode);
+    return *text_at(file, "kept") && workdir && path_within(path, workdir);
 }
 
 static void print_disarmed(struct summary *summary)
@@ -241,7 +247,7 @@ static void print_disarmed(struct summary *summary)
                                           "disarmed, so that nothing of it runs outside",
                                           print_disarmed_file));
     json_array_foreach(json_object_get(summary->report, "disarmed"), i, file)
-        if (buffer_len(&word) == 0 && suits_rw(text_at(file, "path")))
+        if (buffer_len(&word) == 0 && suits_rw(summary, file))
             text_quote(&word, text_at(file, "path"));
     print_advice(summary, "to let a run change such a file: --rw", buffer_string(&word));
 }

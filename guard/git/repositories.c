@@ -72,6 +72,13 @@ static bool is_spared(const struct cover *cover, const char *git_folder, const c
     return cover->spared && path_within(path + strlen(git_folder) + 1, cover->spared);
 }
 
+bool repository_view_holds(const char *path)
+{
+    const struct repository *repository = repository_around(path);
+
+    return repository && repository->cover && !is_spared(repository->cover, repository->path, path);
+}
+
 static bool disarm_again(const char *path)
 {
     const struct repository *repository = hashmap_get(&repositories, slice_of(path));

@@ -18,3 +18,6 @@ bool repository_is_completed_by(const char *path);
 
 /* Whether it lies in a git folder. */
 bool repository_is_part(const char *path);
+
+/* The same, and the run reaches it only through the view. */
+bool repository_view_holds(const char *path);

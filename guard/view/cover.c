@@ -38,6 +38,10 @@ static struct cover *mount_cover(struct cover wanted, const char *inside)
 
 struct cover *cover_add(enum cover_kind kind, const char *path, const char *spared)
 {
+    /* A folder of the kept home that only leads to a share would cover that share. */
+    if (plan_is_home(path) && plan_has_share_in(path))
+        return NULL;
+
     struct cover *cover = cover_find(path);
     AUTO(close) int fd = cover ? -1 : beneath_open(AT_FDCWD, path, O_PATH, 0);
     struct error error;
@@ -95,6 +99,7 @@ void cover_show_aside(void)
     if (shown)
         return;
     shown = true;
+    aside_folder(true);
 
     AUTO(free) char *folder = path_parent(ASIDE_INSIDE);
     AUTO(close) int inside = mounts_open(folder);

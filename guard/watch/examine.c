@@ -86,6 +86,13 @@ static int enter(const char *path, const struct stat *status, struct buffer *nam
     return folder_enter(path, status, names);
 }
 
+/* .git tells whose work tree this is, and a held file may be the original of copies further down. */
+enum { TURNS = 3 };
+static int turn_of(const char *name)
+{
+    return strcmp(name, ".git") == 0 ? 0 : may_be_held(name) ? 1 : 2;
+}
+
 static void look_into(const char *path, const struct stat *status, enum author author, bool again)
 {
     AUTO(buffer_release) struct buffer names = {0};
@@ -104,12 +111,10 @@ static void look_into(const char *path, const struct stat *status, enum author a
     else if (author == BY_USER && mounts_have_started())
         author = BY_ANYONE;
 
-    /* First, since it tells whose work tree this is. */
-    if (has_name(buffer_slice(&names), ".git"))
-        look_at_entry(path, ".git", author, again);
-    for (struct slice rest = buffer_slice(&names); slice_cut(rest, '\0', &name, &rest);)
-        if (!slice_equal(name, SLICE(".git")))
-            look_at_entry(path, name.ptr, author, again);
+    for (int turn = 0; turn < TURNS; turn++)
+        for (struct slice rest = buffer_slice(&names); slice_cut(rest, '\0', &name, &rest);)
+            if (turn_of(name.ptr) == turn)
+                look_at_entry(path, name.ptr, author, again);
 }
 
 /* Of a folder that is only there to be read, the top is searched for secrets. */
@@ -142,7 +147,7 @@ static void look(const char *path, enum author author, bool again)
         secret_examine(path, &status, author);
 
     bool is_runs = share->reach == REACH_WRITE && (may_be_held(name) || mounts_have_started()) &&
-                   autorun_examine(path, author);
+                   !repository_view_holds(path) && autorun_examine(path, author);
     if (strcasecmp(name, ".git") == 0)
         tree_examine_dot_git(path, &status, author);
     if (S_ISDIR(status.st_mode))
@@ -158,7 +163,7 @@ void examine(const char *path, enum author author)
     /* A mount lies on a file, and goes when someone outside puts another in its place. */
     if (author == BY_USER && is_share(path) && plan_reach(path) != REACH_WRITE)
         cover_add(COVER_FIXED, path, NULL);
-    if (author == BY_RUN && is_share(path) && plan_reach(parent) == REACH_WRITE)
+    if (author == BY_RUN && mounts_have_started() && is_share(path) && plan_reach(parent) == REACH_WRITE)
         plan_drop_exceptions(path);
     look(repository_is_completed_by(path) ? parent : path, author, false);
 }
