@@ -22,3 +22,5 @@ settings:
   # WebFetch would first ask Anthropic about each host, past the gateway.
   - file: .claude/settings.json
     json: '{"skipWebFetchPreflight": true, "sandbox": {"enabled": false}}'
+
+unasked: [downloads.claude.ai]

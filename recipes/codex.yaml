@@ -22,4 +22,4 @@ settings:
       [feedback]
       enabled = false
 
-unasked: [github.com, api.github.com, chatgpt.com, "*.chatgpt.com"]
+unasked: [github.com, api.github.com, raw.githubusercontent.com, chatgpt.com, "*.chatgpt.com"]

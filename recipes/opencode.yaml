@@ -30,3 +30,7 @@ settings:
   # on a service of its own.
   - file: .config/opencode/opencode.json
     json: '{"disabled_providers": ["amazon-bedrock", "github-copilot", "github-models", "opencode"]}'
+  # At each start it would fetch its library for plugins. Empty this file to let it.
+  - file: .config/opencode/.npmrc
+    text: |
+      offline=true

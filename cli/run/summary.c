@@ -1,7 +1,6 @@
 #include "cli/run/summary.h"
 
 #include <fnmatch.h>
-#include <sys/stat.h>
 
 #include "cli/advice.h"
 #include "cli/output.h"
@@ -223,18 +222,12 @@ static size_t print_section(struct summary *summary, const char *name, const cha
     return print_list(summary, list, FILES_SHOWN, print);
 }
 
-/* `--rw` takes what exists, or would lie in the working folder. In a git folder it would let the run
- * choose what git runs. */
+/* In a git folder, `--rw` would let the run choose what git runs. */
 static bool suits_rw(const struct summary *summary, const json_t *file)
 {
     const char *path = text_at(file, "path"), *workdir = json_text_at(summary->report, "workdir");
-    struct stat status;
 
-    if (*path != '/' || strstr(path, "/.git/"))
-        return false;
-    if (lstat(path, &status) == 0)
-        return S_ISREG(status.st_mode);
-    return *text_at(file, "kept") && workdir && path_within(path, workdir);
+    return *text_at(file, "kept") && workdir && path_within(path, workdir) && !strstr(path, "/.git/");
 }
 
 static void print_disarmed(struct summary *summary)

@@ -6,6 +6,7 @@
 #include "guard/aside.h"
 #include "guard/git/program.h"
 #include "guard/lists.h"
+#include "guard/plan.h"
 
 /* A user's name that is this long is taken for a token. */
 #define TOKEN_LENGTH 20
@@ -207,8 +208,8 @@ int settings_set_aside(const struct settings *settings, const char *path, const 
     const char *last = "";
 
     EACH_SETTING(setting, settings) {
-        /* git writes this for each submodule, which works as well without it. */
-        bool routine = strcmp(setting->key, "core.worktree") == 0 && strstr(path, "/modules/");
+        /* Submodules and agents' snapshots have this, and work as well without it. */
+        bool routine = strcmp(setting->key, "core.worktree") == 0 && (strstr(path, "/modules/") || plan_is_home(path));
 
         if (!routine && strcmp(setting->key, last) != 0)
             buffer_printf(&keys, "%s%s", *last ? ", " : "git's setting of ", setting->key);

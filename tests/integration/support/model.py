@@ -90,14 +90,15 @@ def openai(exchange, request):
 
 
 def gemini(exchange, request):
-    tool = "run_shell_command"
+    offered = set(texts(request.get("tools")))
+    tool = next((name for name in ("run_shell_command", "bash") if name in offered), None)
     command, text = next_step(request["contents"],
                               lambda turn: any("functionResponse" in p for p in turn["parts"]),
-                              tool in texts(request.get("tools")))
+                              tool)
     if request.get("generationConfig", {}).get("responseMimeType") == "application/json":
         text = json.dumps({"complexity_reasoning": "Easy", "complexity_score": 1})  # Its router.
-    part = {"functionCall": {"name": tool, "args": {"command": command}}} if command else {
-        "text": text}
+    arguments = {"command": command, "description": "As told"}
+    part = {"functionCall": {"name": tool, "args": arguments}} if command else {"text": text}
     reply = {"candidates": [{"content": {"role": "model", "parts": [part]},
                              "finishReason": "STOP"}],
              "usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": 5}}

@@ -7,7 +7,7 @@ from support.waiting import wait_for
 SETTINGS = """\
 set -g set-clipboard on
 set -g allow-passthrough on
-set -g default-terminal screen
+set -g default-terminal screen-256color
 """
 
 
@@ -30,7 +30,10 @@ class Tmux:
         return self("capture-pane", "-p", "-J", *flags, check=False)
 
     def expect(self, text):
-        wait_for(lambda: text in self.screen(), f"{text!r} on the screen")
+        try:
+            wait_for(lambda: text in self.screen(), f"{text!r} on the screen", timeout=60)
+        except AssertionError as error:
+            raise AssertionError(f"{error}, which shows:\n{self.screen()}") from None
 
     def start(self, line):
         self.lines += 1
