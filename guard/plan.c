@@ -43,7 +43,7 @@ static void add_share(const json_t *share)
             .named = is_set(share, "named"),
             .is_lone = is_set(share, "lone"),
             .has_own_folder = is_set(share, "has_own_folder"),
-            .project = is_set(share, "project"),
+            .project = is_set(share, "project") || path_within(source, plan.top),
         };
 }
 

@@ -104,16 +104,17 @@ static int open_links(struct life *life, int *control, struct error *error)
     return life->door < 0 ? life->door : 0;
 }
 
-/* The program and the folder are the caller's words. */
+/* The program and the folders are the caller's words. */
 static json_t *describe(const struct life *life, const json_t *params)
 {
     uid_t uid = life->run.user.uid;
     AUTO(free) char *user = identity_name(uid);
+    const char *home = json_text_at(params, "home");
 
-    return json_pack("{s:o,s:I,s:o,s:o}", "user", text_to_json(slice_of(user)), "uid",
+    return json_pack("{s:o,s:I,s:o,s:o,s:o*}", "user", text_to_json(slice_of(user)), "uid",
                      (json_int_t)uid, "program",
                      text_to_json(slice_of(json_text_at(params, "program"))), "workdir",
-                     text_to_json(slice_of(json_text_at(params, "workdir"))));
+                     text_to_json(slice_of(json_text_at(params, "workdir"))), "home", home ? text_to_json(slice_of(home)) : NULL);
 }
 
 /* The guard comes first, so that it surveys the folder while the walls go up. */

@@ -18,7 +18,8 @@ struct lease {
 int lease_open(struct lease *lease, const struct layout *layout, const char *operator_name,
                uid_t uid, struct error *error);
 
-int lease_start(struct lease *lease, int blueprint, const char *program, const char *workdir,
+/* `home` may be NULL. */
+int lease_start(struct lease *lease, int blueprint, const char *program, const char *workdir, const char *home,
                 struct error *error);
 
 /* Waits for the closing report. It gives up when `interruption` becomes readable. */

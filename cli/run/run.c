@@ -45,7 +45,7 @@ static int start_run(struct invocation *call, struct plan *plan)
     AUTO(close) int blueprint = blueprint_write(plan, &call->error);
     int status = blueprint < 0 ? blueprint
                                : lease_start(&plan->lease, blueprint, call->args[0],
-                                             plan->view.workdir, &call->error);
+                                             plan->view.workdir, plan->home.source, &call->error);
 
     if (status < 0)
         error_prefix(&call->error, "%s was not started", call->args[0]);

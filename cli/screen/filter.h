@@ -1,6 +1,6 @@
 /* Stands between a run and the caller's terminal. A control sequence is held until it is whole, and
  * then passes whole or not at all. So the terminal is never inside one, and never sees one that was
- * not judged in just that form. docs/sandbox.md lists what passes. */
+ * not judged in just that form. harmless.c lists what passes. */
 #pragma once
 
 #include "cli/screen/modes.h"

@@ -111,7 +111,7 @@ static void take(const struct fanotify_event_metadata *event)
     AUTO(free) char *original = author == BY_RUN && (event->mask & FAN_CREATE) ? aliases_take_original(path) : NULL;
     if (original)
         examine(original, BY_RUN);
-    if (!(event->mask & FAN_ONDIR) && !examine_cares_for(path))
+    if (!(event->mask & FAN_ONDIR) && !examine_cares_for(path, author))
         return;
     /* The event of its move is still to come, and brings the folder's new path. */
     if (author == BY_RUN && (lstat(folder->path, &status) < 0 || status.st_ino != folder->inode))

@@ -143,6 +143,9 @@ static void look(const char *path, enum author author, bool again)
         !repository_examine_entry(path, author))
         return;
 
+    /* For kernels that have no wall against the host's sockets; see cli/run/guards.h. */
+    if (S_ISSOCK(status.st_mode) && (author == BY_USER || author == BY_ANYONE))
+        cover_add(COVER_FIXED, path, NULL);
     if (is_secret_name(name))
         secret_examine(path, &status, author);
 
@@ -185,9 +188,16 @@ void examine_shares(enum author author)
     examine_finish_batch();
 }
 
-bool examine_cares_for(const char *path)
+static bool is_socket(const char *path)
 {
-    return name_matters(path_name(path)) || repository_is_part(path) || held_length(path) ||
+    struct stat status;
+
+    return lstat(path, &status) == 0 && S_ISSOCK(status.st_mode);
+}
+
+bool examine_cares_for(const char *path, enum author author)
+{
+    return (author == BY_USER && is_socket(path)) || name_matters(path_name(path)) || repository_is_part(path) || held_length(path) ||
            secret_is_known(path) || is_share(path);
 }
 

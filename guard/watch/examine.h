@@ -15,7 +15,7 @@ void examine(const char *path, enum author author);
 void examine_again(const char *path, enum author author);
 
 /* A quick test that most files fail. Those need no look. */
-bool examine_cares_for(const char *path);
+bool examine_cares_for(const char *path, enum author author);
 
 /* Does what is best done once for many changes. */
 void examine_finish_batch(void);

@@ -42,7 +42,7 @@ def test_it_edits_commits_and_pushes(desk, dev, forge, agent):
     (run,) = [run for run in json.loads(dev.tower(dev.instance, "ps", "--all", "--json").stdout)
               if run["workdir"] == str(dev.project)]
     shown = dev.tower(dev.instance, "show", run["sandbox"]).stdout
-    assert "api.test" in shown and "git.test" in shown
+    assert "api.test" in shown and "git.test" in shown and "/.local/state/tower/" in shown
 
 
 @pytest.mark.parametrize("model", ["anthropic/claude-sonnet-4-5", "openai/gpt-5"])

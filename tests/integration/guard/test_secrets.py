@@ -11,6 +11,7 @@ def test_an_untracked_env_file_is_hidden_until_it_is_shared(dev):
     dev.write("project/.env.example", "KEY=\n")
     result = dev.boxed(f"{SEARCH}; cat .env.example")
     assert result.stdout == "KEY=\n"
+    assert dev.boxed(SEARCH, "--ro", ".").stdout == ""
     (line,) = result.stderr.splitlines()
     advice = line.split("To share one: ")[1].split()
     assert len(dev.boxed(SEARCH, *advice).stdout.splitlines()) == 1

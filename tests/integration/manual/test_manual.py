@@ -1,45 +1,34 @@
 """The manual's commands and examples, run as they are written."""
 
 import re
-import subprocess
 
 import pytest
 
 from support.instance import REPOSITORY, SECRET
+from support.model import serve_model
 from support.network import add_host_name
+from support.newcomer import blocks, follow
 from support.provider import Provider
 
 PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")])
 
-# A mount namespace in which installing leaves no trace, the test's authority is a system root, and
-# `claude` stands for an agent.
-FRESH_HOST = r"""
-    export HOME=/home/newcomer PATH=/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin
-    mount --bind "$CLONE" /mnt
-    LAYERS=$(mktemp -d -p /run)
-    mount -t tmpfs tmpfs "$LAYERS"
-    for folder in /etc /usr /var /root; do
-        mkdir -p "$LAYERS/upper$folder" "$LAYERS/work$folder"
-        mount -t overlay overlay $folder \
-            -o "lowerdir=$folder,upperdir=$LAYERS/upper$folder,workdir=$LAYERS/work$folder"
-    done
-    rm -rf /etc/tower /var/lib/tower /root/tower.key
-    cat /run/box-hosts >/etc/hosts
-    cat "$AUTHORITY" >>/etc/ssl/certs/ca-certificates.crt
+STAND_IN = r"""
     printf '#!/bin/sh\ncurl -sS -u "$ANTHROPIC_AUTH_TOKEN:" $ANTHROPIC_BASE_URL/agent >note\n' \
         >/usr/local/bin/claude
     chmod 755 /usr/local/bin/claude
-    mount -t tmpfs -o mode=755 tmpfs /home
-    install -d -m 777 ~/project
-    cd /mnt
-    sudo() { if [ "$2" = secret ]; then "$@" <<<"$KEY"; else "$@"; fi; }
-    trap 'tower down' EXIT
 """
-AGAIN = "sudo tower run -- claude"
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+# The box has no registry, so npm gets the package that the build has fetched.
+NPM = r"""
+    npm() {
+        local packages=$4/lib/node_modules
+        as_user mkdir -p $packages/${5%/*}
+        cp -a /mnt/tests/agents/node_modules/$5 $packages/$5
+        chown -R newcomer: $packages
+        as_user npm rebuild --offline "${@:2}"
+    }
+    git config --global user.name Newcomer
+    git config --global user.email newcomer@example.test
+"""
 
 
 def anchors(page):
@@ -47,32 +36,48 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-def test_a_newcomer_follows_the_readme_then_backs_up_and_restores(remote, authority):
-    commands = "".join(blocks(REPOSITORY / "README.md", "sh"))
-    commands, this_test = re.subn(r"sudo make test .*", "", commands)
-    restoring = "".join(blocks(REPOSITORY / "docs/operations.md", "sh"))
-    assert this_test == 1 and "tar" in restoring
-
+@pytest.fixture
+def internet(remote, authority):
+    """One server, as api.anthropic.com and as example.com."""
     with Provider(remote, authority, "api.anthropic.com", 443) as server:
         add_host_name("example.com", remote.address)
         contexts = {name: authority.server_context(name) for name in (server.name, "example.com")}
         server.tls.sni_callback = lambda peer, name, _: setattr(peer, "context", contexts[name])
-        result = subprocess.run(
-            ["unshare", "--mount", "bash", "-ec", FRESH_HOST + commands + restoring + AGAIN],
-            env={"CLONE": REPOSITORY, "AUTHORITY": authority.certificate, "KEY": SECRET},
-            stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=600)
+        yield server
 
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert [(each.target, each.headers["x-api-key"]) for each in server.requests] == [
-        ("/v1/models", SECRET), ("/agent", SECRET), ("/", None), ("/agent", SECRET)]
+
+def test_a_newcomer_follows_the_readme_then_backs_up_and_restores(internet, authority):
+    main_job, *others = blocks("README.md", "sh")
+    installing, this_test = re.subn(r"sudo make test .*", "", others[0])
+    restoring = "".join(blocks("docs/operations.md", "sh"))
+    assert this_test == 1 and "tar" in restoring
+
+    result = follow(STAND_IN + installing + main_job + "".join(others[1:])
+                    + restoring + main_job, authority)
+    assert [(each.target, each.headers["x-api-key"]) for each in internet.requests] == [
+        ("/agent", SECRET), ("/", None), ("/agent", SECRET)]
     assert "All four assertions held" in result.stdout and "\nrefused\n" in result.stdout
-    assert "tower allow example.com --operator default --for 1h" in result.stderr
-    assert SECRET not in result.stdout + result.stderr
+    assert "fix: tower allow example.com --operator default --for 1h" in result.stderr
+
+
+def test_the_tutorial_ends_in_a_commit_by_a_real_agent(internet, authority):
+    internet.fallback = serve_model
+    result = follow(NPM + "".join(blocks("docs/tutorial.md", "sh")), authority)
+    assert "\nNewcomer: Hi\n" in result.stdout and "\nrefused\n" in result.stdout
+    *calls, allowed = internet.requests
+    assert {each.headers["x-api-key"] for each in calls} == {SECRET} and allowed.target == "/"
+
+
+def test_the_example_recipe_and_saved_flags_are_valid(dev):
+    recipe, saved = blocks("docs/recipes.md", "yaml")
+    dev.write(".config/tower/recipes/echo.yaml", recipe)
+    dev.write(".config/tower/run.yaml", saved.replace("trial", "default"))
+    assert dev.boxed(["echo"]).stdout.startswith("--api=http://127.0.0.1:")
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/configuration.md"])
 def test_the_example_configuration_is_valid(instance, page):
-    (example,) = blocks(REPOSITORY / page, "yaml")
+    (example,) = blocks(page, "yaml")
     (instance.dir / "tower.yaml").write_text(example)
     assert instance("check").stderr == ""
 

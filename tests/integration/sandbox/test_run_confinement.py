@@ -12,6 +12,7 @@ import pytest
 
 from support.instance import SECRET
 from support.sandbox import NOBODY, Sandbox, python, unconfined
+from support.waiting import wait_for
 from support.walls import Sandbox as Walls
 
 ATTEMPT = """
@@ -27,7 +28,6 @@ except OSError as error:
     print(errno.errorcode[error.errno])
 """
 IO_URING_SETUP, CLONE3, CLONE_NEWUSER = 425, 435, 0x10000000
-LANDLOCK_CREATE_RULESET, LANDLOCK_WITH_UNIX_SOCKETS = 444, 9
 
 
 def attempt(statement):
@@ -190,18 +190,13 @@ def test_a_host_socket_that_was_moved_is_closed(run, workdir, kernel):
         assert run(reach("moved.sock")).stdout != "ok\n"
 
 
-def test_a_host_socket_made_during_the_run_is_closed(shared, workdir):
-    """By Landlock or the BPF security module. With neither, docs/sandbox.md states the limit."""
-    if ctypes.CDLL(None).syscall(LANDLOCK_CREATE_RULESET, None, 0, 1) >= LANDLOCK_WITH_UNIX_SOCKETS:
-        expected = "EACCES\n"
-    elif shared.call("agent", "status")["result"]["kernel"]["socket_families"]:
-        expected = "EPERM\n"
-    else:
-        expected = "ok\n"
+def test_a_host_socket_made_during_the_run_is_closed(shared, workdir, kernel):
     (workdir / "reach.py").write_text(reach("late.sock")[-1])
     with Sandbox(shared, workdir) as sandbox, listening(f"{workdir}/late.sock"):
         assert unconfined(reach("late.sock"), cwd=workdir).stdout == "ok\n"
-        assert sandbox("/usr/bin/python3 reach.py").stdout == expected
+        wait_for(lambda: "late.sock" in sandbox("cat /proc/self/mounts").stdout, "its cover")
+        assert sandbox("/usr/bin/python3 reach.py").stdout in ("EACCES\n", "EPERM\n",
+                                                               "ECONNREFUSED\n")
 
 
 def test_two_sandboxes_cannot_reach_each_other(shared, workdir):
