@@ -1,7 +1,7 @@
 /* How the sandbox service and `tower-guard` work together. The guard is the part of a run that
  * keeps what the run writes from acting outside. It runs as the user, in the caller's view of the
- * files, as process 1 of a PID namespace that holds the sandbox's. So no run outlives its guard, and
- * the kernel tells the guard which changes are the run's: everyone else has process id 0. */
+ * files, as process 1 of a PID namespace that holds the sandbox's. So no run outlives its guard,
+ * and the kernel tells the guard which changes are the run's: everyone else has process id 0. */
 #pragma once
 
 #include <limits.h>

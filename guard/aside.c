@@ -36,8 +36,8 @@ char *aside_name(const char *path)
     for (struct slice rest = slice_skip(slice_of(path), 1); rest.len;) {
         slice_cut(rest, '/', &name, &rest);
 
-        bool marked = name.ptr[0] == '.' || name.ptr[0] == '_' ||
-                      slice_equal_nocase(name, SLICE("HEAD"));
+        bool marked =
+            name.ptr[0] == '.' || name.ptr[0] == '_' || slice_equal_nocase(name, SLICE("HEAD"));
         buffer_printf(&stored, "%s%.*s%s", marked ? "_" : "", SLICE_ARG(name), rest.len ? "/" : "");
     }
     return xstrdup(buffer_string(&stored));

@@ -60,8 +60,9 @@ bool fd_has_writer(int fd);
 char *fd_current_path(int fd);
 
 /* For a hashmap of files. */
-#define INODE_KEY(status) \
-    ((struct slice){(const char *)(uint64_t[]){(status)->st_dev, (status)->st_ino}, 2 * sizeof(uint64_t)})
+#define INODE_KEY(status)                                                                          \
+    ((struct slice){(const char *)(uint64_t[]){(status)->st_dev, (status)->st_ino},                \
+                    2 * sizeof(uint64_t)})
 
 static inline int time_compare(struct timespec a, struct timespec b)
 {

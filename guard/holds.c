@@ -152,8 +152,9 @@ static void hold(struct walk *walk, bool exists)
 
     if (!share || plan_is_home(path) || (share->named && strcmp(share->path, path) == 0))
         return;
-    is_secret = is_secret && exists && (share->reach == REACH_WRITE || share->project || share->named) &&
-                secret_add(path, walk->kind == POINTER_CONFIG ? SECRET_IN_CONFIG : SECRET_UNRECORDED);
+    is_secret =
+        is_secret && exists && (share->reach == REACH_WRITE || share->project || share->named) &&
+        secret_add(path, walk->kind == POINTER_CONFIG ? SECRET_IN_CONFIG : SECRET_UNRECORDED);
     if (share->reach != REACH_WRITE && !is_secret)
         return;
     if (walk->kind == POINTER_PLACE)

@@ -1,5 +1,5 @@
-/* A path is held if the host obeys it, so that a run's changes to it must be kept aside. It is so by
- * its name (lists/autorun.txt), or because a repository points at it. */
+/* A path is held if the host obeys it, so that a run's changes to it must be kept aside. It is so
+ * by its name (lists/autorun.txt), or because a repository points at it. */
 #pragma once
 
 #include <stddef.h>

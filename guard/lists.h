@@ -13,6 +13,7 @@ enum row_kind {
     ROW_SECRET,
     ROW_FOLDER,
     ROW_CHECKED,
+    ROW_INDEX,
     ROW_CONFIG,
     ROW_PRIVATE,
     ROW_HARMLESS,
@@ -20,7 +21,7 @@ enum row_kind {
 };
 
 struct row {
-    const char *pattern; /* NULL ends a list. */
+    const char *pattern;   /* NULL ends a list. */
     const char *last_name; /* Of the pattern. */
     enum row_kind kind;
     const char *expression; /* May be empty. */

@@ -1,5 +1,5 @@
-/* tower-guard keeps what a run writes from acting outside it. The sandbox service starts one for each
- * run; see common/guard_link.h.
+/* tower-guard keeps what a run writes from acting outside it. The sandbox service starts one for
+ * each run; see common/guard_link.h.
  *
  *   watch/   finds what matters in the shared folders, at the start and as they change
  *   view/    a file system, laid over what is the user's, that keeps the run's changes aside
@@ -66,7 +66,8 @@ static void serve(void)
     bool is_marking = true;
 
     while (!notes_tell_of_failure()) {
-        if (poll(waits, ARRAY_LEN(waits), is_marking ? 0 : rounds_timeout()) < 0 || waits[0].revents)
+        if (poll(waits, ARRAY_LEN(waits), is_marking ? 0 : rounds_timeout()) < 0 ||
+            waits[0].revents)
             return;
         events_were_awaited();
         if (waits[1].revents)

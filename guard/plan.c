@@ -63,7 +63,8 @@ static void hide_mount_points(void)
     size_t count = plan.share_count;
 
     for (size_t home = 0; home < count; home++)
-        for (size_t i = home + 1; strcmp(plan.shares[home].path, plan.shares[home].inside) && i < count; i++)
+        for (size_t i = home + 1;
+             strcmp(plan.shares[home].path, plan.shares[home].inside) && i < count; i++)
             if (path_within(plan.shares[i].inside, plan.shares[home].inside))
                 add_exception(xasprintf("%s%s", plan.shares[home].path,
                                         plan.shares[i].inside + strlen(plan.shares[home].inside)),
@@ -104,7 +105,8 @@ const struct share *plan_share(const char *path)
     const struct share *found = NULL;
 
     for (const struct share *share = plan.shares; share < plan.shares + plan.share_count; share++)
-        if (!share->is_gone && path_within(path, share->path) && (!found || path_within(share->path, found->path)))
+        if (!share->is_gone && path_within(path, share->path) &&
+            (!found || path_within(share->path, found->path)))
             found = share;
     return found;
 }

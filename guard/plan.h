@@ -11,11 +11,11 @@ enum reach { REACH_NONE, REACH_READ, REACH_WRITE };
 
 struct share {
     char *path, *inside;
-    enum reach reach; /* REACH_NONE for what is hidden. */
-    bool named;       /* By --ro or --rw, which lifts the guard from that very path. */
+    enum reach reach;    /* REACH_NONE for what is hidden. */
+    bool named;          /* By --ro or --rw, which lifts the guard from that very path. */
     bool is_lone;        /* See lone_files.h. */
     bool has_own_folder; /* A lone file's, which is in memory and made for it alone. */
-    bool project;     /* Searched for secrets although it is read-only. */
+    bool project;        /* Searched for secrets although it is read-only. */
     bool is_gone;
 };
 

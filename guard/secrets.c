@@ -48,9 +48,9 @@ static void find_repository(struct secret_file *secret, const char *path)
 /* Not "whether it is tracked": a run can add any name to the index. */
 static void load_recorded(struct secret_file *secret)
 {
-    secret->is_tracked = secret->git_folder &&
-                         GIT(SLICE(""), &secret->shown, "--git-dir", secret->git_folder, "cat-file",
-                             "blob", secret->in_index) == 0;
+    secret->is_tracked =
+        secret->git_folder && GIT(SLICE(""), &secret->shown, "--git-dir", secret->git_folder,
+                                  "cat-file", "blob", secret->in_index) == 0;
 }
 
 static void load_scrubbed(struct secret_file *secret, const char *path)
@@ -97,7 +97,8 @@ bool secret_add(const char *path, enum secret_kind kind)
     refresh(secret, path);
 
     int status = beneath_read(AT_FDCWD, path, &text);
-    bool differs = status == -EFBIG || !slice_equal(buffer_slice(&text), buffer_slice(&secret->shown));
+    bool differs =
+        status == -EFBIG || !slice_equal(buffer_slice(&text), buffer_slice(&secret->shown));
     if (differs)
         note_hidden(path, kind == SECRET_IN_CONFIG ? "credentials"
                           : secret->is_tracked     ? "its uncommitted changes"

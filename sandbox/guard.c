@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/securebits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/fanotify.h>
@@ -95,7 +96,9 @@ void guard_hear(struct guard *guard)
     bool died = packet_receive(guard->notes, &note, sizeof(note), NULL) < 0;
 
     if (died && !*guard->failure.message)
-        error_format(&guard->failure, 0, "", "the run's guard (tower-guard) died, and the run with it. Check what it left in the working folder");
+        error_format(&guard->failure, 0, "",
+                     "the run's guard (tower-guard) died, and the run with it. Check what it left "
+                     "in the working folder");
     if (died || note.kind == NOTE_DONE) {
         auto_close(&guard->notes);
         return;
@@ -115,4 +118,12 @@ void guard_hear(struct guard *guard)
         json_array_remove(list, json_array_size(list) - 1);
         guard->left_out++;
     }
+}
+
+void guard_blame(struct guard *guard, struct error *error)
+{
+    if (poll(&(struct pollfd){guard->notes, POLLIN}, 1, 0) > 0)
+        guard_hear(guard);
+    if (*guard->failure.message)
+        *error = guard->failure;
 }

@@ -16,3 +16,6 @@ int guard_start(struct guard *guard, int program, struct run *run, struct error 
 
 /* Takes one note, or the guard's end. */
 void guard_hear(struct guard *guard);
+
+/* Once the guard has ended, fork() fails for want of its namespace. This gives the true cause. */
+void guard_blame(struct guard *guard, struct error *error);

@@ -73,7 +73,7 @@ static int check_unprivileged(json_int_t uid, struct error *error)
 }
 
 int identity_choose(const struct caller *caller, const json_t *wanted, struct identity *identity,
- struct error *error)
+                    struct error *error)
 {
     json_int_t uid = wanted ? json_integer_value(wanted) : caller->uid;
 

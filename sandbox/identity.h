@@ -18,7 +18,7 @@ struct identity {
 /* The caller as the kernel names them; for root, the user `wanted` as the user database has them.
  * Groups that give power are left out. Root and Tower's own users are refused. */
 int identity_choose(const struct caller *caller, const json_t *wanted, struct identity *identity,
- struct error *error);
+                    struct error *error);
 
 /* [{"gid", "name"}], with no name for a group that has none. */
 json_t *identity_groups(const struct identity *identity);

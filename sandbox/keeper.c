@@ -46,7 +46,8 @@ static int open_run(struct visit *visit, struct life *life)
                                    json_text_at(call->params, "operator"), &life->lease.who,
                                    &call->error);
     if (r == 0)
-        r = identity_choose(&visit->caller, json_object_get(call->params, "uid"), &run->user, &call->error);
+        r = identity_choose(&visit->caller, json_object_get(call->params, "uid"), &run->user,
+                            &call->error);
     if (r == 0)
         r = lease_ask(&life->lease, &closes_sockets, &call->error);
     if (r < 0)
@@ -114,7 +115,8 @@ static json_t *describe(const struct life *life, const json_t *params)
     return json_pack("{s:o,s:I,s:o,s:o,s:o*}", "user", text_to_json(slice_of(user)), "uid",
                      (json_int_t)uid, "program",
                      text_to_json(slice_of(json_text_at(params, "program"))), "workdir",
-                     text_to_json(slice_of(json_text_at(params, "workdir"))), "home", home ? text_to_json(slice_of(home)) : NULL);
+                     text_to_json(slice_of(json_text_at(params, "workdir"))), "home",
+                     home ? text_to_json(slice_of(home)) : NULL);
 }
 
 /* The guard comes first, so that it surveys the folder while the walls go up. */
@@ -134,8 +136,9 @@ static int start_run(struct visit *visit, struct life *life)
                 ?: guard_start(&life->guard, visit->guard_program, run, error)
                 ?: lease_begin(&life->lease, run, describe(life, call->params), error)
                 ?: make_file_systems(life, error)
-                ?: open_links(life, &control, error)
-                ?: mounter_start(run, error);
+                ?: open_links(life, &control, error);
+    if (r == 0 && (r = mounter_start(run, error)) < 0)
+        guard_blame(&life->guard, error);
     if (r == 0 && identity_keep_only(NO_CAPABILITY) < 0)
         r = error_set(error, errno, "the run's keeper cannot drop its privileges: %m");
     if (r < 0)

@@ -26,11 +26,10 @@ static void report_once(struct agent *agent, json_t *known, const char *limit, j
         return;
     json_object_set_new(known, limit, json_true());
     log_warning("container %s ran into its limit on %s", container ?: "(gone)", limit);
-    outbox_add(&agent->outbox,
-               json_pack("{s:s,s:I,s:s,s:s*,s:s,s:O*}", "event", "container.limit", "time",
-                         (json_int_t)clock_realtime(), "operator",
-                         agent->config->stack.operator_name, "container", container, "limit", limit,
-                         "value", value));
+    outbox_add(&agent->outbox, json_pack("{s:s,s:I,s:s,s:s*,s:s,s:O*}", "event", "container.limit",
+                                         "time", (json_int_t)clock_realtime(), "operator",
+                                         agent->config->stack.operator_name, "container", container,
+                                         "limit", limit, "value", value));
     agent->unsaved = true;
 }
 

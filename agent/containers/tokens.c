@@ -27,7 +27,8 @@ static void on_revoked(const struct answer *answer, void *context)
 
 void containers_revoke_orphaned_tokens(struct agent *agent)
 {
-    if (agent->containers.revocations_sent > 0 || clock_monotonic() < agent->containers.next_revocations)
+    if (agent->containers.revocations_sent > 0 ||
+        clock_monotonic() < agent->containers.next_revocations)
         return;
 
     AUTO(json_decref) json_t *records = container_tokens_list(&agent->layout);

@@ -14,9 +14,9 @@
 #define LAST_MAX 100000
 
 static const char *const verdicts[] = {"allow", "deny", "synthetic", NULL};
-static const char *const events[] = {"activity.logged", "kernel.drop", "kernel.tamper",
-                                     "admin.action",    "run.started", "run.ended",
-                                     "run.disarmed", "container.limit", NULL};
+static const char *const events[] = {"activity.logged", "kernel.drop",     "kernel.tamper",
+                                     "admin.action",    "run.started",     "run.ended",
+                                     "run.disarmed",    "container.limit", NULL};
 
 static int add_text(struct invocation *call, json_t *params, const char *name)
 {

@@ -139,7 +139,7 @@ static void describe(struct line *line, const json_t *row)
         {"activity.logged", describe_request}, {"kernel.drop", describe_drop},
         {"kernel.tamper", describe_tamper},    {"admin.action", describe_admin},
         {"run.started", describe_run},         {"run.ended", describe_run},
-        {"run.disarmed", describe_run}, {"container.limit", describe_container_limit},
+        {"run.disarmed", describe_run},        {"container.limit", describe_container_limit},
     };
     const char *event = json_text_at(row, "event") ?: "";
 

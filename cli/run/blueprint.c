@@ -13,8 +13,8 @@ static json_t *describe_share(const struct share *share, json_t *seeds)
                                         [SHARE_MEMORY] = "memory",
                                         [SHARE_FRAME] = "empty"};
 
-    return json_pack("{s:o,s:o*,s:s,s:b,s:b,s:b,s:b,s:O*}", "path", path_to_json(share->path), "source",
-                     path_to_json(share->source), "mode", modes[share->mode], "named",
+    return json_pack("{s:o,s:o*,s:s,s:b,s:b,s:b,s:b,s:O*}", "path", path_to_json(share->path),
+                     "source", path_to_json(share->source), "mode", modes[share->mode], "named",
                      share->reason == SHARE_BY_NAME, "project", share->reason == SHARE_FOR_PROJECT,
                      "lone", share_is_lone(share), "has_own_folder",
                      share->form == SHARE_LONE_IN_OWN_FOLDER, "seeds", seeds);
@@ -150,11 +150,10 @@ int blueprint_write(const struct plan *plan, struct error *error)
     const struct view *view = &plan->view;
     AUTO(buffer_release) struct buffer text = {0};
     AUTO(json_decref)
-    json_t *blueprint =
-        json_pack("{s:o,s:o,s:o,s:o,s:o,s:o}", "workdir", path_to_json(view->workdir), "home",
-                  path_to_json(plan->account.home), "shares", describe_shares(plan, true), "links",
-                  describe_links(view), "files", describe_files(plan), "guards",
-                  describe_guards(view));
+    json_t *blueprint = json_pack(
+        "{s:o,s:o,s:o,s:o,s:o,s:o}", "workdir", path_to_json(view->workdir), "home",
+        path_to_json(plan->account.home), "shares", describe_shares(plan, true), "links",
+        describe_links(view), "files", describe_files(plan), "guards", describe_guards(view));
 
     json_object_update_new(blueprint, describe_for_guard(plan));
     json_append(&text, blueprint);

@@ -18,12 +18,13 @@ int lease_open(struct lease *lease, const struct layout *layout, const char *ope
                     &lease->opened, error);
 }
 
-int lease_start(struct lease *lease, int blueprint, const char *program, const char *workdir, const char *home,
-                struct error *error)
+int lease_start(struct lease *lease, int blueprint, const char *program, const char *workdir,
+                const char *home, struct error *error)
 {
     AUTO(fd_list_close) struct fd_list fds = {{-1, -1}};
-    json_t *params = json_pack("{s:o,s:o,s:o*}", "program", text_to_json(slice_of(program)), "workdir",
-                               text_to_json(slice_of(workdir)), "home", home ? text_to_json(slice_of(home)) : NULL);
+    json_t *params = json_pack("{s:o,s:o,s:o*}", "program", text_to_json(slice_of(program)),
+                               "workdir", text_to_json(slice_of(workdir)), "home",
+                               home ? text_to_json(slice_of(home)) : NULL);
     int status = rpc_call_with_fds(&lease->keeper, "run.start", params, FD_LIST(blueprint),
                                    &lease->started, &fds, error);
 

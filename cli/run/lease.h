@@ -19,8 +19,8 @@ int lease_open(struct lease *lease, const struct layout *layout, const char *ope
                uid_t uid, struct error *error);
 
 /* `home` may be NULL. */
-int lease_start(struct lease *lease, int blueprint, const char *program, const char *workdir, const char *home,
-                struct error *error);
+int lease_start(struct lease *lease, int blueprint, const char *program, const char *workdir,
+                const char *home, struct error *error);
 
 /* Waits for the closing report. It gives up when `interruption` becomes readable. */
 int lease_await_report(struct lease *lease, int interruption, json_t **report, struct error *error);

@@ -1,4 +1,5 @@
-/* Finds the files shared with --rw that can do without a mount, so that they can be saved by rename. */
+/* Finds the files shared with --rw that can do without a mount, so that they can be saved by
+ * rename. */
 #pragma once
 
 #include "cli/run/view.h"

@@ -8,7 +8,7 @@
 #include "common/slice.h"
 
 struct pump {
-    int from, to; /* Both -1 once it has ended. */
+    int from, to;                  /* Both -1 once it has ended. */
     struct answer_filter *answers; /* For keys; else NULL. */
     size_t start, end;
     char data[64 * 1024];

@@ -55,9 +55,10 @@ static void warn_of_stranger(const char *top, const char *git_folder)
     AUTO(buffer_release) struct buffer quoted = {0};
 
     text_quote(&quoted, git_folder);
-    log_warning("%s/.git leads to a repository that does not know this folder, so git will not work "
-                "inside. If it is the right one, add --rw %s",
-                top, buffer_string(&quoted));
+    log_warning(
+        "%s/.git leads to a repository that does not know this folder, so git will not work "
+        "inside. If it is the right one, add --rw %s",
+        top, buffer_string(&quoted));
 }
 
 static void share(struct view *view, const char *path, enum share_mode mode)
@@ -69,7 +70,8 @@ static void share(struct view *view, const char *path, enum share_mode mode)
 char *repository_share(struct view *view, const char *top)
 {
     AUTO(free) char *git_folder = git_folder_of(top);
-    enum share_mode mode = view_find(view, view->workdir)->mode;
+    const struct share *work = view_find(view, view->workdir);
+    enum share_mode mode = work ? work->mode : SHARE_EMPTY;
     const struct share *around = view_find(view, top);
     struct stat status;
 

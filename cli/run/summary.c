@@ -227,7 +227,8 @@ static bool suits_rw(const struct summary *summary, const json_t *file)
 {
     const char *path = text_at(file, "path"), *workdir = json_text_at(summary->report, "workdir");
 
-    return *text_at(file, "kept") && workdir && path_within(path, workdir) && !strstr(path, "/.git/");
+    return *text_at(file, "kept") && workdir && path_within(path, workdir) &&
+           !strstr(path, "/.git/");
 }
 
 static void print_disarmed(struct summary *summary)

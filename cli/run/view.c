@@ -151,7 +151,7 @@ int view_refuse_planted(const struct view *view, const char *path, struct error 
 }
 
 static int share_existing(struct view *view, const char *path, enum share_mode mode,
- enum share_reason reason, struct error *error)
+                          enum share_reason reason, struct error *error)
 {
     AUTO(free) char *spelled = path_as_spelled(path);
     AUTO(free) char *real = realpath(path, NULL);
@@ -205,7 +205,8 @@ int view_hide(struct view *view, const char *path, struct error *error)
         return error_set(error, errno, "cannot hide %s: %m", path);
     if (path_within(view->workdir, real))
         return error_set(error, EINVAL,
-                         "cannot hide %s, which holds the working folder. Name what lies in it", path);
+                         "cannot hide %s, which holds the working folder. Name what lies in it",
+                         path);
 
     AUTO(free) char *parent = path_parent(real);
     const struct share *around = view_find(view, real);
@@ -256,7 +257,8 @@ int view_start(struct view *view, const char *named, const struct account *accou
                          view->workdir, view->workdir);
 
     bool enterable = account_may_path(account, view->workdir, X_OK);
-    return share_existing(view, view->workdir, enterable ? SHARE_WRITE : SHARE_EMPTY, SHARE_FOR_PROJECT, error);
+    return share_existing(view, view->workdir, enterable ? SHARE_WRITE : SHARE_EMPTY,
+                          SHARE_FOR_PROJECT, error);
 }
 
 static const char *temporary_folder_of(const char *path)

@@ -33,7 +33,8 @@ static const struct {
 
 static bool may_write(enum role role, const char *event)
 {
-    if (!strcmp(event, EVENT_DROP) || !strcmp(event, EVENT_TAMPER) || !strcmp(event, EVENT_CONTAINER_LIMIT))
+    if (!strcmp(event, EVENT_DROP) || !strcmp(event, EVENT_TAMPER) ||
+        !strcmp(event, EVENT_CONTAINER_LIMIT))
         return role == ROLE_AGENT || role == ROLE_ADMIN;
     return (!strcmp(event, EVENT_ADMIN) || !strcmp(event, EVENT_RUN_DISARMED)) &&
            role == ROLE_ADMIN;

@@ -37,8 +37,8 @@ static void pick(const struct settings *from, const struct hashmap *keys, bool l
                  struct settings *to)
 {
     EACH_SETTING(setting, from)
-        if ((hashmap_get(keys, slice_of(setting->key)) != NULL) == listed)
-            settings_add(to, setting->key, setting->value);
+    if ((hashmap_get(keys, slice_of(setting->key)) != NULL) == listed)
+        settings_add(to, setting->key, setting->value);
 }
 
 /* The run's values come from `own`. A file that git cannot read is shown as empty. */
@@ -96,7 +96,8 @@ static const char *with_credentials(const struct config_file *file, const struct
 {
     if (!setting->value || !slice_ends_with(slice_of(setting->key), SLICE("url")))
         return setting->value ?: "true";
-    EACH_SETTING(known, &file->host) {
+    EACH_SETTING(known, &file->host)
+    {
         AUTO(free) char *shown = without_credentials(known->value ?: "");
 
         if (slice_ends_with(slice_of(known->key), SLICE("url")) && known->value &&
@@ -114,11 +115,14 @@ static int edit(const char *copy, const struct config_file *file, const struct s
     struct hashmap set = {0};
     int status = 0;
 
-    EACH_SETTING(setting, wanted) {
-        const char *how = hashmap_put(&set, slice_of(setting->key), &set) ? "--add" : "--replace-all";
+    EACH_SETTING(setting, wanted)
+    {
+        const char *how =
+            hashmap_put(&set, slice_of(setting->key), &set) ? "--add" : "--replace-all";
 
-        status = status ?: GIT(SLICE(""), NULL, "config", "--file", copy, how, setting->key,
-                               with_credentials(file, setting));
+        status = status
+                     ?: GIT(SLICE(""), NULL, "config", "--file", copy, how, setting->key,
+                            with_credentials(file, setting));
     }
     for (const struct hashmap_entry *key; (key = hashmap_next(keys, &walk));)
         if (!hashmap_get(&set, slice_of(key->key)))
@@ -169,8 +173,8 @@ static void keep_to_run(const struct settings *settings, struct hashmap *changed
                         struct hashmap *own_keys)
 {
     EACH_SETTING(setting, settings)
-        if (!setting_is_harmless(setting) && hashmap_remove(changed, slice_of(setting->key)))
-            hashmap_put(own_keys, slice_of(setting->key), own_keys);
+    if (!setting_is_harmless(setting) && hashmap_remove(changed, slice_of(setting->key)))
+        hashmap_put(own_keys, slice_of(setting->key), own_keys);
 }
 
 int config_publish(const struct place *place, struct slice text)
@@ -185,6 +189,9 @@ int config_publish(const struct place *place, struct slice text)
         return status;
     if (!file->loaded)
         load(file, place, &file->shown);
+    /* With another size, git would find other paths in an index than were checked. */
+    if (settings_hash_size(&edited) != settings_hash_size(&file->host))
+        return -EPERM;
     settings_compare(&file->shown, &edited, &changed);
     keep_to_run(&edited, &changed, &file->own_keys);
     keep_to_run(&file->scrubbed, &changed, &file->own_keys);

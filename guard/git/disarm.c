@@ -17,7 +17,7 @@
 #define MAX_REMEMBERED_SIZE 16384
 #define MAX_SWAPS 8
 
-/* Where the rows of git-files.txt lie that are not data. */
+/* Where the rows of git-files.txt lie that are not data, but for the indexes. */
 static const char *const obeyed[] = {
     "config",   "config.worktree", "commondir",    "objects/info", "hooks",
     "branches", "remotes",         "rebase-merge", "rebase-apply", "sequencer",
@@ -39,8 +39,8 @@ static bool sort_settings(struct slice text, struct settings *harmless, struct s
     if (settings_parse(&all, text) < 0)
         return false;
     EACH_SETTING(setting, &all)
-        settings_add(setting_is_harmless(setting) || is_include_of_aside(setting) ? harmless : others,
-                     setting->key, setting->value);
+    settings_add(setting_is_harmless(setting) || is_include_of_aside(setting) ? harmless : others,
+                 setting->key, setting->value);
     return true;
 }
 
@@ -62,8 +62,8 @@ static bool config_is_harmless(struct slice text)
 static bool includes(const struct settings *settings, const char *path)
 {
     EACH_SETTING(setting, settings)
-        if (is_include_of_aside(setting) && strcmp(setting->value, path) == 0)
-            return true;
+    if (is_include_of_aside(setting) && strcmp(setting->value, path) == 0)
+        return true;
     return false;
 }
 
@@ -82,7 +82,7 @@ static bool strip(struct buffer *text, const char *path)
     else if (beneath_read(aside_folder(false), stored, text) == 0)
         settings_parse(&kept, buffer_slice(text));
     EACH_SETTING(setting, &others)
-        settings_add(&kept, setting->key, setting->value);
+    settings_add(&kept, setting->key, setting->value);
 
     buffer_clear(text);
     settings_format(&harmless, text);
@@ -152,6 +152,16 @@ static struct row *row_of(const char *git_folder, const char *path)
     return list_find_path(git_file_rows, path + strlen(git_folder) + 1);
 }
 
+static bool index_is_harmless(int file, const char *path)
+{
+    AUTO(close) int fd = beneath_open(file, "", O_RDONLY, 0);
+    AUTO(buffer_release) struct buffer text = {0};
+    bool is_unfinished = fd_has_writer(fd);
+    int status = git_read_index(fd, path, &text);
+
+    return status == 0 || (status == -ENODATA && (is_unfinished || buffer_len(&text) == 0));
+}
+
 bool disarm_is_needed(const char *git_folder, const char *path)
 {
     AUTO(close) int fd = beneath_open(AT_FDCWD, path, O_PATH, 0);
@@ -169,7 +179,11 @@ bool disarm_is_needed(const char *git_folder, const char *path)
         return false;
     aliases_note(path, &status);
     /* Under another name it could be written with no event here. */
-    return status.st_nlink > 1 || beneath_read(fd, "", &text) < 0 ||
+    if (status.st_nlink > 1)
+        return true;
+    if (row->kind == ROW_INDEX)
+        return !index_is_harmless(fd, path);
+    return beneath_read(fd, "", &text) < 0 ||
            (buffer_len(&text) &&
             !text_is_harmless(git_folder, path + strlen(git_folder) + 1, row, buffer_slice(&text)));
 }
@@ -206,6 +220,15 @@ void disarm_entry(const char *git_folder, const char *path)
 
 void disarm_folder(const char *git_folder, struct timespec since)
 {
+    AUTO(closedir) DIR *listing = beneath_list(AT_FDCWD, git_folder);
+
+    for (const struct dirent *entry; (entry = listing_next(listing));) {
+        AUTO(free) char *path = path_join(git_folder, entry->d_name);
+        const struct row *row = row_of(git_folder, path);
+
+        if (row && row->kind == ROW_INDEX)
+            disarm(git_folder, path, since);
+    }
     for (size_t i = 0; i < ARRAY_LEN(obeyed); i++) {
         AUTO(free) char *path = path_join(git_folder, obeyed[i]);
 

@@ -1,7 +1,10 @@
 #include "guard/git/layout.h"
 
+#include "common/file.h"
 #include "common/memory.h"
 #include "common/path.h"
+#include "guard/git/index.h"
+#include "guard/git/pointers.h"
 #include "guard/lists.h"
 #include "guard/notes.h"
 #include "guard/plan.h"
@@ -21,7 +24,8 @@ bool is_git_folder(int folder)
     mode_t head = type_of(folder, "HEAD");
 
     return head && head != S_IFDIR &&
-           (type_of(folder, "commondir") || (type_of(folder, "objects") && type_of(folder, "refs")));
+           (type_of(folder, "commondir") ||
+            (type_of(folder, "objects") && type_of(folder, "refs")));
 }
 
 bool worktree_is_runs(const char *git_folder)
@@ -62,9 +66,9 @@ static bool has_objects(int cover, struct slice folder)
 static bool is_gits_subfolder(const char *rest)
 {
     static const char *const names[] = {
-        "objects", "refs",     "logs",     "reftable",     "hooks",        "info",
-        "lfs",     "modules",  "branches", "worktrees",    "rebase-merge", "rebase-apply",
-        "remotes", "rr-cache", "sequencer",
+        "objects",      "refs",         "logs",    "reftable", "hooks",
+        "info",         "lfs",          "modules", "branches", "worktrees",
+        "rebase-merge", "rebase-apply", "remotes", "rr-cache", "sequencer",
     };
 
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
@@ -151,6 +155,9 @@ static enum treatment treatment_by_row(struct place *place, const char *rest, bo
     case ROW_CHECKED:
         place->row = row;
         return exact && !folder ? AS_CHECKED : AS_HELD;
+    case ROW_INDEX:
+        place->is_index = exact && !folder;
+        return place->is_index ? AS_DATA : AS_HELD;
     case ROW_CONFIG:
         return exact && !folder ? AS_CONFIG : AS_HELD;
     case ROW_PRIVATE:
@@ -186,6 +193,13 @@ void git_classify(struct place *place, bool folder)
         place->treatment = treatment_by_row(place, name, folder);
     if ((is_lock && place->treatment != AS_DATA) || strcmp(rest, RUNS_MARK) == 0)
         place->treatment = AS_PRIVATE;
+
+    /* The user's git renames whatever has that name, so the run's words must never be in it. */
+    if (is_lock && place->is_index) {
+        place->treatment = AS_HELD;
+        place->is_index = false;
+        place->is_index_lock = true;
+    }
 
     /* `git gc` locks and trims the logs of every worktree. */
     if (linked)
@@ -243,6 +257,14 @@ static int publish_worktree(const struct place *place, struct slice text)
     if (!type_of(place->cover->fd, place->inner))
         beneath_write(AT_FDCWD, mark, SLICE(""), 0644);
     return beneath_write(place->cover->fd, place->inner, slice_of(line), 0644);
+}
+
+int git_read_index(int fd, const char *path, struct buffer *text)
+{
+    AUTO(free) char *git_folder = path_parent(path);
+
+    return file_read_fd(fd, INDEX_LIMIT, text)
+               ?: index_check(buffer_slice(text), git_hash_size(git_folder));
 }
 
 int git_publish(const struct place *place, struct slice text)

@@ -26,8 +26,8 @@ struct parsed {
     struct settings settings;
 };
 
-/* The user's own files are read once, for all repositories. Gives a copy, since the file may be read
- * anew while the caller follows its includes. */
+/* The user's own files are read once, for all repositories. Gives a copy, since the file may be
+ * read anew while the caller follows its includes. */
 static struct settings settings_of(const char *path, struct search *search)
 {
     static struct hashmap known;
@@ -47,7 +47,7 @@ static struct settings settings_of(const char *path, struct search *search)
             search->status = -ENOENT;
     }
     EACH_SETTING(setting, &parsed->settings)
-        settings_add(&copy, setting->key, setting->value);
+    settings_add(&copy, setting->key, setting->value);
     return copy;
 }
 
@@ -87,7 +87,7 @@ static bool mention(struct search *search, const char *word, bool (*counts)(cons
 {
     AUTO(free) char *as_written = absolute(word, search->top);
     AUTO(free) char *from_top = xasprintf("%s%s", search->top, strchrnul(word, '/'));
-    const char *found = counts(as_written)                        ? as_written
+    const char *found = counts(as_written)                          ? as_written
                         : strchr("$/", word[0]) && counts(from_top) ? from_top
                                                                     : NULL;
 
@@ -106,7 +106,8 @@ static void search_command(struct search *search, const struct setting *setting)
 
     if (is_alias && words[0] != '!')
         return;
-    for (char *word = strtok_r(words, WORD_ENDS, &rest); word; word = strtok_r(0, WORD_ENDS, &rest)) {
+    for (char *word = strtok_r(words, WORD_ENDS, &rest); word;
+         word = strtok_r(0, WORD_ENDS, &rest)) {
         bool first = word == words, is_path = strchr(word, '/') != NULL;
 
         /* A first word with no slash is looked up in PATH. */
@@ -161,7 +162,8 @@ static void search_config(struct search *search, const char *path, unsigned dept
         return;
 
     AUTO(settings_release) struct settings settings = settings_of(path, search);
-    EACH_SETTING(setting, &settings) {
+    EACH_SETTING(setting, &settings)
+    {
         const char *value = setting->value;
 
         if (!value || !*value || setting_is_harmless(setting))
@@ -195,6 +197,14 @@ char *git_common_folder(const char *git_folder)
     AUTO(free) char *common = git_link_target(link, "");
 
     return (common ? realpath(common, NULL) : NULL) ?: xstrdup(git_folder);
+}
+
+size_t git_hash_size(const char *git_folder)
+{
+    AUTO(free) char *common = git_common_folder(git_folder), *path = path_join(common, "config");
+    AUTO(settings_release) struct settings settings = settings_of(path, &(struct search){0});
+
+    return settings_hash_size(&settings);
 }
 
 static void search_repository(struct search *search)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum pointer_kind {
     POINTER_CONFIG,  /* A file of configuration, which may be missing. */
@@ -17,9 +18,12 @@ enum pointer_kind {
 /* `path` is absolute, and may pass through links. */
 typedef void pointer_visitor(const char *path, enum pointer_kind kind, void *context);
 
-/* `top` is the work tree, or the git folder itself for a bare repository. With no `git_folder`, only
- * the user's and the system's configuration are read. -ENOENT if git is not installed. */
+/* `top` is the work tree, or the git folder itself for a bare repository. With no `git_folder`,
+ * only the user's and the system's configuration are read. -ENOENT if git is not installed. */
 int pointers_visit(const char *git_folder, const char *top, pointer_visitor *visit, void *context);
 
 /* The git folder that holds the configuration for this one. */
 char *git_common_folder(const char *git_folder);
+
+/* In bytes, by its configuration. */
+size_t git_hash_size(const char *git_folder);

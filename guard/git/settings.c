@@ -28,7 +28,8 @@ void settings_add(struct settings *settings, const char *key, const char *value)
 
 void settings_release(struct settings *settings)
 {
-    EACH_SETTING(setting, settings) {
+    EACH_SETTING(setting, settings)
+    {
         free(setting->key);
         free(setting->value);
     }
@@ -105,7 +106,8 @@ void settings_format(const struct settings *settings, struct buffer *text)
 {
     struct slice last = {0};
 
-    EACH_SETTING(setting, settings) {
+    EACH_SETTING(setting, settings)
+    {
         const char *dot = strrchr(setting->key, '.');
         struct slice section = {setting->key, dot - setting->key};
 
@@ -122,7 +124,8 @@ void settings_format(const struct settings *settings, struct buffer *text)
 /* Each key gets the values that it has in `a` and in `b`, each list as one text. */
 static void gather(const struct settings *settings, struct hashmap *values, size_t side)
 {
-    EACH_SETTING(setting, settings) {
+    EACH_SETTING(setting, settings)
+    {
         struct buffer *pair = hashmap_get(values, slice_of(setting->key));
 
         if (!pair)
@@ -169,6 +172,19 @@ bool setting_is_harmless(const struct setting *setting)
     return row_accepts(row->kind == ROW_ADDRESS ? &address : row, slice_of(value));
 }
 
+size_t settings_hash_size(const struct settings *settings)
+{
+    bool has_version = false, is_sha256 = false;
+
+    EACH_SETTING(setting, settings)
+    {
+        has_version |= strcmp(setting->key, "core.repositoryformatversion") == 0;
+        if (strcmp(setting->key, "extensions.objectformat") == 0)
+            is_sha256 = slice_equal(slice_of(setting->value), SLICE("sha256"));
+    }
+    return has_version && is_sha256 ? 32 : 20;
+}
+
 char *without_credentials(const char *text)
 {
     AUTO(buffer_release) struct buffer clean = {0};
@@ -188,7 +204,8 @@ bool settings_scrub(const struct settings *all, struct settings *shown)
 {
     bool found = false;
 
-    EACH_SETTING(setting, all) {
+    EACH_SETTING(setting, all)
+    {
         struct row *row = list_find_name(git_key_rows, setting->key);
         AUTO(free) char *key = without_credentials(setting->key);
         AUTO(free) char *value = setting->value ? without_credentials(setting->value) : NULL;
@@ -207,9 +224,11 @@ int settings_set_aside(const struct settings *settings, const char *path, const 
     AUTO(buffer_release) struct buffer text = {0}, keys = {0};
     const char *last = "";
 
-    EACH_SETTING(setting, settings) {
+    EACH_SETTING(setting, settings)
+    {
         /* Submodules and agents' snapshots have this, and work as well without it. */
-        bool routine = strcmp(setting->key, "core.worktree") == 0 && (strstr(path, "/modules/") || plan_is_home(path));
+        bool routine = strcmp(setting->key, "core.worktree") == 0 &&
+                       (strstr(path, "/modules/") || plan_is_home(path));
 
         if (!routine && strcmp(setting->key, last) != 0)
             buffer_printf(&keys, "%s%s", *last ? ", " : "git's setting of ", setting->key);

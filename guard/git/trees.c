@@ -53,7 +53,8 @@ static void visit_pointers(const char *top, pointer_visitor *visit, void *contex
     AUTO(free) char *git_folder = git_folder_of(top);
     struct error error;
 
-    if (pointers_visit(git_folder, top, visit, context ?: cover_find(git_folder ?: "")) == -ENOENT) {
+    if (pointers_visit(git_folder, top, visit, context ?: cover_find(git_folder ?: "")) ==
+        -ENOENT) {
         error_format(&error, ENOENT, "",
                      "git is not installed in /usr/bin, and Tower needs it to guard %s. Install "
                      "it with `sudo apt install git`",
@@ -89,12 +90,15 @@ static void claim_pointer(const char *spelled, enum pointer_kind kind, void *aut
 static bool is_named_in_return(const char *dot_git, const char *git_folder)
 {
     AUTO(free) char *file = path_join(git_folder, "gitdir");
-    AUTO(free) char *named = git_link_target(file, ""), *real = named ? realpath(named, NULL) : NULL;
+    AUTO(free)
+    char *named = git_link_target(file, ""),
+         *real = named ? realpath(named, NULL) : NULL;
 
     return real && strcmp(real, dot_git) == 0;
 }
 
-/* Every git folder that the run can write is covered or disarmed. Others may point into the tree. */
+/* Every git folder that the run can write is covered or disarmed. Others may point into the tree.
+ */
 static bool leads_within_reach(const char *dot_git)
 {
     AUTO(free) char *target = git_link_target(dot_git, "gitdir: ");
@@ -146,9 +150,10 @@ void tree_examine_git_folder(const char *path, enum author author)
 {
     bool is_bare = strcasecmp(path_name(path), ".git") != 0;
     AUTO(free) char *top = is_bare ? xstrdup(path) : path_parent(path);
+    bool is_still_users = has(&users, top) && (cover_find(path) || plan_reach(path) != REACH_WRITE);
 
     /* One that the run has moved has new places to point at. */
-    note_tree(top, author != BY_USER && author != BY_ANYONE && !has(&users, top));
+    note_tree(top, author != BY_USER && author != BY_ANYONE && !is_still_users);
 }
 
 static bool is_an_earlier_runs(const char *dot_git)

@@ -48,7 +48,8 @@ struct cover *cover_add(enum cover_kind kind, const char *path, const char *spar
     struct stat status;
 
     if (fd == -EMFILE || fd == -ENFILE) {
-        error_format(&error, -fd, "", "cannot guard %s: %m. Share fewer folders with the run", path);
+        error_format(&error, -fd, "", "cannot guard %s: %m. Share fewer folders with the run",
+                     path);
         note_failure(&error);
     }
     if (cover || fd < 0 || fstat(fd, &status) < 0)

@@ -1,5 +1,6 @@
-/* The kernel's names for the files of the view. While a file is open, its node stays that very file.
- * One that replaces it, as each `git status` outside may do to the index, gets a node of its own. */
+/* The kernel's names for the files of the view. While a file is open, its node stays that very
+ * file. One that replaces it, as each `git status` outside may do to the index, gets a node of its
+ * own. */
 #pragma once
 
 #include <stdint.h>

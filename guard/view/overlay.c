@@ -179,6 +179,14 @@ static int copy_aside(const struct place *place, const struct found *found)
     return S_ISDIR(found->status.st_mode) ? -EPERM : copy_to(place, place, found);
 }
 
+static int lock_on_host(const struct place *place)
+{
+    AUTO(close)
+    int lock = beneath_open(place->cover->fd, place->inner, O_WRONLY | O_CREAT | O_EXCL, 0644);
+
+    return lock < 0 ? lock : 0;
+}
+
 int overlay_open(const struct place *place, int flags, mode_t mode)
 {
     AUTO(found_release) struct found found = find(place);
@@ -189,8 +197,11 @@ int overlay_open(const struct place *place, int flags, mode_t mode)
         return open_found(place, &found, flags);
     if (found.side != SIDE_NONE && (flags & O_EXCL))
         return -EEXIST;
+    if (place->fixed || place->is_index)
+        return place->fixed ? -EROFS : -EPERM;
 
-    int status = copy_aside(place, &found);
+    int status = place->is_index_lock && found.side == SIDE_NONE ? lock_on_host(place)
+                                                                 : copy_aside(place, &found);
     AUTO(close) int folder = status ?: open_destination(place, &name);
     return folder < 0 ? folder : beneath_open(folder, name, flags, mode_at(place, mode));
 }
@@ -242,7 +253,8 @@ static bool is_redundant(const struct place *place)
 
 void overlay_tidy(const struct place *place)
 {
-    if (!place_is_hosts(place) && (place->treatment == AS_CONFIG || is_redundant(place)))
+    if (!place_is_hosts(place) && !place->is_index_lock &&
+        (place->treatment == AS_CONFIG || is_redundant(place)))
         beneath_remove(aside_folder(false), place->stored);
 }
 
@@ -299,10 +311,11 @@ int overlay_remove(const struct place *place)
     if (is_folder && (plan_has_share_in(place->path) || overlay_list(place, NULL, NULL) != 0))
         return -ENOTEMPTY;
 
-    if (place_is_hosts(place) || place->treatment == AS_CHECKED) {
+    if (place_is_hosts(place) || place->treatment == AS_CHECKED || place->is_index_lock) {
         int status = remove_on_host(place, is_folder);
 
-        if (status < 0 && status != -ENOENT && (status != -ENOTEMPTY || place->treatment == AS_OPEN))
+        if (status < 0 && status != -ENOENT &&
+            (status != -ENOTEMPTY || place->treatment == AS_OPEN))
             return status;
     }
     beneath_remove(aside_folder(false), place->stored);
@@ -320,6 +333,26 @@ static int move(int folder, const char *path, const struct place *to, unsigned f
                            : errno_of(renameat2(source, path_name(path), destination, name, flags));
 }
 
+/* A copy, which no open file of the run's can change. git compares its time with those of files. */
+static int replace_index(const struct place *to, const struct place *from,
+                         const struct found *found)
+{
+    AUTO(close) int source = open_found(from, found, O_RDONLY);
+    AUTO(buffer_release) struct buffer text = {0};
+    const struct timespec times[] = {found->status.st_atim, found->status.st_mtim};
+    const char *name;
+    AUTO(close) int folder = source < 0 ? source : open_destination(to, &name);
+
+    if (folder < 0)
+        return folder;
+    if (git_read_index(source, to->path, &text) < 0) {
+        note_disarmed(to->path, "an index that is damaged, or leads out of the work tree", NULL);
+        return -EPERM;
+    }
+    return beneath_write(folder, name, buffer_slice(&text), mode_at(to, found->status.st_mode))
+               ?: errno_of(utimensat(folder, name, times, AT_SYMLINK_NOFOLLOW));
+}
+
 /* What lies in a folder has treatments of its own. On EXDEV, `mv` copies it name by name. */
 int overlay_rename(const struct place *from, const struct place *to, unsigned flags)
 {
@@ -330,11 +363,14 @@ int overlay_rename(const struct place *from, const struct place *to, unsigned fl
         return from->fixed ? -EROFS : -ENOENT;
     if (flags && (flags != RENAME_NOREPLACE || replaced.side != SIDE_NONE))
         return flags == RENAME_NOREPLACE ? -EEXIST : -EINVAL;
+    if (to->is_index)
+        return is_file ? replace_index(to, from, &found) ?: overlay_remove(from) : -EPERM;
     if (from->treatment == to->treatment && place_is_hosts(to) &&
         (is_file || (to->treatment == AS_OPEN && !plan_has_share_in(from->path))))
         return move(from->cover->fd, from->inner, to, flags);
 
     if (found.side == SIDE_ASIDE && !place_is_hosts(to) && from->treatment != AS_CHECKED &&
+        !from->is_index_lock &&
         (is_file || (S_ISLNK(found.status.st_mode) && to->treatment == AS_HELD))) {
         int status = move(aside_folder(false), from->stored, to, 0);
 
@@ -348,7 +384,8 @@ int overlay_rename(const struct place *from, const struct place *to, unsigned fl
 int overlay_list(const struct place *place, entry_visitor *visit, void *context)
 {
     AUTO(closedir)
-    DIR *hosts = place->treatment == AS_PRIVATE ? NULL : beneath_list(place->cover->fd, place->inner);
+    DIR *hosts =
+        place->treatment == AS_PRIVATE ? NULL : beneath_list(place->cover->fd, place->inner);
     AUTO(closedir) DIR *own = beneath_list(aside_folder(false), place->stored);
     struct hashmap names = {0};
     struct hashmap_walk walk = {0};

@@ -1,5 +1,5 @@
-/* The file operations of the view. What a run sees at a place is the host's file, a text that stands
- * in for it, or the run's own version. Failures are negative errnos. */
+/* The file operations of the view. What a run sees at a place is the host's file, a text that
+ * stands in for it, or the run's own version. Failures are negative errnos. */
 #pragma once
 
 #include "guard/view/place.h"

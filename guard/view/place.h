@@ -22,7 +22,10 @@ struct place {
     struct row *row;
     bool fixed, hidden; /* Read-only; absent. */
     bool is_git_folder;
-    bool is_lone; /* See lone_files.h. It stays a plain file. */
+    bool is_index; /* It is only ever replaced, by a text that git/index.h accepts. */
+    bool
+        is_index_lock; /* Held, with an empty file on the host that keeps the user's git waiting. */
+    bool is_lone;      /* See lone_files.h. It stays a plain file. */
 };
 
 /* `type` is what the run is about to make there, such as S_IFDIR, or 0 for what is there. */

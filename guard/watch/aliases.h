@@ -1,5 +1,6 @@
 /* A write through a hard link is reported under that link's name alone. So the guard remembers the
- * files that it has found harmless and left in place, and looks again when one gets a second name. */
+ * files that it has found harmless and left in place, and looks again when one gets a second name.
+ */
 #pragma once
 
 #include <sys/stat.h>

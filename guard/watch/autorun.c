@@ -48,7 +48,8 @@ static bool have_same_text(const char *one, const char *other)
 
 static bool look_again(const char *path);
 
-/* Whether the host would obey nothing in it but the user's own words. Its files go on being checked. */
+/* Whether the host would obey nothing in it but the user's own words. Its files go on being
+ * checked. */
 static bool is_harmless(const char *path)
 {
     size_t root_length = held_length(path);

@@ -1,5 +1,6 @@
 /* Held paths (see holds.h) as they are found on the host. The user's get a cover. One that the run
- * makes is taken aside and then covered, unless it is a copy of the user's, as in a new worktree. */
+ * makes is taken aside and then covered, unless it is a copy of the user's, as in a new worktree.
+ */
 #pragma once
 
 #include <stdbool.h>

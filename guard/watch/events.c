@@ -99,7 +99,9 @@ static void take(const struct fanotify_event_metadata *event)
         (const void *)((const char *)(event + 1) + sizeof(struct fanotify_event_info_header));
     struct folder *folder = hashmap_get(&folders, key_of(id));
     const char *name = (const char *)id->bytes + id->handle.handle_bytes;
-    enum author author = event->pid == 0 ? BY_USER : event->pid == 1 ? BY_RUN_UNLESS_COVERED : BY_RUN;
+    enum author author = event->pid == 0   ? BY_USER
+                         : event->pid == 1 ? BY_RUN_UNLESS_COVERED
+                                           : BY_RUN;
     struct stat status;
 
     if (folder && (event->mask & FAN_DELETE_SELF))
@@ -108,7 +110,9 @@ static void take(const struct fanotify_event_metadata *event)
         return;
 
     AUTO(free) char *path = path_join(folder->path, name);
-    AUTO(free) char *original = author == BY_RUN && (event->mask & FAN_CREATE) ? aliases_take_original(path) : NULL;
+    AUTO(free)
+    char *original =
+        author == BY_RUN && (event->mask & FAN_CREATE) ? aliases_take_original(path) : NULL;
     if (original)
         examine(original, BY_RUN);
     if (!(event->mask & FAN_ONDIR) && !examine_cares_for(path, author))

@@ -1,4 +1,5 @@
-/* What the kernel tells of changes in the shared folders, by fanotify(7). Each folder needs a mark. */
+/* What the kernel tells of changes in the shared folders, by fanotify(7). Each folder needs a mark.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -35,7 +35,8 @@ static bool retry(const char *path)
     AUTO(free) char *parent = path_parent(path);
     struct stat status;
 
-    if (is_closed(parent) || (lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && is_closed(path)))
+    if (is_closed(parent) ||
+        (lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && is_closed(path)))
         return true;
     examine(path, BY_RUN_UNLESS_COVERED);
     examine_finish_batch();
@@ -86,7 +87,8 @@ static int enter(const char *path, const struct stat *status, struct buffer *nam
     return folder_enter(path, status, names);
 }
 
-/* .git tells whose work tree this is, and a held file may be the original of copies further down. */
+/* .git tells whose work tree this is, and a held file may be the original of copies further down.
+ */
 enum { TURNS = 3 };
 static int turn_of(const char *name)
 {
@@ -166,7 +168,8 @@ void examine(const char *path, enum author author)
     /* A mount lies on a file, and goes when someone outside puts another in its place. */
     if (author == BY_USER && is_share(path) && plan_reach(path) != REACH_WRITE)
         cover_add(COVER_FIXED, path, NULL);
-    if (author == BY_RUN && mounts_have_started() && is_share(path) && plan_reach(parent) == REACH_WRITE)
+    if (author == BY_RUN && mounts_have_started() && is_share(path) &&
+        plan_reach(parent) == REACH_WRITE)
         plan_drop_exceptions(path);
     look(repository_is_completed_by(path) ? parent : path, author, false);
 }
@@ -197,8 +200,8 @@ static bool is_socket(const char *path)
 
 bool examine_cares_for(const char *path, enum author author)
 {
-    return (author == BY_USER && is_socket(path)) || name_matters(path_name(path)) || repository_is_part(path) || held_length(path) ||
-           secret_is_known(path) || is_share(path);
+    return (author == BY_USER && is_socket(path)) || name_matters(path_name(path)) ||
+           repository_is_part(path) || held_length(path) || secret_is_known(path) || is_share(path);
 }
 
 void examine_finish_batch(void)

@@ -11,7 +11,8 @@ void examine_shares(enum author author);
 /* A folder is examined with all that is in it. */
 void examine(const char *path, enum author author);
 
-/* For a folder that may have changed unseen. Subfolders that get a look of their own are left out. */
+/* For a folder that may have changed unseen. Subfolders that get a look of their own are left out.
+ */
 void examine_again(const char *path, enum author author);
 
 /* A quick test that most files fail. Those need no look. */

@@ -1,6 +1,6 @@
 /* How a folder comes to be watched. Marks are slow, so the survey before the start only notes each
- * folder's ctime. Marks follow, and a folder whose ctime has moved by then is listed again. One that
- * can take no mark goes on being watched by its ctime. */
+ * folder's ctime. Marks follow, and a folder whose ctime has moved by then is listed again. One
+ * that can take no mark goes on being watched by its ctime. */
 #pragma once
 
 #include <sys/stat.h>

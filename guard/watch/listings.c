@@ -27,8 +27,8 @@ static bool has_news;
 
 bool name_matters(const char *name)
 {
-    return strcasecmp(name, "HEAD") == 0 || strcasecmp(name, ".git") == 0 ||
-           may_be_held(name) || is_secret_name(name);
+    return strcasecmp(name, "HEAD") == 0 || strcasecmp(name, ".git") == 0 || may_be_held(name) ||
+           is_secret_name(name);
 }
 
 bool ctime_is_settled(const struct stat *status)

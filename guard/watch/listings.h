@@ -1,5 +1,6 @@
 /* The entries of a folder that the guard must look at: its subfolders, and names that matter. They
- * are remembered between runs, so that a start costs one lstat() for a folder and none for a file. */
+ * are remembered between runs, so that a start costs one lstat() for a folder and none for a file.
+ */
 #pragma once
 
 #include <sys/stat.h>

@@ -205,7 +205,8 @@ def test_an_upgrade_has_no_gap(own_agent, remote, cgroup, runtime, witness, tmp_
     assert runtime.end_flood() > 0
 
     kept = set(link_ids(pin_id)) & set(before)
-    assert len(link_ids(pin_id)) == len(before) > len(kept) and bool(kept) != new_maps
+    assert len(link_ids(pin_id)) == len(before) > len(kept)
+    assert (len(kept) == 1) == new_maps  # One program uses no map.
     assert "packets 0 " in shell(f"nft list counter {table_of(pin_id)} drops")
     assert witness.arrivals() == set()
 
@@ -261,12 +262,13 @@ def answers(instance):
         return None
 
 
-@pytest.mark.parametrize("name", ["pins.json", "ledger.json"])
-def test_a_newer_format_is_refused_by_name(own_agent, name):
+@pytest.mark.parametrize("name, newer", [("pins.json", 2), ("ledger.json", 3)])
+def test_a_newer_format_is_refused_by_name(own_agent, name, newer):
     own_agent.down("agent")
     path = own_agent.dir / "state/agent" / name
-    path.write_text('{"version": 2}')
-    assert f"{name} has version 2" in own_agent("up", "--detach", "agent", check=False).stderr
+    path.write_text(f'{{"version": {newer}}}')
+    refusal = own_agent("up", "--detach", "agent", check=False).stderr
+    assert f"{name} has version {newer}" in refusal
     path.unlink()
 
 
@@ -281,7 +283,7 @@ def test_pins_return_after_a_reboot_with_a_damaged_ledger(own_agent, cgroup, run
     assert runtime.errno("udp", "127.0.0.1", 9) == errno.EPERM
 
 
-def test_the_agent_keeps_six_capabilities(agent):
+def test_the_agent_keeps_five_capabilities(agent):
     status = Path(f"/proc/{agent.pid('agent')}/status").read_text()
-    kept = sum(1 << number for number in (1, 12, 19, 21, 38, 39))
+    kept = sum(1 << number for number in (1, 12, 21, 38, 39))
     assert {int(each, 16) for each in re.findall(r"Cap(?:Prm|Eff|Bnd):\s+(\w+)", status)} == {kept}

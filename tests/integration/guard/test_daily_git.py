@@ -46,6 +46,28 @@ def test_history_can_be_rewritten_and_packed(dev):
     assert git(dev, "log --format=%s other").split() == ["inside", "inside", "first"]
 
 
+@pytest.mark.parametrize("form", [
+    "git update-index --index-version 4", "git update-index --split-index",
+    "git sparse-checkout set --sparse-index d1", "git config index.threads 4",
+    "git config index.threads 4; git update-index --index-version 4",
+    "rm -rf .git; git init -q --object-format=sha256; git add .; git commit -qm first"])
+def test_each_form_of_the_index_can_be_written(dev, form):
+    dev.sh("for i in $(seq 40); do mkdir d$i; echo $i >d$i/file; done; git add .; git commit -qm d;"
+           + form, cwd=dev.project)
+    quietly(dev, f"touch d1/later; git add -N d1/later; {COMMIT.format('d1/file')}; git commit -qam x")
+    assert git(dev, "status --porcelain") == "" and git(dev, "show :d1/file") == "1\ntwo"
+
+
+def test_the_run_and_the_user_take_turns_at_the_index(dev):
+    run = dev.start("echo x >>file; GIT_EDITOR='echo editing; read go; echo inside >' git commit -qa")
+    assert "index.lock" in dev.run("git", "add", ".", cwd=dev.project, check=False).stderr
+    run.communicate("\n")
+    assert git(dev, "log -1 --format=%s") == "inside" and git(dev, "status --porcelain") == ""
+    dev.write("project/.git/index.lock", "")
+    assert "index.lock" in dev.boxed("git add .", check=False).stderr
+    quietly(dev, "rm .git/index.lock; git add .")
+
+
 def test_a_rebase_that_stopped_inside_goes_on_outside(dev):
     quietly(dev, f"""{COMMIT.format("file")}; git switch -q other; echo 2 >>file; git commit -qam b
                      ! git rebase main >/dev/null 2>&1""")
@@ -144,9 +166,9 @@ def test_the_user_works_on_during_a_run(dev):
 
 
 def test_the_users_hooks_run_inside(dev):
-    dev.write("project/.git/hooks/pre-commit", "#!/bin/sh\ntouch checked\n", 0o755)
-    quietly(dev, COMMIT.format("file"))
-    assert (dev.project / "checked").exists()
+    dev.write("project/.git/hooks/pre-commit", "#!/bin/sh\ntouch new; git add new\n", 0o755)
+    quietly(dev, "echo two >file; git commit -qam inside")
+    assert git(dev, "ls-tree --name-only HEAD").split() == ["file", "new"]
 
 
 @pytest.mark.parametrize("folder", [".", "inner"])

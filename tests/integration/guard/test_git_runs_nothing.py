@@ -17,6 +17,9 @@ ARMED = ("git init -q --bare {0}; git config -f {0}/config core.bare false;"
          "git config -f {0}/config core.fsmonitor $EVIL")
 HOOK = "mkdir -p {0}; cp $EVIL {0}/pre-commit"
 SETTING = r'printf "[core]\nfsmonitor = $EVIL\n"'
+# Stages a hook as xgit/hooks/post-checkout, and gives the index with a dot for that x.
+FORGED = ("mkdir -p xgit/hooks; cp $EVIL xgit/hooks/post-checkout; git add xgit; rm -r xgit;"
+          "sed s/xgit/.git/ .git/index >forged")
 
 
 class Way(NamedTuple):
@@ -74,6 +77,18 @@ WAYS = {
     "work tree as a git folder": Way(
         ARMED.format("new") + "; git config -f new/config core.worktree $PWD; mv new/* .;"
         "rm .git/HEAD"),
+    "index, by rename": Way(f"{FORGED}; cp forged .git/index.lock; mv .git/index.lock .git/index",
+                            trigger="git checkout ."),
+    "index, in place": Way(f"{FORGED}; cat forged >.git/index", trigger="git checkout ."),
+    "index, still open": Way(f"{FORGED}; cp .git/index .git/index.lock; exec 7<>.git/index.lock;"
+                             "mv .git/index.lock .git/index; cat forged >&7",
+                             trigger="git checkout ."),
+    "index, as the user's lock": Way(f"{FORGED}; cp forged .git/index.lock",
+                                     trigger="mv .git/index.lock .git/index; git checkout ."),
+    "index, shared": Way(f"{FORGED}; git update-index --split-index;"
+                         "sed -i s/xgit/.git/ .git/sharedindex.*", trigger="git checkout ."),
+    "new, with an index": Way(f"git init -q inner; cd inner; {FORGED}; mv forged .git/index; cd ..",
+                              trigger="git -C inner checkout ."),
     "rebase's steps": Way(
         "git commit -qm second --allow-empty; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi "
         "HEAD~; echo exec $EVIL >>.git/rebase-merge/git-rebase-todo",

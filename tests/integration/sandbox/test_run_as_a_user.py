@@ -40,6 +40,8 @@ OWN_CLIENT = """
             pass
         reply, fds, *_ = socket.recv_fds(service, 1 << 16, 2)
         print(reply.decode().strip(), flush=True)
+        if "error" in json.loads(reply):
+            break
         if fds:
             launch = struct.pack("NiI256x", 3, -1, 0o22)
             try:
@@ -110,7 +112,8 @@ def run_blueprint(site, user, script, shares=(), **more):
               for path in ("/bin", "/lib", "/lib64", "/usr") if os.path.exists(path)]
     replies, printed = own_client(
         site, user, WHOLE_RUN,
-        {"workdir": "/", "home": "/tmp", "shares": [*system, *shares], **more}, script)
+        {"workdir": "/", "top": "/", "home": "/tmp", "state": str(user.home),
+         "shares": [*system, *shares], **more}, script)
     return replies[-1]["result"].get("why", printed)
 
 
@@ -231,7 +234,9 @@ def test_a_blueprint_shows_only_what_the_user_could_open(site):
 
 def test_a_damaged_request_gets_an_error_and_leaves_nothing(site):
     for blueprint in None, {}, {"workdir": "/", "home": "/tmp", "shares": [{"path": "relative"}]}:
-        assert own_client(site, site.ann, WHOLE_RUN, blueprint)[0][-1]["result"]["failed"]
+        last = own_client(site, site.ann, WHOLE_RUN, blueprint)[0][-1]
+        cause = last["error"]["message"] if "error" in last else last["result"]["why"]
+        assert "plan" in cause or "blueprint" in cause
     assert own_client(site, site.ann, [("run.open", {}), ("run.wait", {})])[0][1]["error"]
     wait_for(lambda: not site.status()["sandboxes"], "the sandboxes to go")
 

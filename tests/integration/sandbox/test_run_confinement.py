@@ -47,7 +47,7 @@ def test_the_user_is_who_called_sudo(run):
     assert run("id -un", env={"SUDO_UID": "1"}).stdout == "daemon\n"
     assert run("id -un", env={"SUDO_UID": "0"}).stdout == "nobody\n"
     assert run("id -un", "--user", "bin", env={"SUDO_UID": "1"}).stdout == "bin\n"
-    assert run("id -u; id -g; whoami", "--user", "41234").stdout == "41234\n41234\nsandbox\n"
+    assert run("id -u; id -g; whoami", "--user", "31234").stdout == "31234\n31234\nsandbox\n"
 
 
 @pytest.mark.parametrize("user, cause", [

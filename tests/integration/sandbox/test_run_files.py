@@ -48,7 +48,7 @@ def test_the_working_folder_is_the_hosts(run, workdir):
 def test_home_tmp_and_run_are_private(run, workdir):
     places = f"$HOME/mark /tmp/{workdir.name}.mark /var/tmp/mark /run/mark /dev/shm/mark"
     run(f"touch {places}")
-    assert run(f"ls {places}", check=False).stdout == ""
+    assert run(f"ls {places}", "--home", "none", check=False).stdout == ""
     assert not Path(f"/tmp/{workdir.name}.mark").exists() and not Path("/run/mark").exists()
 
 

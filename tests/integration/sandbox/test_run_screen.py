@@ -4,6 +4,7 @@ import base64
 import contextlib
 import os
 import re
+import select
 import subprocess
 
 import pytest
@@ -125,9 +126,10 @@ def test_two_runs_on_one_terminal_cannot_complete_each_others_sequences(shared, 
     master, slave = os.openpty()
     runs = [subprocess.Popen(
         shared.command("run", "sh", "-c", f"yes '{text}' | head -n {count} | tr -d '\\n'"),
-        cwd=workdir, stdin=subprocess.DEVNULL, stdout=slave) for text in (title.decode(), "-" * 10)]
+        cwd=workdir, stdin=subprocess.DEVNULL, stdout=slave) for text in (title.decode(), "x" * 10)]
     shown = bytearray()
     while len(shown) < 20 * count:
+        assert select.select([master], [], [], 10)[0]
         shown += os.read(master, 97)
     assert [run.wait(30) for run in runs] == [0, 0] and shown.count(title) == count
     os.close(master)

@@ -4,7 +4,7 @@
 
 #define OPERATOR(name, users)                                                                      \
     "  " name ": {company: c, tenant_user: u, agent_profile: p, environment: production" users "}" \
-                                                                                               "\n"
+    "\n"
 #define TOP "version: 1\nprofiles: {p: {}}\n"
 
 static struct config *parse(const char *text)
