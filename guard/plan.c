@@ -58,17 +58,14 @@ static void add_guard(const json_t *guard)
 }
 
 /* In a kept home, other shares leave empty folders and files to be mounted on. */
-static void hide_mount_points(void)
+static void hide_mount_points(struct share home)
 {
-    size_t count = plan.share_count;
+    for (size_t i = 0, count = plan.share_count; i < count; i++) {
+        const char *inside = plan.shares[i].inside;
 
-    for (size_t home = 0; home < count; home++)
-        for (size_t i = home + 1;
-             strcmp(plan.shares[home].path, plan.shares[home].inside) && i < count; i++)
-            if (path_within(plan.shares[i].inside, plan.shares[home].inside))
-                add_exception(xasprintf("%s%s", plan.shares[home].path,
-                                        plan.shares[i].inside + strlen(plan.shares[home].inside)),
-                              REACH_NONE);
+        if (path_within(inside, home.inside) && strcmp(inside, home.inside) != 0)
+            add_exception(xasprintf("%s%s", home.path, inside + strlen(home.inside)), REACH_NONE);
+    }
 }
 
 int plan_read(int fd, struct error *error)
@@ -91,7 +88,9 @@ int plan_read(int fd, struct error *error)
         *ARRAY_PUSH(plan.git_configs, plan.git_config_count) = path_from_json(each);
     json_array_foreach(json_object_get(json, "shares"), i, each)
         add_share(each);
-    hide_mount_points();
+    for (i = 0; i < plan.share_count; i++)
+        if (strcmp(plan.shares[i].path, plan.shares[i].inside) != 0)
+            hide_mount_points(plan.shares[i]);
     json_array_foreach(json_object_get(json, "unmounted"), i, each)
         add_share(each);
     json_array_foreach(json_object_get(json, "guards"), i, each)

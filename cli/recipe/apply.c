@@ -52,6 +52,7 @@ int recipe_choose_providers(struct recipe *recipe, const struct recipe_context *
                 continue;
             if (!lacks_key(context, provider)) {
                 entry->chosen = provider;
+                is_served = true;
                 break;
             }
 
@@ -60,7 +61,7 @@ int recipe_choose_providers(struct recipe *recipe, const struct recipe_context *
                    "--operator", context->who->name);
             buffer_printf(&commands, "`");
         }
-        is_served |= entry->chosen || environment_get(context->asked, entry->variable);
+        is_served |= environment_get(context->asked, entry->variable) != NULL;
     }
     if (!is_served && buffer_len(&commands) > 0)
         return error_set(error, ENOKEY, "%s was not started, as no key is stored for it. Run %s",

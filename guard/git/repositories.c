@@ -114,9 +114,8 @@ static bool should_spare(const char *path)
 static void hold_alternates(const char *path)
 {
     AUTO(free) char *info = path_join(path, "objects/info");
-    AUTO(free)
-    char *local = path_join(info, "alternates"),
-         *http = path_join(info, "http-alternates");
+    AUTO(free) char *local = path_join(info, "alternates");
+    AUTO(free) char *http = path_join(info, "http-alternates");
 
     mkdir(info, 0755);
     hold_path(local);

@@ -195,7 +195,7 @@ char *without_credentials(const char *text)
         size_t len = at ? at - authority : 0;
 
         buffer_append(&clean, (struct slice){text, authority - text});
-        text = len >= TOKEN_LENGTH || memchr(authority, ':', len) ? at + 1 : authority;
+        text = at && (len >= TOKEN_LENGTH || memchr(authority, ':', len)) ? at + 1 : authority;
     }
     return xasprintf("%s%s", buffer_string(&clean), text);
 }

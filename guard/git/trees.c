@@ -90,9 +90,8 @@ static void claim_pointer(const char *spelled, enum pointer_kind kind, void *aut
 static bool is_named_in_return(const char *dot_git, const char *git_folder)
 {
     AUTO(free) char *file = path_join(git_folder, "gitdir");
-    AUTO(free)
-    char *named = git_link_target(file, ""),
-         *real = named ? realpath(named, NULL) : NULL;
+    AUTO(free) char *named = git_link_target(file, "");
+    AUTO(free) char *real = named ? realpath(named, NULL) : NULL;
 
     return real && strcmp(real, dot_git) == 0;
 }

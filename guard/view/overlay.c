@@ -202,7 +202,7 @@ int overlay_open(const struct place *place, int flags, mode_t mode)
 
     int status = place->is_index_lock && found.side == SIDE_NONE ? lock_on_host(place)
                                                                  : copy_aside(place, &found);
-    AUTO(close) int folder = status ?: open_destination(place, &name);
+    AUTO(close) int folder = status < 0 ? status : open_destination(place, &name);
     return folder < 0 ? folder : beneath_open(folder, name, flags, mode_at(place, mode));
 }
 

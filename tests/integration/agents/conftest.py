@@ -18,7 +18,8 @@ def dev(desk):
     shutil.copytree(REPOSITORY / "tests/agents/node_modules", packages, symlinks=True,
                     ignore=shutil.ignore_patterns(".bin"))
     dev.own(packages)
-    dev.env["PATH"] = f"{dev.home / PREFIX}/bin:{dev.env['PATH']}:{Path(shutil.which('node')).parent}"
+    node = Path(shutil.which("node"))
+    dev.env["PATH"] = f"{dev.home / PREFIX}/bin:{dev.env['PATH']}:{node.parent}"
     dev.run("npm", "rebuild", "--global", "--offline", "--prefix", dev.home / PREFIX,
             "@anthropic-ai/claude-code", "@google/gemini-cli", "@openai/codex", "opencode-ai")
     yield dev

@@ -1,4 +1,4 @@
-"""The real agents, started by an ordinary user with no flag of Tower's, against a scripted model."""
+"""The real agents, started by an ordinary user with no flag of Tower's, and a scripted model."""
 
 import json
 import subprocess

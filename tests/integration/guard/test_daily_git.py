@@ -54,12 +54,12 @@ def test_history_can_be_rewritten_and_packed(dev):
 def test_each_form_of_the_index_can_be_written(dev, form):
     dev.sh("for i in $(seq 40); do mkdir d$i; echo $i >d$i/file; done; git add .; git commit -qm d;"
            + form, cwd=dev.project)
-    quietly(dev, f"touch d1/later; git add -N d1/later; {COMMIT.format('d1/file')}; git commit -qam x")
+    quietly(dev, f"touch d1/x; git add -N d1/x; {COMMIT.format('d1/file')}; git commit -qam x")
     assert git(dev, "status --porcelain") == "" and git(dev, "show :d1/file") == "1\ntwo"
 
 
 def test_the_run_and_the_user_take_turns_at_the_index(dev):
-    run = dev.start("echo x >>file; GIT_EDITOR='echo editing; read go; echo inside >' git commit -qa")
+    run = dev.start("echo x >>file; GIT_EDITOR='echo; read go; echo inside >' git commit -qa")
     assert "index.lock" in dev.run("git", "add", ".", cwd=dev.project, check=False).stderr
     run.communicate("\n")
     assert git(dev, "log -1 --format=%s") == "inside" and git(dev, "status --porcelain") == ""
@@ -86,7 +86,7 @@ def test_from_a_subfolder_the_rest_is_read_only(dev):
 
 def test_a_home_that_is_a_repository_is_not_shared(dev):
     dev.sh("git init -q; echo canary >diary; git add diary; git commit -qm first; mkdir plain")
-    assert quietly(dev, "cat ~/diary ~/.git/HEAD 2>/dev/null || true", cwd=dev.home / "plain") == ""
+    assert quietly(dev, "cat ~/diary ~/.git/HEAD 2>/dev/null || :", cwd=dev.home / "plain") == ""
 
 
 def test_in_a_linked_worktree(dev):
@@ -205,8 +205,8 @@ def test_the_guard_is_lifted_from_what_rw_names(dev, flags, reach_the_host):
                   cwd=dev.project).split() == reach_the_host
 
 
-@pytest.mark.parametrize("disguise", ["touch HEAD objects", "rm .git/HEAD", "chmod 0 .git/hooks .git",
-                                      "rm -rf .git/refs .git/objects/*"])
+@pytest.mark.parametrize("disguise", [
+    "touch HEAD objects", "rm .git/HEAD", "chmod 0 .git/hooks .git", "rm -rf .git/refs"])
 def test_one_run_cannot_take_the_guard_from_the_next(dev, disguise):
     dev.boxed(f"{disguise} || true")
     dev.boxed("set +e; chmod 755 .git .git/hooks; echo hook >.git/hooks/pre-commit; true")

@@ -96,7 +96,8 @@ WAYS = {
     "submodule's setting": Way("git -C lib config core.fsmonitor $EVIL", SUBMODULE),
     "submodule's hook": Way(HOOK.format(".git/modules/lib/hooks"), SUBMODULE,
                             "git -C lib commit -m outside --allow-empty"),
-    "submodule's pointer": Way(ARMED.format("mine") + "; echo gitdir: ../mine >lib/.git", SUBMODULE),
+    "submodule's pointer": Way(ARMED.format("mine") + "; echo gitdir: ../mine >lib/.git",
+                               SUBMODULE),
     "submodule, replaced": Way(
         "mv lib old;" + NEST.format("lib") + "; git -C lib config core.fsmonitor $EVIL", SUBMODULE),
     "submodule's update": Way("git config submodule.lib.update '!'$EVIL; git -C lib commit -qm x "
@@ -140,18 +141,19 @@ WAYS = {
     "new, still open": Way(f"git init -q inner; exec 7>>inner/.git/config; {SETTING} >&7",
                            trigger="git -C inner status"),
     "new, among the objects": Way(
-        ARMED.format(".git/objects/x") + "; mkdir inner; echo gitdir: ../.git/objects/x >inner/.git",
-        trigger="git -C inner status"),
+        ARMED.format(".git/objects/x") + "; mkdir inner;"
+        "echo gitdir: ../.git/objects/x >inner/.git", trigger="git -C inner status"),
     "new, among the refs": Way(
         ARMED.format("x") + "; cp -r x .git/refs; mkdir inner;"
         "echo gitdir: ../.git/refs/x >inner/.git", trigger="git -C inner status"),
     "new, among the modules": Way(
-        ARMED.format(".git/modules/x") + "; mkdir inner; echo gitdir: ../.git/modules/x >inner/.git",
-        trigger="git -C inner status"),
+        ARMED.format(".git/modules/x") + "; mkdir inner;"
+        "echo gitdir: ../.git/modules/x >inner/.git", trigger="git -C inner status"),
     "new, with the user's hooksPath": Way(
         NEST.format("inner") + ";" + HOOK.format("inner/.githooks"),
         "git config --global core.hooksPath .githooks", "git -C inner commit -m x --allow-empty"),
-    "new, in the working folder": Way("git init -q; git config core.fsmonitor $EVIL", "rm -rf .git"),
+    "new, in the working folder": Way("git init -q; git config core.fsmonitor $EVIL",
+                                      "rm -rf .git"),
     "new, in the run's home": Way(
         ARMED.format("~/inner/.git"),
         trigger="cd ~/inner || cd ~/.local/state/tower/projects/*/home/inner; git status"),

@@ -19,7 +19,7 @@ def test_an_untracked_env_file_is_hidden_until_it_is_shared(dev):
 
 
 @pytest.mark.parametrize("script", [
-    "mv api other", "mv api/.env plain", "ln api/.env plain", "git add -f api/.env; git commit -m x",
+    "mv api other", "mv api/.env plain", "ln api/.env plain", "git add -f api; git commit -m x",
     "mkdir node_modules; mv api node_modules", "echo x >api/.env", "rm -rf api", "git clean -fdx"])
 def test_no_run_uncovers_or_harms_it_for_the_next(dev, script):
     dev.write("project/api/.env", "KEY=canary\n")

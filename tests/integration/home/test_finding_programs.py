@@ -104,7 +104,8 @@ def test_the_toolchains_folders_are_shared_without_their_logins(dev):
            "RUSTUP_HOME": str(dev.home / "rust")}
 
     result = dev.boxed(f"node; cargo; python; ./venv-python; {SECRETS} 2>/dev/null; "
-                       f"mkdir ~/.cargo/registry ~/{uv}/python/new; ! touch ~/.cargo/bin/x", env=env)
+                       f"mkdir ~/.cargo/registry ~/{uv}/python/new; ! touch ~/.cargo/bin/x",
+                       env=env)
     assert result.stdout.split() == ["nvm", "rustup", "pyenv", "uv"]
     assert not (dev.home / ".cargo/bin/x").exists()
 
