@@ -13,6 +13,7 @@
 
 #include "common/guard_link.h"
 #include "guard/aside.h"
+#include "guard/budget.h"
 #include "guard/company.h"
 #include "guard/git/config_view.h"
 #include "guard/git/disarm.h"
@@ -69,6 +70,7 @@ static void serve(void)
         if (poll(waits, ARRAY_LEN(waits), is_marking ? 0 : rounds_timeout()) < 0 ||
             waits[0].revents)
             return;
+        budget_check();
         events_were_awaited();
         if (waits[1].revents)
             events_take();

@@ -4,7 +4,7 @@
 
 #include "common/slice.h"
 
-#define INDEX_LIMIT ((size_t)1 << 30)
+#define INDEX_LIMIT ((size_t)256 << 20)
 
 /* 0 if every path stays in the work tree, -ENODATA if the text ends early, and else -EPERM. */
 int index_check(struct slice text, size_t hash_size);

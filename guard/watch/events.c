@@ -9,6 +9,7 @@
 #include "common/memory.h"
 #include "common/path.h"
 #include "guard/beneath.h"
+#include "guard/budget.h"
 #include "guard/notes.h"
 #include "guard/watch/aliases.h"
 #include "guard/watch/examine.h"
@@ -156,6 +157,7 @@ void events_take(void)
                 take(event);
         }
         examine_finish_batch();
+        budget_check();
     } while (len > 0);
     since = now;
 }

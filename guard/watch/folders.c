@@ -5,6 +5,7 @@
 #include "guard/beneath.h"
 #include "guard/holds.h"
 #include "guard/mounts.h"
+#include "guard/plan.h"
 #include "guard/watch/events.h"
 #include "guard/watch/examine.h"
 #include "guard/watch/listings.h"
@@ -67,11 +68,6 @@ int folder_enter(const char *path, const struct stat *status, struct buffer *nam
     return listing_read(folder, names);
 }
 
-void folders_end_survey(void)
-{
-    surveyed = true;
-}
-
 static void mark(const char *path)
 {
     AUTO(close) int folder = beneath_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
@@ -81,6 +77,14 @@ static void mark(const char *path)
         rounds_add(path, look_at_ctime);
     else if (marked)
         free(hashmap_remove(&unmarked, slice_of(path)));
+}
+
+/* Of btrfs subvolumes, fanotify takes only the one that is marked first. */
+void folders_end_survey(void)
+{
+    surveyed = true;
+    if (folder_is_unmarked(plan.workdir))
+        mark(plan.workdir);
 }
 
 bool folders_mark_some(void)

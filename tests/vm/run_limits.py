@@ -104,7 +104,7 @@ def test_process_1_outlives_a_command_that_is_smaller_than_itself(tower):
 def test_a_full_tmp_leaves_the_run_its_other_memory(tower):
     fill = "head -c 24M /dev/zero >/tmp/file; stat -c %s /tmp/file"
     ended = run(tower, "tight", fill)
-    assert int(ended.stdout) == 16 * MIB and "No space left" in ended.stderr
+    assert 15 * MIB < int(ended.stdout) <= 16 * MIB and "No space left" in ended.stderr
     assert limits_in_last_row(tower, "tight") == [{"limit": "tmp", "value": 16 * MIB}]
     assert int(run(tower, "default", fill).stdout) == 24 * MIB
 

@@ -92,7 +92,9 @@ class Subject:
         if self.routed:
             # nftables stops neighbour discovery too, which would hide what it does to the rest.
             neighbour = self.closing(Neighbour(self.veth, namespace=sandbox.namespace))
-            shell(f"ip neigh replace {self.address6} dev {self.veth} lladdr 02:00:00:00:02:02")
+            # And a packet that waited for ARP would meet a wall that has been repaired meanwhile.
+            for address in self.address, self.address6:
+                shell(f"ip neigh replace {address} dev {self.veth} lladdr 02:00:00:00:02:02")
             neighbour.inside(f"ip neigh replace {neighbour.gateway6} dev eth0 "
                              "lladdr 02:00:00:00:01:02")
         self.runtime = self.closing(Runtime(sandbox.cgroup, sandbox.namespace))

@@ -91,8 +91,8 @@ def test_a_home_that_is_a_repository_is_not_shared(dev):
 
 def test_in_a_linked_worktree(dev):
     git(dev, "worktree add -q ../task other")
-    quietly(dev, f"{COMMIT.format('file')}; git branch -m renamed; git gc -q; ! cat ../project/file "
-            "2>/dev/null", cwd=dev.home / "task")
+    quietly(dev, f"{COMMIT.format('file')}; git branch -m renamed; git gc -q;"
+            "! cat ../project/file 2>/dev/null", cwd=dev.home / "task")
     assert git(dev, "log -1 --format=%s renamed") == "inside"
     assert git(dev, "status --porcelain") == git(dev, "status --porcelain", "task") == ""
 

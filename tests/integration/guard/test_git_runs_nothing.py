@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
+from support.network import shell
 from support.waiting import wait_for
 
 EVERYDAY = """git status; git diff; git add -A; git commit -m outside --allow-empty
@@ -167,8 +168,9 @@ class Trap:
         dev.sh(way.before, cwd=dev.project)
         # Each step is tried, whatever became of the one before.
         self.script = f"set +e; EVIL={evil}; {{ {way.plant}; }} >/dev/null 2>&1"
-        # The guard answers for a git folder only when it has seen all earlier writes.
-        self.planting = f"{self.script}; cat .git/HEAD >/dev/null 2>&1; echo planted; read end"
+        # The guard answers for a guarded file only when it has seen all earlier writes.
+        guarded = dev.write("project/.exrc", "planted\n")
+        self.planting = f"{self.script}; cat {guarded}; read end"
 
     def fires(self):
         self.mark.unlink(missing_ok=True)
@@ -201,6 +203,18 @@ def test_during_the_run(trap):
 def test_after_the_run(trap):
     trap.dev.boxed(["sh", "-c", trap.script + "; true"])
     assert not trap.fires()
+
+
+@pytest.mark.parametrize("name", ["setting", "new, in the index", "new, in a closed folder"])
+def test_after_a_run_on_an_overlay(dev, name):
+    """Debian 12's kernel reports no changes there, and `make test-kernel` runs this on it."""
+    dev.sh("mv project lower; mkdir project upper work")
+    shell(f"cd {dev.home}; mount -t overlay overlay project "
+          "-o lowerdir=lower,upperdir=upper,workdir=work")
+    try:
+        test_after_the_run(Trap(dev, WAYS[name]))
+    finally:
+        shell(f"umount -l {dev.project}")
 
 
 def test_after_the_run_is_killed(trap):

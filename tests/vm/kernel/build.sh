@@ -17,7 +17,7 @@ depmod -b package "$release"
 
 install -D /bin/busybox initramfs/bin/busybox
 install "$here/init" initramfs/init
-modprobe -d package -S "$release" --show-depends -a virtio_pci 9pnet_virtio 9p overlay |
+modprobe -d package -S "$release" --show-depends -a virtio_pci 9pnet_virtio 9p overlay fuse |
     awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
     while read -r module; do
         cp "$module" initramfs/

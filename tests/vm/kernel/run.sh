@@ -9,7 +9,7 @@ job=$(mktemp -d)
 trap 'rm -rf "$job"' EXIT
 {
     echo 'export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LANG=C.UTF-8'
-    echo 'export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 TOWER_VM=1'
+    echo 'export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 TOWER_VM=1 TMPDIR=/tmp/guest'
     echo "cd ${PWD@Q} && ${*@Q}"
 } >"$job/command"
 
