@@ -5,12 +5,15 @@
 #include "guard/aside.h"
 #include "guard/beneath.h"
 #include "guard/git/layout.h"
+#include "guard/git/pointers.h"
 #include "guard/git/program.h"
 #include "guard/git/settings.h"
 #include "guard/holds.h"
 #include "guard/lists.h"
 #include "guard/notes.h"
 #include "guard/plan.h"
+
+#define STAGED ":0:" /* gitrevisions(7) */
 
 struct secret_file {
     enum secret_kind kind;
@@ -41,7 +44,7 @@ static void find_repository(struct secret_file *secret, const char *path)
         if (stat(dot_git, &status) < 0)
             continue;
         secret->git_folder = git_link_target(dot_git, "gitdir: ") ?: TAKE_PTR(dot_git);
-        secret->in_index = xasprintf(":0:%s", path + strlen(top) + 1);
+        secret->in_index = xasprintf(STAGED "%s", path + strlen(top) + 1);
     }
 }
 
@@ -148,4 +151,23 @@ bool secret_show(const char *path, struct buffer *text)
         buffer_append(text, buffer_slice(&secret->shown));
     }
     return secret != NULL;
+}
+
+void secrets_exclude(const char *git_folder, struct buffer *text)
+{
+    struct hashmap_walk walk = {0};
+
+    for (const struct hashmap_entry *entry; (entry = hashmap_next(&known, &walk));) {
+        const struct secret_file *secret = entry->value;
+        AUTO(free) char *common = secret->git_folder ? git_common_folder(secret->git_folder) : NULL;
+        AUTO(free) char *real = common ? realpath(common, NULL) : NULL;
+
+        if (secret->kind != SECRET_UNRECORDED || secret->is_tracked || !real ||
+            strcmp(real, git_folder) != 0 || strchr(secret->in_index, '\n'))
+            continue;
+        buffer_printf(text, "\n/");
+        for (const char *c = secret->in_index + strlen(STAGED); *c; c++)
+            buffer_printf(text, strchr("\\*?[ ", *c) ? "\\%c" : "%c", *c);
+        buffer_printf(text, "\n");
+    }
 }

@@ -23,3 +23,7 @@ bool secret_is_known(const char *path);
 
 /* Gives true if the run sees `text` in place of the host's file. */
 bool secret_show(const char *path, struct buffer *text);
+
+/* Appends a line of gitignore(5) for each untracked one in that repository. Else `git add -A` would
+ * stage it empty, and a later checkout outside would wipe the real one. */
+void secrets_exclude(const char *git_folder, struct buffer *text);

@@ -28,6 +28,16 @@ def test_no_run_uncovers_or_harms_it_for_the_next(dev, script):
     assert dev.sh(SEARCH, cwd=dev.project).endswith(".env:KEY=canary\n")
 
 
+def test_git_inside_leaves_it_alone(dev):
+    secret = dev.write("project/a [b]/.env", "KEY=canary\n")
+    result = dev.boxed("echo mine >>.git/info/exclude; touch mine new; git stash -qu;"
+                       "git stash pop >&2; git add -A; git commit -qm all; git ls-files")
+    assert result.stdout.split() == ["file", "new"]
+    dev.sh("git reset -q --hard", cwd=dev.project)
+    assert secret.read_text() == "KEY=canary\n"
+    assert (dev.project / ".git/info/exclude").read_text().endswith("~\nmine\n")
+
+
 def test_a_tracked_one_shows_as_git_has_it(dev):
     dev.write("project/.env", "KEY=\n")
     dev.sh("git add .env; git commit -qm env", cwd=dev.project)
