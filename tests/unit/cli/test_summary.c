@@ -81,6 +81,9 @@ TEST(what_was_called_unasked_stays_out)
     expect_summary(UNASKED("\"host\": \"a.stats.test\", \"provider\": \"llm\""), "provider llm");
 }
 
+#define KEPT_ASIDE(path)                                                                           \
+    "{\"workdir\": \"/w\", \"disarmed\": [{\"path\": \"" path "\", \"kept\": \"/s\"}]}"
+
 TEST(what_happened_to_files_is_named)
 {
     expect_summary("{\"hidden\": [{\"path\": \"/w/my .env\"}], \"more_hidden\": 2}",
@@ -89,8 +92,9 @@ TEST(what_happened_to_files_is_named)
                    "/h/a  is in /s/a\n");
     expect_summary("{\"disarmed\": [{\"path\": \"/w/x\", \"what\": \"a hook\", \"kept\": \"/s\"}]}",
                    "/w/x  a hook\n    kept as /s\n");
-    expect_summary("{\"disarmed\": [{\"path\": \"/etc/passwd\"}]}", "--rw /etc/passwd\n");
-    expect_without("{\"disarmed\": [{\"path\": \"/no/such/file\"}]}", "--rw");
+    expect_summary(KEPT_ASIDE("/w/.mcp.json"), "--rw /w/.mcp.json\n");
+    expect_without(KEPT_ASIDE("/w/.git/config"), "--rw");
+    expect_without(KEPT_ASIDE("/elsewhere/.mcp.json"), "--rw");
     expect_summary("{\"refused_user_namespaces\": true}", "user namespace");
     expect_summary("{\"limits\": [{\"limit\": \"tmp\", \"value\": 16777216}]}", "tmp (16 MiB)");
 }

@@ -138,7 +138,7 @@ TEST(a_users_preset_is_a_file_whose_paths_start_beside_it)
 TEST(each_mistake_names_its_remedy)
 {
     static const char *const cases[][2] = {
-        {"preset: antropic", "Use anthropic, gemini"},
+        {"preset: antropic", "Use anthropic, claude-subscription, gemini"},
         {"preset: missing.yaml", "Correct the preset's path"},
         {"private: true", "lacks the key \"url\""},
         {"url: 'http://a.test'", "https://"},
