@@ -1,12 +1,12 @@
 # `make fuzz` runs each libFuzzer target in turn: make fuzz FUZZ=head FUZZ_SECONDS=60
 # An input that broke one is kept in build/fuzz/; `build/fuzz/TARGET FILE` runs it again.
 
-FUZZ ?= head chunks client_hello frame redactor gzip websocket meter screen
+FUZZ ?= head chunks client_hello frame redactor gzip websocket meter screen index
 FUZZ_SECONDS ?= 600
 
 PROPERTIES := $(filter-out %/entry.c,$(wildcard tests/fuzz/*.c))
-SCREEN_FILTER := $(addprefix cli/screen/,filter.c harmless.c modes.c)
-FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard gateway/http/*.c gateway/reply/*.c) $(SCREEN_FILTER) \
+BEYOND_GATEWAY := $(addprefix cli/screen/,filter.c harmless.c modes.c) guard/git/index.c
+FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard gateway/http/*.c gateway/reply/*.c) $(BEYOND_GATEWAY) \
 	$(addprefix common/,address.c frame.c url_path.c)
 LLHTTP := $(addprefix $(BUILD)/llhttp/,llhttp.o api.o http.o)
 
@@ -16,7 +16,7 @@ $(BUILD)/llhttp/%.o: /usr/share/llhttp/%.c
 	@$(CC) -O1 -fPIE -w -DLLHTTP_STRICT_MODE=1 -I/usr/share/include/llhttp -c $< -o $@
 
 $(BUILD)/sanitized/tests/unit/gateway/test_properties: $(PROPERTIES:%.c=$(BUILD)/sanitized/%.o) $(LLHTTP) \
-	$(SCREEN_FILTER:%.c=$(BUILD)/sanitized/%.o)
+	$(BEYOND_GATEWAY:%.c=$(BUILD)/sanitized/%.o)
 
 $(BUILD)/fuzz/objects/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)

@@ -22,6 +22,7 @@ static const struct {
     {"websocket", &websocket_property},
     {"meter", &meter_property},
     {"screen", &screen_property},
+    {"index", &index_property},
 };
 
 static const struct property *chosen;

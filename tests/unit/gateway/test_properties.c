@@ -82,9 +82,9 @@ static void holds(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        PROPERTY(head),      PROPERTY(chunks),   PROPERTY(client_hello),
-        PROPERTY(frame),     PROPERTY(redactor), PROPERTY(gzip),
-        PROPERTY(websocket), PROPERTY(meter),    PROPERTY(screen),
+        PROPERTY(head),     PROPERTY(chunks), PROPERTY(client_hello), PROPERTY(frame),
+        PROPERTY(redactor), PROPERTY(gzip),   PROPERTY(websocket),    PROPERTY(meter),
+        PROPERTY(screen),   PROPERTY(index),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
