@@ -39,14 +39,19 @@ void environment_set(struct environment *environment, const char *name, const ch
     environment->entries[environment->count] = NULL;
 }
 
+void environment_put(struct environment *environment, const char *entry)
+{
+    const char *equals = strchr(entry, '=');
+    AUTO(free) char *name = equals ? xstrndup(entry, equals - entry) : NULL;
+
+    if (name)
+        environment_set(environment, name, equals + 1);
+}
+
 void environment_add_all(struct environment *environment, const struct environment *added)
 {
-    for (size_t i = 0; i < added->count; i++) {
-        const char *entry = added->entries[i];
-        AUTO(free) char *name = xstrndup(entry, strcspn(entry, "="));
-
-        environment_set(environment, name, entry + strlen(name) + 1);
-    }
+    for (size_t i = 0; i < added->count; i++)
+        environment_put(environment, added->entries[i]);
 }
 
 void environment_unset(struct environment *environment, const char *name)

@@ -30,6 +30,8 @@ const char *provider_variable(const struct provider *provider, const char *name)
  * stand for goes there. After environment_add_access(). */
 void environment_add_git_shorthands(struct environment *environment, json_t *shorthands);
 
+/* `entry` is NAME=VALUE. One with no "=" is passed over. */
+void environment_put(struct environment *environment, const char *entry);
 void environment_add_all(struct environment *environment, const struct environment *added);
 void environment_unset(struct environment *environment, const char *name);
 

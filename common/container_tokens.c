@@ -1,16 +1,14 @@
 #include "common/container_tokens.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/file.h>
 
+#include "common/beneath.h"
 #include "common/cgroup.h"
 #include "common/memory.h"
 
 #define VERSION 1
-
-DEFINE_AUTO(DIR *, closedir)
 
 static char *path_of(const struct layout *layout, const char *name)
 {

@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
+#include "common/beneath.h"
 #include "common/hashmap.h"
 #include "common/memory.h"
 #include "common/path.h"
-#include "guard/beneath.h"
 #include "guard/company.h"
 #include "guard/notes.h"
 #include "guard/plan.h"
@@ -109,7 +109,7 @@ static bool copy_again(const char *path)
 static int keep(int file, const struct stat *status, const char *path)
 {
     AUTO(free) char *stored = aside_name(path);
-    AUTO(close) int parent = beneath_open_parent(aside_folder(true), stored, true);
+    AUTO(close) int parent = beneath_make_parent(aside_folder(true), stored, 0755);
 
     if (parent < 0)
         return parent;
@@ -141,7 +141,7 @@ static char *inside_path(const char *path)
 
 void aside_take(const char *path, const char *what, bool leave_link)
 {
-    AUTO(close) int parent = beneath_open_parent(AT_FDCWD, path, false);
+    AUTO(close) int parent = beneath_open_parent(AT_FDCWD, path);
     AUTO(close) int file = beneath_open(parent, path_name(path), O_PATH, 0);
     AUTO(free) char *inside = inside_path(path);
     struct stat status;
@@ -169,7 +169,7 @@ void aside_take(const char *path, const char *what, bool leave_link)
 
 int aside_link(const char *path)
 {
-    AUTO(close) int parent = beneath_open_parent(AT_FDCWD, path, false);
+    AUTO(close) int parent = beneath_open_parent(AT_FDCWD, path);
     AUTO(free) char *inside = inside_path(path);
 
     return parent < 0 ? parent : symlinkat(inside, parent, path_name(path)) < 0 ? -errno : 0;

@@ -1,10 +1,10 @@
 #include "guard/holds.h"
 
+#include "common/beneath.h"
 #include "common/hashmap.h"
 #include "common/memory.h"
 #include "common/path.h"
 #include "guard/aside.h"
-#include "guard/beneath.h"
 #include "guard/lists.h"
 #include "guard/mounts.h"
 #include "guard/notes.h"
@@ -134,7 +134,7 @@ static void refuse(const char *path)
 /* Only what exists can be covered. */
 static void stand_in_for(const char *path, bool is_folder)
 {
-    AUTO(close) int parent = beneath_open_parent(AT_FDCWD, path, true);
+    AUTO(close) int parent = beneath_make_parent(AT_FDCWD, path, 0755);
 
     if (is_folder)
         mkdirat(parent, path_name(path), 0755);

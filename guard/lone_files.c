@@ -5,11 +5,11 @@
 #include <sys/inotify.h>
 #include <sys/sendfile.h>
 
+#include "common/beneath.h"
 #include "common/guard_link.h"
 #include "common/memory.h"
 #include "common/path.h"
 #include "guard/aside.h"
-#include "guard/beneath.h"
 #include "guard/mounts.h"
 #include "guard/notes.h"
 #include "guard/plan.h"
@@ -26,7 +26,7 @@ static int changes = -1;
 static int watch(const struct share *share)
 {
     AUTO(free) char *parent = path_parent(share->path), *stored = aside_name(share->path);
-    AUTO(close) int in_view = beneath_open_parent(aside_folder(true), stored, true);
+    AUTO(close) int in_view = beneath_make_parent(aside_folder(true), stored, 0755);
     AUTO(close) int folder = in_view < 0 ? in_view : mounts_open(parent);
 
     if (folder < 0)

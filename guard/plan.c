@@ -1,9 +1,9 @@
 #include "guard/plan.h"
 
+#include "common/beneath.h"
 #include "common/memory.h"
 #include "common/path.h"
 #include "common/text.h"
-#include "guard/beneath.h"
 
 struct plan plan;
 

@@ -1,9 +1,9 @@
 #include "guard/secrets.h"
 
+#include "common/beneath.h"
 #include "common/memory.h"
 #include "common/path.h"
 #include "guard/aside.h"
-#include "guard/beneath.h"
 #include "guard/git/layout.h"
 #include "guard/git/pointers.h"
 #include "guard/git/program.h"

@@ -1,16 +1,14 @@
 #include "agent/containers/limits.h"
 
-#include <dirent.h>
 #include <sys/stat.h>
 
 #include "agent/sandbox/limits.h"
+#include "common/beneath.h"
 #include "common/cgroup.h"
 #include "common/clock.h"
 #include "common/container_tokens.h"
 #include "common/log.h"
 #include "common/memory.h"
-
-DEFINE_AUTO(DIR *, closedir)
 
 static json_int_t shortages_in(const char *cgroup)
 {

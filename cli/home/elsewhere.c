@@ -1,16 +1,13 @@
 #include "cli/home/elsewhere.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 
+#include "common/beneath.h"
 #include "common/memory.h"
 
 /* Of each older folder. It was named when it was made, and the run's end must not wait for it. */
 #define MAX_LOOKS 20000
 #define MAX_DEPTH 32
-
-DEFINE_AUTO(DIR *, closedir)
 
 struct survey {
     const struct home *home;
@@ -20,37 +17,20 @@ struct survey {
     json_t *written;
 };
 
-static DIR *open_folder(int parent, const char *name)
-{
-    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-
-    return fd < 0 ? NULL : fdopendir(fd);
-}
-
-static const char *next_name(DIR *folder)
-{
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            return entry->d_name;
-    return NULL;
-}
-
 static bool has_changed(struct survey *survey, int parent, const char *name, unsigned depth)
 {
-    struct timespec since = survey->since;
     struct stat status;
 
     if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return false;
-    if (status.st_ctim.tv_sec != since.tv_sec ? status.st_ctim.tv_sec > since.tv_sec
-                                              : status.st_ctim.tv_nsec >= since.tv_nsec)
+    if (time_compare(status.st_ctim, survey->since) >= 0)
         return true;
 
     AUTO(closedir)
-    DIR *folder = S_ISDIR(status.st_mode) && depth < MAX_DEPTH ? open_folder(parent, name) : NULL;
-    for (const char *inner; survey->looks_left > 0 && (inner = next_name(folder));) {
+    DIR *folder = S_ISDIR(status.st_mode) && depth < MAX_DEPTH ? beneath_list(parent, name) : NULL;
+    for (const struct dirent *entry; survey->looks_left > 0 && (entry = listing_next(folder));) {
         survey->looks_left--;
-        if (has_changed(survey, dirfd(folder), inner, depth + 1))
+        if (has_changed(survey, dirfd(folder), entry->d_name, depth + 1))
             return true;
     }
     return false;
@@ -79,7 +59,8 @@ static void survey_folder(struct survey *survey, DIR *folder, const char *below)
 {
     const struct home *home = survey->home;
 
-    for (const char *name; (name = next_name(folder));) {
+    for (const struct dirent *entry; (entry = listing_next(folder));) {
+        const char *name = entry->d_name;
         AUTO(free) char *relative = xasprintf("%s/%s", below, name);
         AUTO(free) char *inside = xasprintf("%s%s", home->path, relative);
         AUTO(free) char *kept = xasprintf("%s%s", home->source, relative);
@@ -92,9 +73,10 @@ static void survey_folder(struct survey *survey, DIR *folder, const char *below)
             continue;
         survey->looks_left = MAX_LOOKS;
         if (placing == LEADS_TO_SHARE) {
-            AUTO(closedir) DIR *inner = open_folder(dirfd(folder), name);
+            AUTO(closedir) DIR *inner = beneath_list(dirfd(folder), name);
 
-            survey_folder(survey, inner, relative);
+            if (inner)
+                survey_folder(survey, inner, relative);
         } else if (placing == PLACED_BY_RUN && has_changed(survey, dirfd(folder), name, 0)) {
             json_array_append_new(survey->written,
                                   json_pack("{s:o,s:o}", "path", text_to_json(slice_of(inside)),
@@ -107,8 +89,9 @@ json_t *home_list_written(const struct home *home, const struct home_rules *rule
                           struct timespec since)
 {
     struct survey survey = {home, rules, since, .written = json_array()};
-    AUTO(closedir) DIR *folder = home->source ? open_folder(home->folder, ".") : NULL;
+    AUTO(closedir) DIR *folder = home->source ? beneath_list(home->folder, ".") : NULL;
 
-    survey_folder(&survey, folder, "");
+    if (folder)
+        survey_folder(&survey, folder, "");
     return survey.written;
 }

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
-#include <libgen.h>
 
 #include "cli/home/copies.h"
 #include "cli/home/programs.h"
@@ -81,8 +80,8 @@ static char *beside(const struct carrier *carrier, const char *file, const char 
     if (*spelled == '/' || *spelled == '~')
         return shell_expand(carrier->shell, spelled);
 
-    AUTO(free) char *copy = xstrdup(file);
-    return xasprintf("%s/%s", dirname(copy), spelled);
+    AUTO(free) char *folder = path_parent(file);
+    return path_join(folder, spelled);
 }
 
 /* In a `gitdir` condition, "./" stands for the folder of the file that holds it. */

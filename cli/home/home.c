@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
+#include "common/beneath.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -75,28 +75,13 @@ int home_check_guards(const struct home *home, struct error *error)
     return 0;
 }
 
-static int open_parent(const struct home *home, const char *name, bool make)
-{
-    AUTO(close) int reached = fcntl(home->folder, F_DUPFD_CLOEXEC, 0);
-
-    for (const char *slash; reached >= 0 && (slash = strchr(name, '/')); name = slash + 1) {
-        AUTO(free) char *step = xstrndup(name, slash - name);
-        AUTO(close) int folder = TAKE_FD(reached);
-
-        if (!make || mkdirat(folder, step, 0700) == 0 || errno == EEXIST)
-            reached = openat(folder, step, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    }
-    return reached < 0 ? -errno : TAKE_FD(reached);
-}
-
 static int read_plain(int folder, const char *name, struct buffer *text)
 {
-    AUTO(close)
-    int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    AUTO(close) int fd = beneath_open(folder, name, O_RDONLY, 0);
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) < 0)
-        return -errno;
+        return fd < 0 ? fd : -errno;
     if (!S_ISREG(status.st_mode))
         return -ELOOP;
     return file_read_fd(fd, SETTINGS_MAX, text)
@@ -104,29 +89,11 @@ static int read_plain(int folder, const char *name, struct buffer *text)
                                                                   : -EILSEQ;
 }
 
-static int replace(int folder, const char *name, const char *text)
-{
-    uint64_t number = 0;
-
-    (void)!getrandom(&number, sizeof(number), 0);
-
-    AUTO(free) char *temporary = xasprintf(".tower-%016jx", (uintmax_t)number);
-    AUTO(close) int fd = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    int r = fd < 0 ? -errno : file_write_all(fd, slice_of(text));
-
-    if (r == 0 && renameat(folder, temporary, folder, name) < 0)
-        r = -errno;
-    if (r < 0)
-        unlinkat(folder, temporary, 0);
-    return r;
-}
-
 static int edit_kept(const struct home *home, const char *name, home_edit_fn *edit,
                      const void *context)
 {
     AUTO(buffer_release) struct buffer present = {0};
-    AUTO(close) int folder = open_parent(home, name, false);
-    int r = folder < 0 ? folder : read_plain(folder, basename(name), &present);
+    int r = read_plain(home->folder, name, &present);
 
     if (r < 0 && r != -ENOENT) { /* That matters only if there is something to write. */
         AUTO(free) char *wanted = edit("", context);
@@ -137,9 +104,9 @@ static int edit_kept(const struct home *home, const char *name, home_edit_fn *ed
     AUTO(free) char *text = edit(buffer_string(&present), context);
     if (!text || strcmp(text, buffer_string(&present)) == 0)
         return 0;
-    if (folder < 0)
-        folder = open_parent(home, name, true);
-    return folder < 0 ? folder : replace(folder, basename(name), text);
+
+    AUTO(close) int folder = beneath_make_parent(home->folder, name, 0700);
+    return beneath_write(folder, path_name(name), slice_of(text), 0600);
 }
 
 static void edit_seed(struct home *home, const char *name, home_edit_fn *edit, const void *context)

@@ -1,17 +1,15 @@
 #include "cli/home/programs.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <glob.h>
 #include <sys/stat.h>
 
 #include "cli/home/trail.h"
+#include "common/beneath.h"
 #include "common/memory.h"
 
 #define MAX_INTERPRETERS 4 /* As in execve(2). */
-
-DEFINE_AUTO(DIR *, closedir)
 
 struct search {
     const struct programs *programs;
@@ -102,16 +100,11 @@ static bool has(const char *folder, const char *name)
     return access(path, F_OK) == 0;
 }
 
-static char *parent_of(const char *path)
-{
-    return xstrndup(path, *path ? (size_t)(strrchr(path, '/') - path) : 0);
-}
-
 static void share_install(const struct programs *programs, const char *program, bool is_script)
 {
     const struct string_list *parts = &programs->rules->install_parts;
     const char *packages = strstr(program, "/node_modules/");
-    AUTO(free) char *folder = parent_of(program), *prefix = parent_of(folder);
+    AUTO(free) char *folder = path_parent(program), *prefix = path_parent(folder);
     bool in_bin = slice_ends_with(slice_of(folder), SLICE("/bin"));
 
     if (packages) { /* A package finds its dependencies in each node_modules above it. */
@@ -226,8 +219,8 @@ static bool shows_programs(const struct programs *programs, const char *spelled)
         return true;
     for (size_t i = 0; folder && i < view->share_count + view->link_count; i++) {
         AUTO(free)
-        char *parent = parent_of(i < view->share_count ? view->shares[i].path
-                                                       : view->links[i - view->share_count].path);
+        char *parent = path_parent(i < view->share_count ? view->shares[i].path
+                                                         : view->links[i - view->share_count].path);
 
         if (strcmp(parent, folder) == 0)
             return true;

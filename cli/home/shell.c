@@ -8,15 +8,6 @@
 
 #define VARIABLES_MAX ((size_t)4 << 20)
 
-static void add_entry(struct environment *variables, const char *entry)
-{
-    const char *equals = strchr(entry, '=');
-    AUTO(free) char *name = equals ? xstrndup(entry, equals - entry) : NULL;
-
-    if (name)
-        environment_set(variables, name, equals + 1);
-}
-
 static int read_process(pid_t pid, const char *name, struct buffer *out)
 {
     AUTO(free) char *path = xasprintf("/proc/%d/%s", pid, name);
@@ -44,7 +35,7 @@ static void read_variables_of_sudo(struct environment *variables)
 
         const char *entry = buffer_string(&text), *end = entry + buffer_len(&text);
         for (; entry < end; entry += strlen(entry) + 1)
-            add_entry(variables, entry);
+            environment_put(variables, entry);
         if (!environment_get(variables, "SUDO_UID"))
             return;
         environment_release(variables);
@@ -82,7 +73,7 @@ void shell_open(struct shell *shell, struct account *account)
     *shell = (struct shell){account};
     if (geteuid() != 0) {
         for (char **entry = environ; *entry; entry++)
-            add_entry(&shell->variables, *entry);
+            environment_put(&shell->variables, *entry);
     } else {
         if (getenv("SUDO_UID"))
             read_variables_of_sudo(&shell->variables);

@@ -64,9 +64,7 @@ int trail_follow(struct trail *trail, const char *path)
 
 bool path_may_be_planted(const char *path, const struct view *view, const char *project)
 {
-    const struct share *share = view_find(view, path);
-
-    return path_within(path, project) || (share && share->mode == SHARE_WRITE);
+    return path_within(path, project) || view_is_writable(view, path);
 }
 
 bool trail_may_be_planted(const struct trail *trail, const struct view *view, const char *project)

@@ -1,7 +1,8 @@
 /* The view as JSON, for the run's mounter (sandbox/blueprint.c) and its guard:
  *
- *   {"workdir", "home", "state",
- *    "shares": [{"path", "source"?, "mode", "system", "seeds"?: {NAME: text}}],
+ *   {"workdir", "home", "state", "top", "git_folder"?, "git_configs": [path],
+ *    "shares" and "unmounted": [{"path", "source"?, "mode", "named", "project", "lone",
+ *                                "has_own_folder", "seeds"?: {NAME: text}}],
  *    "links": [{"path", "target"}], "files": [{"path", "text", "program"?}],
  *    "guards": [{"path", "kind"}]}
  *

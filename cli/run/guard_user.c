@@ -1,22 +1,13 @@
 /* The user's own Tower files: saved flags, recipes, and every project's state. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 
 #include "cli/home/trail.h"
 #include "cli/recipe/saved_flags.h"
 #include "cli/run/guards.h"
+#include "common/beneath.h"
 #include "common/file.h"
 #include "common/memory.h"
-
-DEFINE_AUTO(DIR *, closedir)
-
-static bool is_writable(const struct view *view, const char *path)
-{
-    const struct share *share = view_find(view, path);
-
-    return share && share->mode == SHARE_WRITE;
-}
 
 /* Also each link on the way, as people keep such files in a repository and link to them. */
 static int guard_trail(struct view *view, const char *path, enum guard_kind kind,
@@ -29,7 +20,7 @@ static int guard_trail(struct view *view, const char *path, enum guard_kind kind
         view_guard(view, trail.links[i].path, GUARD_IN_PLACE);
     if (r == 0)
         view_guard(view, trail.end, kind);
-    else if (trail.link_count > 0 && is_writable(view, trail.end))
+    else if (trail.link_count > 0 && view_is_writable(view, trail.end))
         return error_set(error, EPERM,
                          "%s leads to %s, which is missing and which this run could write. Make "
                          "it, or remove the link",
@@ -43,7 +34,7 @@ static int guard_folder(struct view *view, const char *folder, struct error *err
     AUTO(trail_release) struct trail trail = {0};
     int r = trail_follow(&trail, folder);
 
-    r = r < 0 && is_writable(view, trail.end) ? folder_make(folder, 0700) : 0;
+    r = r < 0 && view_is_writable(view, trail.end) ? folder_make(folder, 0700) : 0;
     if (r < 0)
         return error_set(error, -r, "cannot make %s, to keep the run from making it: %m", folder);
     return guard_trail(view, folder, GUARD_HIDDEN, error);

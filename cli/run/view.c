@@ -18,17 +18,9 @@ static const char *const kernel_folders[] = {"/proc", "/sys", "/dev"};
 static char *path_as_spelled(const char *path)
 {
     AUTO(free) char *current = path[0] == '/' ? NULL : getcwd(NULL, 0);
-    AUTO(free) char *whole = xasprintf("%s/%s", current ? current : "", path);
-    AUTO(buffer_release) struct buffer tidy = {0};
-    char *rest = whole;
+    AUTO(free) char *whole = xasprintf("%s/%s/", current ? current : "", path);
 
-    for (const char *name; (name = strsep(&rest, "/"));) {
-        if (strcmp(name, "..") == 0)
-            return NULL;
-        if (*name && strcmp(name, ".") != 0)
-            buffer_printf(&tidy, "/%s", name);
-    }
-    return xstrdup(buffer_len(&tidy) ? buffer_string(&tidy) : "/");
+    return strstr(whole, "/../") ? NULL : path_tidy(whole);
 }
 
 void view_link(struct view *view, const char *path, const char *target)
@@ -180,9 +172,7 @@ static int share_existing(struct view *view, const char *path, enum share_mode m
 
 static bool is_yet_to_be_made(const struct view *view, const char *spelled)
 {
-    const struct share *around = spelled ? view_find(view, spelled) : NULL;
-
-    return around && around->mode == SHARE_WRITE && path_within(spelled, view->workdir) &&
+    return spelled && view_is_writable(view, spelled) && path_within(spelled, view->workdir) &&
            !follows_link_in(spelled, view->workdir) && access(spelled, F_OK) < 0 && errno == ENOENT;
 }
 
@@ -326,6 +316,13 @@ const struct share *view_find(const struct view *view, const char *path)
             return share->mode == SHARE_EMPTY || share_is_at_its_source(share) ? share : NULL;
     }
     return NULL;
+}
+
+bool view_is_writable(const struct view *view, const char *path)
+{
+    const struct share *share = view_find(view, path);
+
+    return share && share->mode == SHARE_WRITE;
 }
 
 void view_release(struct view *view)

@@ -106,5 +106,6 @@ void view_guard(struct view *view, const char *path, enum guard_kind kind);
 
 /* The innermost share that shows a path of the host, at that path. The path has no links. */
 const struct share *view_find(const struct view *view, const char *path);
+bool view_is_writable(const struct view *view, const char *path);
 
 void view_release(struct view *view);

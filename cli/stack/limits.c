@@ -1,9 +1,9 @@
 #include "cli/stack/limits.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 #include "cli/stack/spec.h"
+#include "common/beneath.h"
 #include "common/cgroup.h"
 #include "common/container_tokens.h"
 #include "common/log.h"
@@ -35,8 +35,6 @@ void limits_warn(const struct stack *stack)
         if (profile->limits.run.of[limit] && (stack->topology_only || !is_available(limit, &cause)))
             log_warning(LIMIT_NOT_APPLIED, profile->name, run_limit_name(limit), cause.message);
 }
-
-DEFINE_AUTO(DIR *, closedir)
 
 static bool has_empty_tmp(const json_t *spec)
 {

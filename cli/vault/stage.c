@@ -2,13 +2,13 @@
  * start from one that was killed. */
 #include "cli/vault/stage.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 
+#include "common/beneath.h"
 #include "common/cursor.h"
 #include "common/file.h"
 #include "common/hashmap.h"
@@ -16,8 +16,6 @@
 
 #define FOLDER_PREFIX KEY_STAGING_FOLDER "/start-"
 #define ABANDONED_AFTER_SECONDS (10 * 60)
-
-DEFINE_AUTO(DIR *, closedir)
 
 static struct hashmap held_locks; /* A folder's path, to the DIR that holds its lock. */
 

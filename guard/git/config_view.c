@@ -151,7 +151,7 @@ static int write_edited(int lock, const struct place *place, const struct settin
 static int change_host(const struct place *place, const struct settings *wanted,
                        const struct hashmap *keys)
 {
-    AUTO(close) int folder = beneath_open_parent(place->cover->fd, place->inner, true);
+    AUTO(close) int folder = beneath_make_parent(place->cover->fd, place->inner, 0755);
     AUTO(free) char *lock_name = xasprintf("%s.lock", path_name(place->inner));
     AUTO(close) int lock = beneath_open(folder, lock_name, O_WRONLY | O_CREAT | O_EXCL, 0600);
     mode_t mode = file_of(place)->version.st_mode & ACCESSPERMS;

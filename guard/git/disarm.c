@@ -3,10 +3,10 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "common/beneath.h"
 #include "common/memory.h"
 #include "common/path.h"
 #include "guard/aside.h"
-#include "guard/beneath.h"
 #include "guard/git/layout.h"
 #include "guard/git/settings.h"
 #include "guard/lists.h"
@@ -93,7 +93,7 @@ static bool strip(struct buffer *text, const char *path)
  * was read, git has saved it meanwhile, and that is stripped in its turn. */
 static bool strip_in_place(const char *path, mode_t mode)
 {
-    AUTO(close) int folder = beneath_open_parent(AT_FDCWD, path, false);
+    AUTO(close) int folder = beneath_open_parent(AT_FDCWD, path);
     AUTO(buffer_release) struct buffer expected = {0}, text = {0};
     AUTO(free) char *other = unused_name();
     bool works = beneath_read(folder, path_name(path), &text) == 0, done = false;

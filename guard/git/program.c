@@ -3,12 +3,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 
+#include "common/beneath.h"
 #include "common/file.h"
 #include "common/guard_link.h"
-#include "guard/beneath.h"
 
 #define PATIENCE_MS 5000
 
@@ -34,12 +35,12 @@ static int await(pid_t child)
 
 int git_run(const char *const *words, struct slice input, struct buffer *output)
 {
-    AUTO(close) int in = fd_of_text(input), out = fd_of_text(SLICE(""));
+    AUTO(close) int in = file_in_memory("input", input), out = memfd_create("output", MFD_CLOEXEC);
     posix_spawn_file_actions_t actions;
     pid_t child;
 
     if (in < 0 || out < 0)
-        return in < 0 ? in : out;
+        return in < 0 ? in : -errno;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);

@@ -93,13 +93,6 @@ static bool disarm_again(const char *path)
     return hashmap_get(&repositories, slice_of(path)) != NULL;
 }
 
-static void watch_each_write(const char *path)
-{
-    AUTO(close) int folder = beneath_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
-
-    events_watch(folder, path, true);
-}
-
 /* The objects are most of git's work, so those of the project's own repository bypass the view. */
 static bool should_spare(const char *path)
 {
@@ -165,7 +158,7 @@ void repository_examine_folder(const char *path, bool has_head, enum author auth
         if (is_users && is_new)
             cover(repository);
         if (mounts_have_started()) {
-            watch_each_write(path);
+            events_watch_each_write(path);
             disarm_folder(path, repository->cover ? events_since() : (struct timespec){0});
         }
         if (!repository->cover)

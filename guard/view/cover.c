@@ -1,11 +1,11 @@
 #include "guard/view/cover.h"
 
+#include "common/beneath.h"
 #include "common/hashmap.h"
 #include "common/memory.h"
 #include "common/path.h"
 #include "common/text.h"
 #include "guard/aside.h"
-#include "guard/beneath.h"
 #include "guard/mounts.h"
 #include "guard/notes.h"
 #include "guard/plan.h"
@@ -83,7 +83,7 @@ struct cover *cover_named(const char *node)
 void cover_lift(struct cover *cover)
 {
     AUTO(free) char *path = fd_current_path(cover->fd);
-    AUTO(close) int parent = path ? beneath_open_parent(AT_FDCWD, path, false) : -1;
+    AUTO(close) int parent = path ? beneath_open_parent(AT_FDCWD, path) : -1;
 
     if (parent < 0 || cover->is_pinned || cover_find(path) != cover)
         return;

@@ -106,7 +106,7 @@ static int open_found(const struct place *place, const struct found *found, int 
     case SIDE_ASIDE:
         return beneath_open(aside_folder(false), place->stored, flags, 0);
     case SIDE_TEXT:
-        return fd_of_text(buffer_slice(&found->text));
+        return file_in_memory("text", buffer_slice(&found->text));
     default:
         return -ENOENT;
     }
@@ -146,10 +146,10 @@ static int open_destination(const struct place *place, const char **name)
     free(hashmap_remove(&removed, slice_of(place->path)));
     *name = path_name(place_is_hosts(place) ? place->inner : place->stored);
     if (place_is_hosts(place))
-        return beneath_open_parent(place->cover->fd, place->inner, true);
+        return beneath_make_parent(place->cover->fd, place->inner, 0755);
     if (place->cover->kind != COVER_ASIDE)
         hashmap_put(&written, slice_of(place->path), (void *)words_for(place));
-    return beneath_open_parent(aside_folder(true), place->stored, true);
+    return beneath_make_parent(aside_folder(true), place->stored, 0755);
 }
 
 static mode_t mode_at(const struct place *place, mode_t mode)
@@ -290,7 +290,7 @@ static void remove_from_view(const struct place *place)
 
 static int remove_on_host(const struct place *place, bool is_folder)
 {
-    AUTO(close) int parent = beneath_open_parent(place->cover->fd, place->inner, false);
+    AUTO(close) int parent = beneath_open_parent(place->cover->fd, place->inner);
     const char *name = path_name(place->inner);
 
     if (parent < 0)
@@ -325,7 +325,7 @@ int overlay_remove(const struct place *place)
 
 static int move(int folder, const char *path, const struct place *to, unsigned flags)
 {
-    AUTO(close) int source = beneath_open_parent(folder, path, false);
+    AUTO(close) int source = beneath_open_parent(folder, path);
     const char *name;
     AUTO(close) int destination = source < 0 ? source : open_destination(to, &name);
 

@@ -1,8 +1,8 @@
 #include "guard/watch/aliases.h"
 
+#include "common/beneath.h"
 #include "common/hashmap.h"
 #include "common/memory.h"
-#include "guard/beneath.h"
 
 static struct hashmap originals;
 

@@ -1,10 +1,10 @@
 #include "guard/watch/autorun.h"
 
+#include "common/beneath.h"
 #include "common/hashmap.h"
 #include "common/memory.h"
 #include "common/path.h"
 #include "guard/aside.h"
-#include "guard/beneath.h"
 #include "guard/company.h"
 #include "guard/git/trees.h"
 #include "guard/holds.h"
@@ -141,20 +141,14 @@ static void cover_users(const char *root)
     }
 }
 
-/* Until the cover is on, the run can open what has come from outside. */
-static void watch_each_write(const char *path)
-{
-    AUTO(free) char *parent = path_parent(path);
-    AUTO(close) int folder = beneath_open(AT_FDCWD, parent, O_PATH | O_DIRECTORY, 0);
-
-    events_watch(folder, parent, true);
-}
-
 static void examine_users(const char *path, const char *root)
 {
+    AUTO(free) char *parent = path_parent(path);
+
     hashmap_remove(&left_in_place, slice_of(path));
+    /* Until the cover is on, the run can open what has come from outside. */
     if (mounts_have_started())
-        watch_each_write(path);
+        events_watch_each_write(parent);
     /* A cover would keep a later run from removing its worktree. */
     if (!cover_find(root) && !(tree_is_runs_around(path) && is_harmless(root)))
         cover_users(root);

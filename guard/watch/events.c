@@ -4,11 +4,11 @@
 #include <sys/fanotify.h>
 #include <sys/statfs.h>
 
+#include "common/beneath.h"
 #include "common/guard_link.h"
 #include "common/hashmap.h"
 #include "common/memory.h"
 #include "common/path.h"
-#include "guard/beneath.h"
 #include "guard/budget.h"
 #include "guard/notes.h"
 #include "guard/watch/aliases.h"
@@ -84,6 +84,13 @@ int events_watch(int fd, const char *path, bool each_write)
         examine(entry, BY_RUN);
     }
     return 0;
+}
+
+void events_watch_each_write(const char *path)
+{
+    AUTO(close) int folder = beneath_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0);
+
+    events_watch(folder, path, true);
 }
 
 static void forget(const struct folder_id *id)

@@ -8,6 +8,7 @@
 /* Fails on a file system that cannot be watched. With `each_write`, a write is told of at once, and
  * not only when its file is closed. */
 int events_watch(int folder, const char *path, bool each_write);
+void events_watch_each_write(const char *path);
 
 /* Examines all that has changed. */
 void events_take(void);

@@ -2,9 +2,9 @@
 
 #include <limits.h>
 
+#include "common/beneath.h"
 #include "common/memory.h"
 #include "common/path.h"
-#include "guard/beneath.h"
 #include "guard/git/repositories.h"
 #include "guard/git/trees.h"
 #include "guard/holds.h"

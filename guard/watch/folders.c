@@ -1,8 +1,8 @@
 #include "guard/watch/folders.h"
 
+#include "common/beneath.h"
 #include "common/hashmap.h"
 #include "common/memory.h"
-#include "guard/beneath.h"
 #include "guard/holds.h"
 #include "guard/mounts.h"
 #include "guard/plan.h"

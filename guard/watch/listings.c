@@ -1,12 +1,12 @@
 #include "guard/watch/listings.h"
 
+#include "common/beneath.h"
 #include "common/clock.h"
 #include "common/cursor.h"
 #include "common/file.h"
 #include "common/hashmap.h"
 #include "common/memory.h"
 #include "common/path.h"
-#include "guard/beneath.h"
 #include "guard/holds.h"
 #include "guard/lists.h"
 #include "guard/plan.h"

@@ -1,9 +1,9 @@
 #include "guard/watch/rounds.h"
 
+#include "common/beneath.h"
 #include "common/clock.h"
 #include "common/hashmap.h"
 #include "common/memory.h"
-#include "guard/beneath.h"
 #include "guard/plan.h"
 
 #define SHORTEST_PAUSE (100 * MSEC)

@@ -8,7 +8,7 @@
 
 #include "common/buffer.h"
 
-/* No file that the guard reads whole needs more. */
+/* No file that is read whole needs more. */
 #define TEXT_LIMIT ((size_t)4 << 20)
 
 DEFINE_AUTO(DIR *, closedir)
@@ -17,8 +17,9 @@ DEFINE_AUTO(DIR *, closedir)
 int beneath_open(int folder, const char *path, int flags, mode_t mode);
 int beneath_stat(int folder, const char *path, struct stat *status);
 
-/* The folder that holds the path's last name. With `make`, missing folders are made. */
-int beneath_open_parent(int folder, const char *path, bool make);
+/* The folder that holds the path's last name. The second makes those that are missing. */
+int beneath_open_parent(int folder, const char *path);
+int beneath_make_parent(int folder, const char *path, mode_t mode);
 
 /* Appends a plain file of at most TEXT_LIMIT bytes. */
 int beneath_read(int folder, const char *path, struct buffer *text);
@@ -40,9 +41,6 @@ struct fd_path {
     char text[32];
 };
 struct fd_path fd_path(int fd);
-
-/* A file in memory that holds the text. */
-int fd_of_text(struct slice text);
 
 /* The target of a link that was opened with O_PATH, or NULL. */
 char *fd_link_target(int fd);

@@ -1,10 +1,9 @@
-#include "guard/beneath.h"
+#include "common/beneath.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
@@ -41,18 +40,25 @@ int beneath_stat(int folder, const char *path, struct stat *status)
     return fd < 0 ? fd : fstat(fd, status) < 0 ? -errno : 0;
 }
 
-int beneath_open_parent(int folder, const char *path, bool make)
+int beneath_open_parent(int folder, const char *path)
 {
     AUTO(free) char *parent = path_parent(path);
-    int fd = beneath_open(folder, parent, O_PATH | O_DIRECTORY, 0);
 
-    if (fd != -ENOENT || !make || !*parent)
+    return beneath_open(folder, parent, O_PATH | O_DIRECTORY, 0);
+}
+
+int beneath_make_parent(int folder, const char *path, mode_t mode)
+{
+    AUTO(free) char *parent = path_parent(path);
+    int fd = beneath_open_parent(folder, path);
+
+    if (fd != -ENOENT || !*parent)
         return fd;
 
-    AUTO(close) int above = beneath_open_parent(folder, parent, true);
+    AUTO(close) int above = beneath_make_parent(folder, parent, mode);
     if (above < 0)
         return above;
-    if (mkdirat(above, path_name(parent), 0755) < 0 && errno != EEXIST)
+    if (mkdirat(above, path_name(parent), mode) < 0 && errno != EEXIST)
         return -errno;
     return beneath_open(above, path_name(parent), O_PATH | O_DIRECTORY, 0);
 }
@@ -87,7 +93,7 @@ static int put_in_place(int parent, const char *temporary, const char *path, int
 
 int beneath_copy(int source, int folder, const char *path, mode_t mode)
 {
-    AUTO(close) int parent = beneath_open_parent(folder, path, true);
+    AUTO(close) int parent = beneath_make_parent(folder, path, 0755);
     AUTO(free) char *temporary = unused_name();
     AUTO(close) int copy = beneath_open(parent, temporary, O_WRONLY | O_CREAT | O_EXCL, 0600);
     off_t offset = 0;
@@ -103,14 +109,14 @@ int beneath_copy(int source, int folder, const char *path, mode_t mode)
 
 int beneath_write(int folder, const char *path, struct slice text, mode_t mode)
 {
-    AUTO(close) int source = fd_of_text(text);
+    AUTO(close) int source = file_in_memory("text", text);
 
     return source < 0 ? source : beneath_copy(source, folder, path, mode);
 }
 
 int beneath_link(const char *target, int folder, const char *path)
 {
-    AUTO(close) int parent = beneath_open_parent(folder, path, true);
+    AUTO(close) int parent = beneath_make_parent(folder, path, 0755);
     AUTO(free) char *temporary = unused_name();
 
     if (parent < 0)
@@ -121,7 +127,7 @@ int beneath_link(const char *target, int folder, const char *path)
 
 int beneath_remove(int folder, const char *path)
 {
-    AUTO(close) int parent = beneath_open_parent(folder, path, false);
+    AUTO(close) int parent = beneath_open_parent(folder, path);
     const char *name = path_name(path);
 
     if (parent < 0)
@@ -161,17 +167,6 @@ struct fd_path fd_path(int fd)
 
     snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
     return path;
-}
-
-int fd_of_text(struct slice text)
-{
-    AUTO(close) int fd = memfd_create("text", MFD_CLOEXEC);
-    int status = fd < 0 ? -errno : file_write_all(fd, text);
-
-    if (status < 0)
-        return status;
-    lseek(fd, 0, SEEK_SET);
-    return TAKE_FD(fd);
 }
 
 static char *read_link(int folder, const char *path)
