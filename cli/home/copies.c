@@ -24,35 +24,34 @@ char *home_read_original(const struct home *home, const char *project, const cha
     return xstrdup(buffer_string(&text));
 }
 
-static bool fits(const struct string_list *expressions, const char *line)
+/* One expression that fits what any of them does. */
+static void compile_any(regex_t *compiled, const struct string_list *expressions)
 {
-    bool found = false;
+    AUTO(buffer_release) struct buffer any = {0};
 
-    for (size_t i = 0; !found && i < expressions->count; i++) {
-        regex_t compiled;
-
-        if (regcomp(&compiled, expressions->items[i], REG_EXTENDED | REG_NOSUB) != 0)
-            abort();
-        found = regexec(&compiled, line, 0, NULL, 0) == 0;
-        regfree(&compiled);
-    }
-    return found;
+    for (size_t i = 0; i < expressions->count; i++)
+        buffer_printf(&any, "%s(%s)", i ? "|" : "", expressions->items[i]);
+    if (regcomp(compiled, buffer_string(&any), REG_EXTENDED | REG_NOSUB) != 0)
+        abort();
 }
 
 static char *choose_lines(const struct copied_file *copy, char *text)
 {
     AUTO(buffer_release) struct buffer chosen = {0};
+    regex_t wanted;
 
     if (slice_starts_with(slice_of(text), SLICE(BYTE_ORDER_MARK)))
         text += strlen(BYTE_ORDER_MARK);
     if (copy->lines.count == 0)
         return xstrdup(text);
+    compile_any(&wanted, &copy->lines);
     for (char *line; (line = strsep(&text, "\r\n"));) {
         for (size_t len = strlen(line); len > 0 && strchr(" \t", line[len - 1]);)
             line[--len] = '\0';
-        if (*line && fits(&copy->lines, line))
+        if (*line && regexec(&wanted, line, 0, NULL, 0) == 0)
             buffer_printf(&chosen, "%s\n", line);
     }
+    regfree(&wanted);
     return xstrdup(buffer_string(&chosen));
 }
 
