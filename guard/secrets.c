@@ -12,6 +12,7 @@
 #include "guard/lists.h"
 #include "guard/notes.h"
 #include "guard/plan.h"
+#include "guard/watch/folders.h"
 
 #define STAGED ":0:" /* gitrevisions(7) */
 
@@ -123,13 +124,21 @@ static bool is_a_packages(const char *path)
     return beneath_stat(aside_folder(false), mark, &status) < 0;
 }
 
+/* In a folder that has no mark, the kernel does not say who made it. */
+static bool may_be_users(const char *path, enum author author)
+{
+    AUTO(free) char *folder = path_parent(path);
+
+    if (author == BY_RUN_UNLESS_COVERED)
+        return secret_is_known(path) || folder_is_unmarked(folder);
+    return author != BY_RUN;
+}
+
 void secret_examine(const char *path, const struct stat *status, enum author author)
 {
-    bool is_users = author == BY_USER || author == BY_ANYONE ||
-                    (author == BY_RUN_UNLESS_COVERED && secret_is_known(path));
     struct stat target;
 
-    if (plan_is_home(path) || is_a_packages(path) || !is_users)
+    if (plan_is_home(path) || is_a_packages(path) || !may_be_users(path, author))
         return;
     if (S_ISREG(status->st_mode) && secret_add(path, SECRET_UNRECORDED))
         cover_add(COVER_HELD, path, NULL);
@@ -153,17 +162,22 @@ bool secret_show(const char *path, struct buffer *text)
     return secret != NULL;
 }
 
+static bool belongs_to(const struct secret_file *secret, const char *git_folder)
+{
+    AUTO(free) char *common = git_common_folder(secret->git_folder), *real = realpath(common, NULL);
+
+    return real && strcmp(real, git_folder) == 0;
+}
+
 void secrets_exclude(const char *git_folder, struct buffer *text)
 {
     struct hashmap_walk walk = {0};
 
     for (const struct hashmap_entry *entry; (entry = hashmap_next(&known, &walk));) {
         const struct secret_file *secret = entry->value;
-        AUTO(free) char *common = secret->git_folder ? git_common_folder(secret->git_folder) : NULL;
-        AUTO(free) char *real = common ? realpath(common, NULL) : NULL;
 
-        if (secret->kind != SECRET_UNRECORDED || secret->is_tracked || !real ||
-            strcmp(real, git_folder) != 0 || strchr(secret->in_index, '\n'))
+        if (secret->kind != SECRET_UNRECORDED || secret->is_tracked || !secret->git_folder ||
+            strchr(secret->in_index, '\n') || !belongs_to(secret, git_folder))
             continue;
         buffer_printf(text, "\n/");
         for (const char *c = secret->in_index + strlen(STAGED); *c; c++)

@@ -13,7 +13,7 @@ enum secret_kind {
 
 bool is_secret_name(const char *name);
 
-/* For a file with such a name: covers it, unless the run has made it. */
+/* For a file with such a name: covers it, unless the run is known to have made it. */
 void secret_examine(const char *path, const struct stat *status, enum author author);
 
 /* Gives true if the file needs a cover for that. */

@@ -13,6 +13,7 @@ integration-vm: programs $(TEST_TOOLS) vm-kernel
 
 KERNEL_TESTS := tests/integration/agent/test_matrix.py tests/vm/run_limits.py \
 	tests/integration/guard/test_git_runs_nothing.py::test_after_a_run_on_an_overlay \
+	tests/integration/guard/test_secrets.py::test_one_that_the_user_makes_on_an_overlay_is_hidden \
 	tests/integration/guard/test_daily_git.py::test_settings_that_commands_make_hold_outside \
 	tests/integration/guard/test_daily_git.py::test_the_user_works_on_during_a_run \
 	tests/integration/guard/test_daily_git.py::test_what_is_disarmed_works_inside_and_is_kept_named_and_logged

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import pytest
 
-from support.network import shell
 from support.waiting import wait_for
 
 EVERYDAY = """git status; git diff; git add -A; git commit -m outside --allow-empty
@@ -206,15 +205,8 @@ def test_after_the_run(trap):
 
 
 @pytest.mark.parametrize("name", ["setting", "new, in the index", "new, in a closed folder"])
-def test_after_a_run_on_an_overlay(dev, name):
-    """Debian 12's kernel reports no changes there, and `make test-kernel` runs this on it."""
-    dev.sh("mv project lower; mkdir project upper work")
-    shell(f"cd {dev.home}; mount -t overlay overlay project "
-          "-o lowerdir=lower,upperdir=upper,workdir=work")
-    try:
-        test_after_the_run(Trap(dev, WAYS[name]))
-    finally:
-        shell(f"umount -l {dev.project}")
+def test_after_a_run_on_an_overlay(dev, overlay, name):
+    test_after_the_run(Trap(dev, WAYS[name]))
 
 
 def test_after_the_run_is_killed(trap):

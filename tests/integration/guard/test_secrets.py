@@ -53,6 +53,13 @@ def test_one_that_the_user_saves_during_a_run_is_hidden(dev):
     assert run.communicate("\n")[0] == ""
 
 
+def test_one_that_the_user_makes_on_an_overlay_is_hidden(dev, overlay):
+    covered = "for _ in $(seq 50); do grep -q /.env /proc/self/mounts && break; sleep 0.1; done"
+    run = dev.start(f"cat .git/HEAD; read go; {covered}; {SEARCH}")
+    secret = dev.write("project/.env", "canary")
+    assert run.communicate("\n")[0] == "" and secret.read_text() == "canary"
+
+
 def test_one_that_the_run_makes_is_its_own(dev):
     assert dev.boxed("echo A=1 >.env; cat .env").stdout == "A=1\n"
     assert (dev.project / ".env").read_text() == "A=1\n"
