@@ -15,6 +15,7 @@ providers:
 
 env:
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"  # Telemetry, error reports and updates.
+  CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"  # A clone from github.com.
 
 settings:
   - file: .claude.json

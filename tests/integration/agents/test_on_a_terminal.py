@@ -53,6 +53,15 @@ def press_until(tmux, keys, shown):
     raise AssertionError(tmux.screen())
 
 
+def start(tmux, agent, command):
+    tmux.start(command)
+    if agent.trust:
+        question, *keys = agent.trust
+        tmux.expect(question)
+        press_until(tmux, keys, lambda screen: question not in screen)
+    tmux.expect(agent.prompt)
+
+
 def say(tmux, text, answer):
     tmux("set-buffer", text)
     tmux("paste-buffer", "-p")
@@ -71,12 +80,7 @@ def leave(tmux, agent):
 @pytest.mark.parametrize("name", AGENTS)
 def test_it_starts_with_no_sign_in_and_resumes(tmux, name):
     agent = AGENTS[name]
-    tmux.start(f"tower run -- {name}")
-    if agent.trust:
-        question, *keys = agent.trust
-        tmux.expect(question)
-        press_until(tmux, keys, lambda screen: question not in screen)
-    tmux.expect(agent.prompt)
+    start(tmux, agent, f"tower run -- {name}")
     wait_for(lambda: re.search(COLOUR, tmux.screen("-e")), "a colour")
     if not agent.resume:
         say(tmux, QUESTION, "Commands so far: 0")
@@ -88,3 +92,16 @@ def test_it_starts_with_no_sign_in_and_resumes(tmux, name):
     tmux.expect(FINISHED)
     say(tmux, QUESTION, "Commands so far: 1")
     leave(tmux, agent)
+
+
+def test_claude_left_open_clones_no_marketplace(dev, tmux):
+    """It would some seconds in. The control starts later, so it shows when that has passed."""
+    start(tmux, AGENTS["claude"], "tower run -- claude")
+    tmux("new-window", "-c", dev.project, "env", f"PATH={dev.env['PATH']}", "bash", "--norc")
+    start(tmux, AGENTS["claude"], "tower run --home none "
+          "--env CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=0 -- claude")
+    refused = wait_for(lambda: dev.instance.rows(host="github.com"), "the clone", timeout=60)
+    first, control = dev.instance.rows(event="run.started")
+    dev.instance("stop", first["sandbox"])
+    dev.instance("stop", control["sandbox"])
+    assert {row["sandbox"] for row in refused} == {control["sandbox"]}
