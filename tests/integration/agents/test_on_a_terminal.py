@@ -100,8 +100,8 @@ def test_claude_left_open_clones_no_marketplace(dev, tmux):
     tmux("new-window", "-c", dev.project, "env", f"PATH={dev.env['PATH']}", "bash", "--norc")
     start(tmux, AGENTS["claude"], "tower run --home none "
           "--env CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=0 -- claude")
-    refused = wait_for(lambda: dev.instance.rows(host="github.com"), "the clone", timeout=60)
-    first, control = dev.instance.rows(event="run.started")
-    dev.instance("stop", first["sandbox"])
-    dev.instance("stop", control["sandbox"])
-    assert {row["sandbox"] for row in refused} == {control["sandbox"]}
+    run, control = (row["sandbox"] for row in dev.instance.rows(event="run.started")[-2:])
+    wait_for(lambda: dev.instance.rows(host="github.com", sandbox=control), "the clone", timeout=60)
+    dev.instance("stop", run)
+    dev.instance("stop", control)
+    assert not dev.instance.rows(host="github.com", sandbox=run)
