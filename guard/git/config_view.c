@@ -177,6 +177,14 @@ static void keep_to_run(const struct settings *settings, struct hashmap *changed
         hashmap_put(own_keys, slice_of(setting->key), own_keys);
 }
 
+/* Nor what it is not shown, which it could name by setting the same key and then removing it. */
+static void keep_hidden(const struct settings *host, struct hashmap *changed)
+{
+    EACH_SETTING(setting, host)
+    if (setting_is_secret(setting))
+        hashmap_remove(changed, slice_of(setting->key));
+}
+
 int config_publish(const struct place *place, struct slice text)
 {
     AUTO(settings_release) struct settings edited = {0}, wanted = {0};
@@ -195,6 +203,7 @@ int config_publish(const struct place *place, struct slice text)
     settings_compare(&file->shown, &edited, &changed);
     keep_to_run(&edited, &changed, &file->own_keys);
     keep_to_run(&file->scrubbed, &changed, &file->own_keys);
+    keep_hidden(&file->host, &changed);
     pick(&edited, &changed, true, &wanted);
 
     if (changed.count > MAX_PUBLISHED || wanted.count > MAX_PUBLISHED)

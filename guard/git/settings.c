@@ -200,16 +200,23 @@ char *without_credentials(const char *text)
     return xasprintf("%s%s", buffer_string(&clean), text);
 }
 
+bool setting_is_secret(const struct setting *setting)
+{
+    struct row *row = list_find_name(git_key_rows, setting->key);
+    AUTO(free) char *value = setting->value ? without_credentials(setting->value) : NULL;
+
+    return value && row && row->kind == ROW_SECRET && row_accepts(row, slice_of(value));
+}
+
 bool settings_scrub(const struct settings *all, struct settings *shown)
 {
     bool found = false;
 
     EACH_SETTING(setting, all)
     {
-        struct row *row = list_find_name(git_key_rows, setting->key);
         AUTO(free) char *key = without_credentials(setting->key);
         AUTO(free) char *value = setting->value ? without_credentials(setting->value) : NULL;
-        bool secret = value && row && row->kind == ROW_SECRET && row_accepts(row, slice_of(value));
+        bool secret = setting_is_secret(setting);
 
         found |= secret || strcmp(key, setting->key) != 0 ||
                  (value && strcmp(value, setting->value) != 0);

@@ -35,6 +35,9 @@ void settings_compare(const struct settings *a, const struct settings *b, struct
 /* Whether the host's git may obey it, whoever wrote it. */
 bool setting_is_harmless(const struct setting *setting);
 
+/* Whether all of it is a credential. */
+bool setting_is_secret(const struct setting *setting);
+
 /* The size of an object's name in a repository that has these, in bytes. */
 size_t settings_hash_size(const struct settings *settings);
 

@@ -80,6 +80,12 @@ def test_credentials_in_gits_configuration_are_hidden_and_survive(dev, folder):
     assert "canary" in dev.boxed("git config -l", "--ro", dev.project / ".git/config").stdout
 
 
+def test_a_run_cannot_remove_a_credential_that_it_does_not_see(dev):
+    dev.sh("git config http.extraheader canary", cwd=dev.project)
+    dev.boxed("git config http.extraheader mine; git config --unset http.extraheader")
+    assert dev.sh("git config http.extraheader || :", cwd=dev.project) == "canary\n"
+
+
 def test_hide_takes_files_and_folders_and_ro_shares_again(dev):
     for name in "key.pem", "deep/keys/private", "deep/keys/public":
         dev.write(f"project/{name}", "canary")
