@@ -17,6 +17,7 @@
 #include "guard/company.h"
 #include "guard/git/config_view.h"
 #include "guard/git/disarm.h"
+#include "guard/git/repositories.h"
 #include "guard/lone_files.h"
 #include "guard/mounts.h"
 #include "guard/notes.h"
@@ -109,6 +110,7 @@ static void finish(void)
     events_take();
     folders_check_waiting();
     rounds_make(events_take, true);
+    repositories_finish();
     lone_files_finish();
     config_report();
     overlay_report();

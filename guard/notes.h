@@ -9,6 +9,9 @@
 void note_disarmed(const char *path, const char *what, const char *kept);
 void note_hidden(const char *path, const char *what);
 
+/* Once for each `what`, since one file has many remotes. */
+void note_gated(const char *path, const char *what);
+
 /* The run cannot be guarded, and must end. */
 void note_failure(const struct error *error);
 void note_done(void);

@@ -6,6 +6,7 @@
 #include "common/memory.h"
 #include "common/path.h"
 #include "guard/aside.h"
+#include "guard/git/gates.h"
 #include "guard/git/program.h"
 #include "guard/git/settings.h"
 #include "guard/notes.h"
@@ -44,6 +45,7 @@ static void pick(const struct settings *from, const struct hashmap *keys, bool l
 /* The run's values come from `own`. A file that git cannot read is shown as empty. */
 static void load(struct config_file *file, const struct place *place, const struct settings *own)
 {
+    AUTO(settings_release) struct settings ungated = {0};
     AUTO(buffer_release) struct buffer text = {0};
     struct settings shown = {0};
 
@@ -52,7 +54,10 @@ static void load(struct config_file *file, const struct place *place, const stru
     beneath_stat(place->cover->fd, place->inner, &file->version);
     if (beneath_read(place->cover->fd, place->inner, &text) == 0)
         settings_parse(&file->host, buffer_slice(&text));
-    if (settings_scrub(&file->host, &file->scrubbed))
+    EACH_SETTING(setting, &file->host)
+    if (!setting_is_gate(setting))
+        settings_add(&ungated, setting->key, setting->value);
+    if (settings_scrub(&ungated, &file->scrubbed))
         note_hidden(place->path, "credentials");
 
     pick(&file->scrubbed, &file->own_keys, false, &shown);
@@ -131,17 +136,39 @@ static int edit(const char *copy, const struct config_file *file, const struct s
     return status > 0 ? -EIO : status;
 }
 
+static int mend_gates(const char *copy, const char *path, const struct settings *before)
+{
+    AUTO(settings_release) struct settings after = {0}, missing = {0}, needless = {0};
+    AUTO(buffer_release) struct buffer text = {0};
+    int status = beneath_read(AT_FDCWD, copy, &text) ?: settings_parse(&after, buffer_slice(&text));
+
+    if (status < 0)
+        return status;
+    gates_review(path, before, &after, &missing, &needless);
+    EACH_SETTING(gate, &missing)
+    status =
+        status ?: GIT(SLICE(""), NULL, "config", "--file", copy, "--add", gate->key, gate->value);
+    EACH_SETTING(gate, &needless)
+    GIT(SLICE(""), NULL, "config", "--file", copy, "--fixed-value", "--unset-all", gate->key,
+        gate->value);
+    return status > 0 ? -EIO : status;
+}
+
+/* The host's file is read anew, as another run may have changed it since it was shown. */
 static int write_edited(int lock, const struct place *place, const struct settings *wanted,
                         const struct hashmap *keys)
 {
+    AUTO(settings_release) struct settings before = {0};
     AUTO(buffer_release) struct buffer text = {0};
     AUTO(free) char *name = unused_name(), *copy = path_join(plan.state, name);
     int status = beneath_read(place->cover->fd, place->inner, &text);
 
     if (status == 0 || status == -ENOENT)
         status = beneath_write(AT_FDCWD, copy, buffer_slice(&text), 0600);
+    status = status ?: settings_parse(&before, buffer_slice(&text));
     buffer_clear(&text);
     status = status ?: edit(copy, file_of(place), wanted, keys);
+    status = status ?: mend_gates(copy, place->path, &before);
     status = status ?: beneath_read(AT_FDCWD, copy, &text);
     unlink(copy);
     return status ?: file_write_all(lock, buffer_slice(&text));
@@ -181,7 +208,7 @@ static void keep_to_run(const struct settings *settings, struct hashmap *changed
 static void keep_hidden(const struct settings *host, struct hashmap *changed)
 {
     EACH_SETTING(setting, host)
-    if (setting_is_secret(setting))
+    if (setting_is_secret(setting) || setting_is_gate(setting))
         hashmap_remove(changed, slice_of(setting->key));
 }
 

@@ -1,5 +1,5 @@
-/* A repository's configuration as a run sees it: the host's, less its credentials, with the run's
- * own settings on top. Of the run's changes, the harmless ones are made on the host too. */
+/* A repository's configuration as a run sees it: the host's, less its credentials and gates, with
+ * the run's own settings on top. Of the run's changes, the harmless ones reach the host too. */
 #pragma once
 
 #include "guard/view/place.h"

@@ -7,6 +7,7 @@
 #include "common/memory.h"
 #include "common/path.h"
 #include "guard/aside.h"
+#include "guard/git/gates.h"
 #include "guard/git/layout.h"
 #include "guard/git/settings.h"
 #include "guard/lists.h"
@@ -39,8 +40,12 @@ static bool sort_settings(struct slice text, struct settings *harmless, struct s
     if (settings_parse(&all, text) < 0)
         return false;
     EACH_SETTING(setting, &all)
-    settings_add(setting_is_harmless(setting) || is_include_of_aside(setting) ? harmless : others,
-                 setting->key, setting->value);
+    {
+        bool stays = setting_is_harmless(setting) || is_include_of_aside(setting) ||
+                     setting_is_gate(setting);
+
+        settings_add(stays ? harmless : others, setting->key, setting->value);
+    }
     return true;
 }
 
@@ -87,6 +92,20 @@ static bool strip(struct buffer *text, const char *path)
     buffer_clear(text);
     settings_format(&harmless, text);
     return settings_set_aside(&kept, path, kept_as) == 0;
+}
+
+/* Gives false if git cannot read the text. */
+static bool add_gates(struct buffer *text, const char *path)
+{
+    AUTO(settings_release) struct settings all = {0}, missing = {0}, needless = {0};
+
+    if (settings_parse(&all, buffer_slice(text)) < 0)
+        return false;
+    gates_review(path, &(struct settings){0}, &all, &missing, &needless);
+    if (missing.count > 0)
+        buffer_printf(text, "\n\n"); /* A backslash at the end would swallow the first. */
+    settings_format(&missing, text);
+    return true;
 }
 
 /* Without git's lock, on which git inside would fail. If what comes out in the exchange is not what
@@ -234,6 +253,32 @@ void disarm_folder(const char *git_folder, struct timespec since)
 
         disarm(git_folder, path, since);
     }
+}
+
+static void gate_file(const char *git_folder, const char *name)
+{
+    AUTO(free) char *path = path_join(git_folder, name);
+    AUTO(close) int folder = beneath_open(AT_FDCWD, git_folder, O_PATH | O_DIRECTORY, 0);
+    AUTO(buffer_release) struct buffer text = {0};
+    struct stat status;
+
+    if (beneath_stat(folder, name, &status) < 0 || beneath_read(folder, name, &text) < 0)
+        return;
+
+    size_t len = buffer_len(&text);
+    bool works = add_gates(&text, path);
+    if (works && buffer_len(&text) > len) {
+        fd_allow_owner(folder, S_IWUSR);
+        works = beneath_write(folder, name, buffer_slice(&text), status.st_mode) == 0;
+    }
+    if (!works)
+        aside_take(path, "a file that git could obey", false);
+}
+
+void disarm_gate_remotes(const char *git_folder)
+{
+    gate_file(git_folder, "config");
+    gate_file(git_folder, "config.worktree");
 }
 
 void disarm_remove_links(void)

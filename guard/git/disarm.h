@@ -14,5 +14,8 @@ void disarm_entry(const char *git_folder, const char *path);
 /* The files that git obeys, as far as they have changed since that time. */
 void disarm_folder(const char *git_folder, struct timespec since);
 
+/* For the run's end, as git inside reads the same file and would stop at a gate too. */
+void disarm_gate_remotes(const char *git_folder);
+
 /* For when no run needs those links any more. */
 void disarm_remove_links(void);

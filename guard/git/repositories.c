@@ -17,6 +17,7 @@
 struct repository {
     char *path;
     struct cover *cover; /* NULL for the run's, and for one that it can only read. */
+    bool was_runs;       /* It stays so when the user takes it over. */
 };
 
 static struct hashmap repositories;
@@ -161,8 +162,10 @@ void repository_examine_folder(const char *path, bool has_head, enum author auth
             events_watch_each_write(path);
             disarm_folder(path, repository->cover ? events_since() : (struct timespec){0});
         }
-        if (!repository->cover)
+        if (!repository->cover) {
+            repository->was_runs = true;
             rounds_add(path, disarm_again);
+        }
     }
     tree_examine_git_folder(path, author);
 }
@@ -205,4 +208,13 @@ bool repository_examine_entry(const char *path, enum author author)
         disarm_entry(git_folder, path);
     /* The folder of hooks is watched for those that the user adds. */
     return is_open || repository->cover->is_late || is_obeyed(repository, path);
+}
+
+void repositories_finish(void)
+{
+    struct hashmap_walk walk = {0};
+
+    for (const struct hashmap_entry *entry; (entry = hashmap_next(&repositories, &walk));)
+        if (((const struct repository *)entry->value)->was_runs)
+            disarm_gate_remotes(entry->key);
 }

@@ -21,3 +21,6 @@ bool repository_is_part(const char *path);
 
 /* The same, and the run reaches it only through the view. */
 bool repository_view_holds(const char *path);
+
+/* Puts gates before the remotes of those that the run made. */
+void repositories_finish(void);

@@ -38,7 +38,7 @@ WAYS = {
     "filter": Way("git config filter.x.clean $EVIL; echo '* filter=x' >.git/info/attributes;"
                   "touch file"),
     "alias": Way("git config alias.st '!'$EVIL", trigger="git st"),
-    "remote's program": Way("git remote add origin .; git config remote.origin.uploadpack $EVIL"),
+    "remote's program": Way("git config remote.origin.uploadpack $EVIL", "git remote add origin ."),
     "remote's helper": Way("git remote add origin ext::$EVIL",
                            "git config --global protocol.ext.allow always"),
     "remote in a file": Way("mkdir .git/remotes; echo URL: ext::$EVIL >.git/remotes/origin",
