@@ -308,3 +308,12 @@ size_t text_distance(const char *a, const char *b)
     }
     return row[b_len];
 }
+
+void text_escape_for_git(struct buffer *out, struct slice text)
+{
+    for (const char *c = text.ptr; c < text.ptr + text.len; c++)
+        if (*c == '\n')
+            buffer_printf(out, "\\n");
+        else
+            buffer_printf(out, *c == '"' || *c == '\\' ? "\\%c" : "%c", *c);
+}

@@ -14,6 +14,9 @@ void text_escape(struct buffer *out, struct slice bytes);
 /* As one word of a shell command, and safe to show. It may have been escaped before. */
 void text_quote(struct buffer *out, const char *word);
 
+/* As a value or a subsection's name in git's configuration, without the quotes around it. */
+void text_escape_for_git(struct buffer *out, struct slice text);
+
 /* A JSON string of the escaped bytes, for text that the runtime chose. */
 json_t *text_to_json(struct slice bytes);
 

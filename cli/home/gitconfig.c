@@ -8,6 +8,7 @@
 #include "cli/process.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/text.h"
 
 #define MAX_DEPTH 10 /* git's own limit. */
 #define MAX_FILES 64
@@ -35,8 +36,7 @@ void gitconfig_user_files(const struct shell *shell, char *paths[GIT_USER_FILES]
 static void append_quoted(struct buffer *out, struct slice text)
 {
     buffer_printf(out, "\"");
-    for (const char *at = text.ptr; at < text.ptr + text.len; at++)
-        buffer_printf(out, "%s%c", strchr("\"\\\n", *at) ? "\\" : "", *at == '\n' ? 'n' : *at);
+    text_escape_for_git(out, text);
     buffer_printf(out, "\"");
 }
 

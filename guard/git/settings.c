@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "common/memory.h"
+#include "common/text.h"
 #include "guard/aside.h"
 #include "guard/git/program.h"
 #include "guard/lists.h"
@@ -71,15 +72,6 @@ int settings_parse(struct settings *settings, struct slice text)
     return 0;
 }
 
-static void append_escaped(struct buffer *text, struct slice raw)
-{
-    for (const char *c = raw.ptr; c < raw.ptr + raw.len; c++)
-        if (*c == '\n')
-            buffer_printf(text, "\\n");
-        else
-            buffer_printf(text, *c == '"' || *c == '\\' ? "\\%c" : "%c", *c);
-}
-
 static void append_section(struct buffer *text, struct slice section)
 {
     struct slice name, subsection;
@@ -87,7 +79,7 @@ static void append_section(struct buffer *text, struct slice section)
     if (!slice_cut(section, '.', &name, &subsection))
         return buffer_printf(text, "[%.*s]\n", SLICE_ARG(name));
     buffer_printf(text, "[%.*s \"", SLICE_ARG(name));
-    append_escaped(text, subsection);
+    text_escape_for_git(text, subsection);
     buffer_printf(text, "\"]\n");
 }
 
@@ -97,7 +89,7 @@ static void append_value(struct buffer *text, const char *value)
     bool plain = len && !strpbrk(value, "#;\t\r\v\f") && value[0] != ' ' && value[len - 1] != ' ';
 
     buffer_printf(text, plain ? " = " : " = \"");
-    append_escaped(text, slice_of(value));
+    text_escape_for_git(text, slice_of(value));
     if (!plain)
         buffer_printf(text, "\"");
 }
