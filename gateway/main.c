@@ -10,8 +10,8 @@
 #include "gateway/links/spool_file.h"
 #include "gateway/server/control.h"
 #include "gateway/server/listener.h"
-#include "gateway/server/snapshot.h"
 #include "gateway/server/worker.h"
+#include "gateway/shared/snapshot.h"
 #include "gateway/upstream/token_cache.h"
 
 static const char usage[] =

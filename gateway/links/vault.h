@@ -4,7 +4,7 @@
 
 #include "gateway/links/credential.h"
 #include "gateway/links/governor.h"
-#include "gateway/server/snapshot.h"
+#include "gateway/shared/snapshot.h"
 
 /* Zero it to begin with. */
 struct vault_use {

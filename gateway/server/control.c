@@ -4,8 +4,8 @@
 
 #include "common/log.h"
 #include "gateway/server/listener.h"
-#include "gateway/server/snapshot.h"
 #include "gateway/server/worker.h"
+#include "gateway/shared/snapshot.h"
 
 #define SANDBOX_NAME_MAX 128
 

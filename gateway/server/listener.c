@@ -5,9 +5,9 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "gateway/io/tcp.h"
-#include "gateway/paths/refuse.h"
-#include "gateway/server/snapshot.h"
+#include "gateway/request/refuse.h"
 #include "gateway/server/worker.h"
+#include "gateway/shared/snapshot.h"
 
 /* Then the other listeners get their turn. */
 #define ACCEPTS_PER_TURN 16

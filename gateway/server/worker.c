@@ -8,7 +8,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "gateway/links/vault.h"
-#include "gateway/server/client.h"
+#include "gateway/request/client.h"
 #include "gateway/upstream/connection.h"
 #include "gateway/upstream/resolver.h"
 

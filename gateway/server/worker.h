@@ -3,13 +3,7 @@
 #pragma once
 
 #include "gateway/links/link.h"
-#include "gateway/server/origin.h"
-
-struct arrival {
-    int fd;
-    struct origin *origin;
-    enum admission admission;
-};
+#include "gateway/shared/origin.h"
 
 /* With `count` 0, one for each processor that the gateway may use. The addresses must last. */
 int workers_start(size_t count, const struct link_address *governor,

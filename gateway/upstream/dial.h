@@ -7,7 +7,7 @@
 #pragma once
 
 #include "gateway/links/governor.h"
-#include "gateway/server/snapshot.h"
+#include "gateway/shared/snapshot.h"
 #include "gateway/upstream/connection.h"
 
 /* What it points to must outlast the dial. */

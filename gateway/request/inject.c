@@ -1,9 +1,9 @@
-#include "gateway/paths/inject.h"
+#include "gateway/request/inject.h"
 
 #include "common/memory.h"
 #include "common/vault/crypto.h"
-#include "gateway/paths/source.h"
-#include "gateway/paths/upstream_head.h"
+#include "gateway/request/source.h"
+#include "gateway/request/upstream_head.h"
 #include "gateway/upstream/exchange.h"
 #include "gateway/upstream/token_cache.h"
 

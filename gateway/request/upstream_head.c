@@ -1,8 +1,8 @@
-#include "gateway/paths/upstream_head.h"
+#include "gateway/request/upstream_head.h"
 
 #include <ctype.h>
 
-#include "gateway/paths/fields.h"
+#include "gateway/request/fields.h"
 #include "gateway/upstream/proxy.h"
 
 /* The gateway writes or answers these itself, or they would get round a rule. */

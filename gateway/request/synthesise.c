@@ -1,8 +1,8 @@
 /* A sandbox operator's call is read to its end and answered here. Nothing is resolved or dialled,
  * and vaultd is not asked. */
 #include "common/memory.h"
-#include "gateway/paths/source.h"
 #include "gateway/reply/synthetic.h"
+#include "gateway/request/source.h"
 
 static enum step answer(struct request *request)
 {

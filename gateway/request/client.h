@@ -9,7 +9,8 @@
 #pragma once
 
 #include "gateway/io/stream.h"
-#include "gateway/server/worker.h"
+#include "gateway/io/timer.h"
+#include "gateway/shared/origin.h"
 
 enum client_state {
     CLIENT_AWAITING,

@@ -1,10 +1,10 @@
 /* Reads heads from upstream until the final one, and decides how the body will travel. */
-#include "gateway/paths/download.h"
-#include "gateway/paths/fields.h"
-#include "gateway/paths/inject.h"
-#include "gateway/paths/tunnel.h"
-#include "gateway/paths/upstream_head.h"
 #include "gateway/reply/rewrite.h"
+#include "gateway/request/download.h"
+#include "gateway/request/fields.h"
+#include "gateway/request/inject.h"
+#include "gateway/request/tunnel.h"
+#include "gateway/request/upstream_head.h"
 #include "gateway/upstream/proxy.h"
 
 static struct mask *mask_of(const struct request *request)

@@ -1,4 +1,4 @@
-#include "gateway/paths/refuse.h"
+#include "gateway/request/refuse.h"
 
 #include "common/text.h"
 

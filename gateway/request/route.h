@@ -4,7 +4,7 @@
 #include "common/frame.h"
 #include "gateway/http/target.h"
 #include "gateway/http/token.h"
-#include "gateway/server/snapshot.h"
+#include "gateway/shared/snapshot.h"
 
 struct routing {
     struct http_target target;

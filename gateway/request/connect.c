@@ -5,8 +5,8 @@
  * The name matters because one address may serve many sites. No byte moves either way before it has
  * been checked. */
 #include "gateway/http/client_hello.h"
-#include "gateway/paths/request.h"
-#include "gateway/paths/tunnel.h"
+#include "gateway/request/request.h"
+#include "gateway/request/tunnel.h"
 
 static enum step open_tunnel(struct request *request)
 {

@@ -1,9 +1,9 @@
-#include "gateway/server/client.h"
+#include "gateway/request/client.h"
 
 #include "common/memory.h"
-#include "gateway/paths/refuse.h"
-#include "gateway/paths/request.h"
-#include "gateway/paths/tunnel.h"
+#include "gateway/request/refuse.h"
+#include "gateway/request/request.h"
+#include "gateway/request/tunnel.h"
 
 #define DRAIN_TIMEOUT (30 * SECOND)
 #define TURNED_AWAY_DRAIN_TIMEOUT (2 * SECOND)

@@ -1,4 +1,4 @@
-#include "gateway/paths/route.h"
+#include "gateway/request/route.h"
 
 #include <openssl/evp.h>
 

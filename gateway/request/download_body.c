@@ -1,6 +1,6 @@
 /* Moves the reply's body a batch at a time. Upstream is not read while the client has not taken the
  * last batch, so a slow client costs one block, and whatever has come is written at once. */
-#include "gateway/paths/download.h"
+#include "gateway/request/download.h"
 
 /* Usage often comes in an event after the last one that the client waits for. */
 #define USAGE_GRACE (2 * SECOND)

@@ -1,7 +1,7 @@
 /* The request's body, as the stages read it. */
 #pragma once
 
-#include "gateway/paths/request.h"
+#include "gateway/request/request.h"
 
 /* As body_peek() and body_consume(). The first read answers `Expect: 100-continue`. */
 int source_peek(struct request *request, struct slice *data);

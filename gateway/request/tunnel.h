@@ -7,7 +7,7 @@
 
 #include "gateway/links/governor.h"
 #include "gateway/reply/filter.h"
-#include "gateway/server/client.h"
+#include "gateway/request/client.h"
 #include "gateway/upstream/connection.h"
 
 /* Takes over the connection, the lease, and what `filter` holds. That may be NULL; else it gets

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "gateway/paths/request.h"
+#include "gateway/request/request.h"
 
 static inline bool inject_is_needed(const struct request *request)
 {

@@ -5,9 +5,9 @@
  *        ^                            |
  *        +----------------------------+   once, if a pooled connection turns out to be closed
  */
-#include "gateway/paths/download.h"
-#include "gateway/paths/source.h"
-#include "gateway/paths/upstream_head.h"
+#include "gateway/request/download.h"
+#include "gateway/request/source.h"
+#include "gateway/request/upstream_head.h"
 
 /* RFC 9110 section 9.2.2. */
 static bool is_idempotent(const struct request *request)

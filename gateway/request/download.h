@@ -1,7 +1,7 @@
 /* The reply, from upstream to the client. Its head and its framing are written afresh. */
 #pragma once
 
-#include "gateway/paths/request.h"
+#include "gateway/request/request.h"
 
 /* A pump writes once it has queued this much. A piece and its framing then still fit the block. */
 #define RELAY_BATCH (POOL_BLOCK_SIZE / 2)

@@ -22,6 +22,13 @@ enum admission {
     OVERRUN, /* Too many are being refused already: one write, and close. */
 };
 
+/* A connection that has been accepted, and is on its way to a worker. */
+struct arrival {
+    int fd;
+    struct origin *origin;
+    enum admission admission;
+};
+
 struct connection_limits {
     size_t in_all, per_sandbox;
 };

@@ -1,4 +1,4 @@
-#include "gateway/server/origin.h"
+#include "gateway/shared/origin.h"
 
 #include <sys/resource.h>
 

@@ -1,9 +1,9 @@
-#include "gateway/paths/tunnel.h"
+#include "gateway/request/tunnel.h"
 
 #include <fcntl.h>
 
 #include "common/memory.h"
-#include "gateway/paths/request.h"
+#include "gateway/request/request.h"
 
 struct flow {
     struct stream *from, *to;

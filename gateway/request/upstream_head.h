@@ -1,7 +1,7 @@
 /* The head that goes upstream. It is always written afresh, from what the parser understood. */
 #pragma once
 
-#include "gateway/paths/request.h"
+#include "gateway/request/request.h"
 
 void upstream_head_write(struct buffer *out, const struct request *request);
 

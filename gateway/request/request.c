@@ -1,12 +1,12 @@
-#include "gateway/paths/request.h"
+#include "gateway/request/request.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "common/memory.h"
-#include "gateway/paths/inject.h"
-#include "gateway/paths/refuse.h"
-#include "gateway/paths/source.h"
+#include "gateway/request/inject.h"
+#include "gateway/request/refuse.h"
+#include "gateway/request/source.h"
 
 static bool is_proxied(const struct request *request)
 {

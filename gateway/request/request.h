@@ -10,9 +10,9 @@
 
 #include "gateway/io/body.h"
 #include "gateway/links/vault.h"
-#include "gateway/paths/route.h"
 #include "gateway/reply/filter.h"
-#include "gateway/server/client.h"
+#include "gateway/request/client.h"
+#include "gateway/request/route.h"
 #include "gateway/upstream/dial.h"
 
 /* The request's body. What is kept can be read again: for an approver's hash, or a second try. */

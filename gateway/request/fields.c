@@ -1,4 +1,4 @@
-#include "gateway/paths/fields.h"
+#include "gateway/request/fields.h"
 
 void field_write(struct buffer *out, struct slice name, struct slice value)
 {

@@ -1,4 +1,4 @@
-#include "gateway/server/snapshot.h"
+#include "gateway/shared/snapshot.h"
 
 #include <openssl/x509_vfy.h>
 #include <pthread.h>

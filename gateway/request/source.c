@@ -1,4 +1,4 @@
-#include "gateway/paths/source.h"
+#include "gateway/request/source.h"
 
 #include <inttypes.h>
 
