@@ -1,6 +1,7 @@
 #include "governor/policy/paths.h"
 
 #include "common/buffer.h"
+#include "common/glob.h"
 #include "common/hashmap.h"
 #include "common/memory.h"
 
@@ -129,25 +130,6 @@ void path_index_free(struct path_index *index)
     free(index->sets[0].nodes);
     free(index->sets[1].nodes);
     free(index);
-}
-
-/* Taking each piece at its first occurrence is never wrong, so nothing is tried twice. */
-static bool glob_matches(struct slice glob, struct slice text)
-{
-    struct slice piece;
-
-    slice_cut(glob, '*', &piece, &glob);
-    if (text.len == 0 || !slice_starts_with(text, piece))
-        return false;
-    text = slice_skip(text, piece.len);
-    while (slice_cut(glob, '*', &piece, &glob)) {
-        const char *found = memmem(text.ptr, text.len, piece.ptr, piece.len);
-
-        if (!found)
-            return false;
-        text = slice_skip(text, found - text.ptr + piece.len);
-    }
-    return slice_ends_with(text, piece);
 }
 
 /* "**" may stand for no segment at all, so it is entered along with its parent. */
