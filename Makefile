@@ -8,7 +8,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 JOBS := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 LIBRARIES := libbpf libnftnl libmnl openssl tss2-esys tss2-mu tss2-rc tss2-tctildr sqlite3 libpq \
-	jansson yaml-0.1 libcares zlib libsystemd libseccomp libcap libmicrohttpd fuse3
+	jansson yaml-0.1 libcares zlib libzstd libsystemd libseccomp libcap libmicrohttpd fuse3
 
 CFLAGS ?= -O2 -g
 TOWER_CPPFLAGS = -I. -isystem $(BUILD)/generated -D_GNU_SOURCE -DTOWER_VERSION='"$(VERSION)"' \

@@ -87,6 +87,14 @@ int host_parse(struct slice text, struct host *host)
     return 0;
 }
 
+bool host_is_loopback(const struct host *host)
+{
+    if (host->family == AF_INET)
+        return host->address.s6_addr[12] == IN_LOOPBACKNET;
+    return host->family == AF_INET6 ? IN6_IS_ADDR_LOOPBACK(&host->address)
+                                    : strcmp(host->name, "localhost") == 0;
+}
+
 int host_port_parse(struct slice text, uint16_t default_port, struct host *host, uint16_t *port)
 {
     struct slice name, rest;

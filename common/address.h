@@ -20,6 +20,9 @@ struct host {
  * ("0x7f.1", "2130706433") are refused, because resolvers disagree on them. */
 int host_parse(struct slice text, struct host *host);
 
+/* `localhost`, 127.0.0.0/8 or ::1. */
+bool host_is_loopback(const struct host *host);
+
 /* "HOST[:PORT]" or "[IPV6][:PORT]". With `default_port` 0, the port is required. */
 int host_port_parse(struct slice text, uint16_t default_port, struct host *host, uint16_t *port);
 

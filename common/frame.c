@@ -4,12 +4,12 @@
 
 /* version (1), length of the body (3), type (1), id (8) */
 #define LENGTH_WIDTH 3
+#define TOKENS_WIDTH 4 /* For TOKENS_MAX. */
 #define HEADER_LEN (1 + LENGTH_WIDTH + 1 + 8)
 
 enum outcome_flag {
     OUTCOME_SENT = 1 << 0,
     OUTCOME_COMPLETE = 1 << 1,
-    OUTCOME_USAGE_SEEN = 1 << 2,
 };
 
 const char *request_path_name(enum request_path path)
@@ -21,9 +21,34 @@ const char *request_path_name(enum request_path path)
 
 const char *verdict_name(enum verdict verdict)
 {
-    static const char *const names[] = {"deny", "allow", "synthetic", "pending"};
+    static const char *const names[] = {"deny", "allow", "synthetic", "pending", "waiting"};
 
     return names[verdict];
+}
+
+#define SLICES_OF(request)                                                                         \
+    {                                                                                              \
+        &(request).sandbox, &(request).token_hash, &(request).host, &(request).provider,           \
+            &(request).method, &(request).target, &(request).normalised, &(request).query,         \
+            &(request).wants                                                                       \
+    }
+
+size_t frame_request_len(struct frame_request request)
+{
+    struct slice *const parts[] = SLICES_OF(request);
+    size_t len = 0;
+
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+        len += parts[i]->len;
+    return len;
+}
+
+void frame_request_keep(struct frame_request *request, char *storage)
+{
+    struct slice *const parts[] = SLICES_OF(*request);
+
+    for (size_t i = 0; i < ARRAY_LEN(parts); storage += parts[i++]->len)
+        parts[i]->ptr = parts[i]->len ? memcpy(storage, parts[i]->ptr, parts[i]->len) : "";
 }
 
 static void put_bytes(struct buffer *out, struct slice bytes)
@@ -55,13 +80,46 @@ static void put_verdict(struct buffer *out, const struct frame_verdict *verdict)
     put_bytes(out, verdict->company);
     put_bytes(out, verdict->tenant_user);
     put_bytes(out, verdict->message);
+    put_bytes(out, verdict->tools_shown);
+    put_bytes(out, verdict->tools_hidden);
+}
+
+static void put_evaluate(struct buffer *out, const struct frame_evaluate *evaluate)
+{
+    buffer_append_uint(out, evaluate->deadline, 8);
+    buffer_append_uint(out, evaluate->refusal, 1);
+    put_request(out, &evaluate->request);
+    put_bytes(out, evaluate->request.wants);
+    buffer_append_uint(out, evaluate->request.part, 1);
+    buffer_append_uint(out, evaluate->request.needs_model, 1);
+    buffer_append_uint(out, evaluate->request.reserve, TOKENS_WIDTH);
+}
+
+static void put_tokens(struct buffer *out, const struct token_counts *tokens)
+{
+    buffer_append_uint(out, tokens->input, TOKENS_WIDTH);
+    buffer_append_uint(out, tokens->cache_reads, TOKENS_WIDTH);
+    buffer_append_uint(out, tokens->output, TOKENS_WIDTH);
+    buffer_append_uint(out, tokens->estimated, TOKENS_WIDTH);
+}
+
+static void put_usage(struct buffer *out, const struct frame_usage *usage)
+{
+    put_bytes(out, usage->operator_name);
+    put_bytes(out, usage->provider);
+    put_bytes(out, usage->sandbox);
+    put_bytes(out, usage->model);
+    buffer_append_uint(out, usage->kind, 1);
+    put_bytes(out, usage->id);
+    put_tokens(out, &usage->tokens);
+    buffer_append_uint(out, usage->reserve, TOKENS_WIDTH);
+    buffer_append_uint(out, usage->ends_call, 1);
 }
 
 static void put_outcome(struct buffer *out, const struct frame_outcome *outcome)
 {
-    unsigned flags = (outcome->sent ? OUTCOME_SENT : 0) |
-                     (outcome->complete ? OUTCOME_COMPLETE : 0) |
-                     (outcome->usage_seen ? OUTCOME_USAGE_SEEN : 0);
+    unsigned flags =
+        (outcome->sent ? OUTCOME_SENT : 0) | (outcome->complete ? OUTCOME_COMPLETE : 0);
 
     buffer_append_uint(out, outcome->status, 2);
     buffer_append_uint(out, outcome->refusal, 1);
@@ -69,17 +127,14 @@ static void put_outcome(struct buffer *out, const struct frame_outcome *outcome)
     buffer_append_uint(out, outcome->request_bytes, 8);
     buffer_append_uint(out, outcome->response_bytes, 8);
     buffer_append_uint(out, outcome->duration, 8);
-    buffer_append_uint(out, outcome->input_tokens, 8);
-    buffer_append_uint(out, outcome->output_tokens, 8);
+    put_bytes(out, outcome->model);
 }
 
 static void put_body(struct buffer *out, const struct frame *frame)
 {
     switch (frame->type) {
     case FRAME_EVALUATE:
-        buffer_append_uint(out, frame->evaluate.deadline, 8);
-        buffer_append_uint(out, frame->evaluate.refusal, 1);
-        put_request(out, &frame->evaluate.request);
+        put_evaluate(out, &frame->evaluate);
         break;
     case FRAME_VERDICT:
         put_verdict(out, &frame->verdict);
@@ -108,10 +163,7 @@ static void put_body(struct buffer *out, const struct frame *frame)
         put_request(out, &frame->refused.request);
         break;
     case FRAME_USAGE:
-        put_bytes(out, frame->usage.operator_name);
-        put_bytes(out, frame->usage.provider);
-        buffer_append_uint(out, frame->usage.posted, 1);
-        put_outcome(out, &frame->usage.outcome);
+        put_usage(out, &frame->usage);
         break;
     case FRAME_HEARTBEAT:
         break;
@@ -161,7 +213,7 @@ static struct slice take_bytes(struct cursor *cursor)
 
 static void take_request(struct cursor *cursor, struct frame_request *request)
 {
-    request->path = take_enum(cursor, PATH_CONNECT);
+    *request = (struct frame_request){.path = take_enum(cursor, PATH_CONNECT)};
     request->port = cursor_uint(cursor, 2);
     request->sandbox = take_bytes(cursor);
     request->token_hash = take_bytes(cursor);
@@ -176,7 +228,7 @@ static void take_request(struct cursor *cursor, struct frame_request *request)
 
 static void take_verdict(struct cursor *cursor, struct frame_verdict *verdict)
 {
-    verdict->verdict = take_enum(cursor, VERDICT_PENDING);
+    verdict->verdict = take_enum(cursor, VERDICT_WAITING);
     verdict->refusal = take_refusal(cursor);
     verdict->grants = cursor_uint(cursor, 1);
     verdict->retry_after = cursor_uint(cursor, 4);
@@ -184,7 +236,47 @@ static void take_verdict(struct cursor *cursor, struct frame_verdict *verdict)
     verdict->company = take_bytes(cursor);
     verdict->tenant_user = take_bytes(cursor);
     verdict->message = take_bytes(cursor);
+    verdict->tools_shown = take_bytes(cursor);
+    verdict->tools_hidden = take_bytes(cursor);
     require(cursor, (verdict->verdict == VERDICT_DENY) == (verdict->refusal != REFUSAL_NONE));
+}
+
+static void take_evaluate(struct cursor *cursor, struct frame_evaluate *evaluate)
+{
+    struct frame_request *request = &evaluate->request;
+    struct slice rest;
+
+    evaluate->deadline = cursor_uint(cursor, 8);
+    evaluate->refusal = take_refusal(cursor);
+    take_request(cursor, request);
+    rest = request->wants = take_bytes(cursor);
+    request->part = take_enum(cursor, PART_MESSAGE);
+    request->needs_model = take_enum(cursor, true);
+    request->reserve = cursor_uint(cursor, TOKENS_WIDTH);
+    while (want_next(&rest, &(struct want){0}))
+        continue;
+    require(cursor, rest.len == 0);
+}
+
+static void take_tokens(struct cursor *cursor, struct token_counts *tokens)
+{
+    tokens->input = cursor_uint(cursor, TOKENS_WIDTH);
+    tokens->cache_reads = cursor_uint(cursor, TOKENS_WIDTH);
+    tokens->output = cursor_uint(cursor, TOKENS_WIDTH);
+    tokens->estimated = cursor_uint(cursor, TOKENS_WIDTH);
+}
+
+static void take_usage(struct cursor *cursor, struct frame_usage *usage)
+{
+    usage->operator_name = take_bytes(cursor);
+    usage->provider = take_bytes(cursor);
+    usage->sandbox = take_bytes(cursor);
+    usage->model = take_bytes(cursor);
+    usage->kind = take_enum(cursor, CHARGE_BALANCE);
+    usage->id = take_bytes(cursor);
+    take_tokens(cursor, &usage->tokens);
+    usage->reserve = cursor_uint(cursor, TOKENS_WIDTH);
+    usage->ends_call = take_enum(cursor, true);
 }
 
 static void take_preview(struct cursor *cursor, struct frame_preview *preview)
@@ -202,24 +294,20 @@ static void take_outcome(struct cursor *cursor, struct frame_outcome *outcome)
 
     outcome->status = cursor_uint(cursor, 2);
     outcome->refusal = take_refusal(cursor);
-    flags = take_enum(cursor, OUTCOME_SENT | OUTCOME_COMPLETE | OUTCOME_USAGE_SEEN);
+    flags = take_enum(cursor, OUTCOME_SENT | OUTCOME_COMPLETE);
     outcome->sent = flags & OUTCOME_SENT;
     outcome->complete = flags & OUTCOME_COMPLETE;
-    outcome->usage_seen = flags & OUTCOME_USAGE_SEEN;
     outcome->request_bytes = cursor_uint(cursor, 8);
     outcome->response_bytes = cursor_uint(cursor, 8);
     outcome->duration = cursor_uint(cursor, 8);
-    outcome->input_tokens = cursor_uint(cursor, 8);
-    outcome->output_tokens = cursor_uint(cursor, 8);
+    outcome->model = take_bytes(cursor);
 }
 
 static void take_body(struct cursor *cursor, struct frame *frame)
 {
     switch (frame->type) {
     case FRAME_EVALUATE:
-        frame->evaluate.deadline = cursor_uint(cursor, 8);
-        frame->evaluate.refusal = take_refusal(cursor);
-        take_request(cursor, &frame->evaluate.request);
+        take_evaluate(cursor, &frame->evaluate);
         break;
     case FRAME_VERDICT:
         take_verdict(cursor, &frame->verdict);
@@ -248,10 +336,7 @@ static void take_body(struct cursor *cursor, struct frame *frame)
         take_request(cursor, &frame->refused.request);
         break;
     case FRAME_USAGE:
-        frame->usage.operator_name = take_bytes(cursor);
-        frame->usage.provider = take_bytes(cursor);
-        frame->usage.posted = take_enum(cursor, true);
-        take_outcome(cursor, &frame->usage.outcome);
+        take_usage(cursor, &frame->usage);
         break;
     case FRAME_HEARTBEAT:
         break;

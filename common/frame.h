@@ -7,6 +7,7 @@
  *   ADDRESSES ---------------------------> only after GRANT_CHECK_ADDRESSES
  *            <---------------------------- PERMITTED
  *            <---------------------------- REVOKE, at any time while the lease lasts
+ *   USAGE -------------------------------> as a model call's figures arrive
  *   OUTCOME -----------------------------> ends the lease
  *
  * Every verdict but `deny` opens a lease, known by the gateway's id for the request. Exactly one
@@ -16,6 +17,7 @@
 #include "common/buffer.h"
 #include "common/clock.h"
 #include "common/refusal.h"
+#include "common/want.h"
 
 #define FRAME_VERSION 1
 #define FRAME_MAX ((size_t)256 * 1024)
@@ -23,6 +25,7 @@
 #define FRAME_BODY_HASH_LEN 32
 #define FRAME_ADDRESS_LEN 16
 #define FRAME_ADDRESSES_MAX 32
+#define TOKENS_MAX UINT32_MAX /* In one figure of a frame, so that no sum of them wraps around. */
 #define TOKEN_PREFIX "twr_"
 #define TOKEN_HASH_LEN 32 /* SHA-256. The token itself never leaves the gateway. */
 
@@ -56,6 +59,15 @@ enum verdict {
     VERDICT_ALLOW,
     VERDICT_SYNTHETIC,
     VERDICT_PENDING,
+    VERDICT_WAITING, /* For calls in flight to leave room in the budget. Another verdict follows. */
+};
+
+/* How much of a request the gateway has read when it asks. */
+enum request_part {
+    PART_WHOLE,
+    PART_START,   /* A long body, or a WebSocket: it will ask again. */
+    PART_REST,    /* The body whose start has a lease, and none of whose end has been sent. */
+    PART_MESSAGE, /* One message on a WebSocket that has a lease. */
 };
 
 enum grant {
@@ -74,12 +86,17 @@ struct frame_request {
     struct slice target;     /* Below the provider's prefix, as sent, without the query. */
     struct slice normalised; /* The same with escapes decoded and slashes merged. */
     struct slice query;      /* For rules and approvers. Never logged. */
+
+    /* Only in EVALUATE. */
+    struct slice wants; /* As a struct want_list packs them. */
+    enum request_part part;
+    bool needs_model; /* The call runs one, whether or not it says which. */
+    uint64_t reserve; /* The most tokens that it can cost. */
 };
 
-static inline bool frame_request_posts(const struct frame_request *request)
-{
-    return slice_equal_nocase(request->method, SLICE("POST"));
-}
+/* Moves what the slices point to into `storage`, which has room for frame_request_len(). */
+size_t frame_request_len(struct frame_request request);
+void frame_request_keep(struct frame_request *request, char *storage);
 
 struct frame_evaluate {
     uint64_t deadline;    /* Wall clock. Past it the gateway has refused, so the row must say so. */
@@ -93,7 +110,8 @@ struct frame_verdict {
     uint8_t grants;
     uint32_t retry_after; /* Seconds, for REFUSAL_RATE_LIMITED. */
     struct slice operator_name, company, tenant_user;
-    struct slice message; /* For the runtime: the cause and the remedy. */
+    struct slice message;                   /* For the runtime: the cause and the remedy. */
+    struct slice tools_shown, tools_hidden; /* For an MCP server's list: a pattern on each line. */
 };
 
 struct frame_preview {
@@ -102,14 +120,23 @@ struct frame_preview {
     struct slice start;     /* Its first FRAME_PREVIEW_MAX bytes. */
 };
 
+struct token_counts {
+    uint64_t input, cache_reads, output; /* As reported. The input is without the cache reads. */
+    uint64_t estimated;                  /* In place of what was not. */
+};
+
+static inline bool token_counts_any(const struct token_counts *counts)
+{
+    return counts->input || counts->cache_reads || counts->output || counts->estimated;
+}
+
 struct frame_outcome {
     uint16_t status;      /* 0 if the client got no head. */
     enum refusal refusal; /* Set if the gateway refused or failed after the verdict. */
     bool sent;            /* Some of the request went upstream. */
     bool complete;        /* The reply was read to its end. */
-    bool usage_seen;
     uint64_t request_bytes, response_bytes, duration;
-    uint64_t input_tokens, output_tokens;
+    struct slice model;
 };
 
 /* Refusals made while the governor was away, from the gateway's spool. Not answered. */
@@ -119,11 +146,23 @@ struct frame_refused {
     struct frame_request request;
 };
 
-/* The outcome of a provider call whose lease ended with its connection. Not answered. */
+/* Many replies may report the same work, and it is charged once. */
+enum charge_kind {
+    CHARGE_PLAIN,
+    CHARGE_BATCH,   /* The figures are the batch's totals so far. */
+    CHARGE_ADVANCE, /* An estimate for a call that goes on in the background. */
+    CHARGE_BALANCE, /* A stored call's totals. They count only if it has had an advance. */
+};
+
+/* What a call has cost since its last USAGE. It needs no lease, as the provider bills a call even
+ * if the governor that allowed it is gone. Not answered. */
 struct frame_usage {
-    struct slice operator_name, provider;
-    bool posted; /* Its method was POST. */
-    struct frame_outcome outcome;
+    struct slice operator_name, provider, sandbox, model;
+    enum charge_kind kind;
+    struct slice id; /* The provider's, for a batch or a call that runs in the background. */
+    struct token_counts tokens;
+    uint64_t reserve; /* The most that the call can still cost. */
+    bool ends_call;   /* No OUTCOME will come to count it. */
 };
 
 struct frame {

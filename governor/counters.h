@@ -10,7 +10,7 @@ extern const uint64_t duration_bounds[DURATION_BOUND_COUNT];
 
 struct tokens_used {
     char *operator_name, *provider; /* Both are names from the configuration. */
-    uint64_t input, output, estimated;
+    struct token_counts counts;
 };
 
 struct counters {

@@ -5,6 +5,8 @@
  *   store/     what is kept, and shared         audit/     the log */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "common/rpc_server.h"
 #include "governor/access/budget.h"
 #include "governor/access/grants.h"
@@ -30,9 +32,10 @@ struct governor {
     struct alarm settling;
     struct grants grants;
     struct budgets budgets;
-    struct hashmap approvals; /* id -> struct approval */
-    json_t *report;           /* The agent's last, or NULL. */
-    uint64_t report_time;     /* Monotonic. */
+    TAILQ_HEAD(, lease) waiting; /* For room in a budget, the oldest first. */
+    struct hashmap approvals;    /* id -> struct approval */
+    json_t *report;              /* The agent's last, or NULL. */
+    uint64_t report_time;        /* Monotonic. */
 
     struct verdict_server *verdicts;
     struct rpc_server *calls;

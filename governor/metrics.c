@@ -81,8 +81,9 @@ static void add_model_tokens(struct page *page)
     family(page, "tower_model_tokens_total", "counter", "Model tokens used through this host.");
     for (struct hashmap_entry *entry; (entry = hashmap_next(&counters.tokens_used, &walk));) {
         const struct tokens_used *used = entry->value;
-        const char *const kinds[] = {"input", "output", "estimated"};
-        const uint64_t amounts[] = {used->input, used->output, used->estimated};
+        const char *const kinds[] = {"input", "cache_read", "output", "estimated"};
+        const uint64_t amounts[] = {used->counts.input, used->counts.cache_reads,
+                                    used->counts.output, used->counts.estimated};
 
         for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
             sample(page, amounts[i], "operator=\"%s\",provider=\"%s\",kind=\"%s\"",

@@ -1,6 +1,8 @@
-# Each preset becomes a row of the table in common/config/preset.c.
+# Each preset and each API becomes a row of a table in common/config/preset.c.
 
-GENERATED += $(BUILD)/generated/presets.h
+GENERATED += $(BUILD)/generated/presets.h $(BUILD)/generated/apis.h
 
-$(BUILD)/generated/presets.h: $(sort $(wildcard presets/*.yaml)) scripts/embed.sh
+$(BUILD)/generated/presets.h: $(sort $(wildcard presets/*.yaml))
+$(BUILD)/generated/apis.h: $(sort $(wildcard presets/apis/*.yaml))
+$(BUILD)/generated/presets.h $(BUILD)/generated/apis.h: scripts/embed.sh
 	@mkdir -p $(@D) && scripts/embed.sh $(filter %.yaml,$^) >$@

@@ -3,6 +3,10 @@ version: 1
 url: https://api.github.com
 inject: {header: Authorization, format: "Bearer {secret}"}
 usage: none
+api: github
+uploads:
+  url: https://uploads.github.com
+  calls: {methods: POST, paths: "/repos/*/*/releases/*/assets"}
 
 env:
   GITHUB_API_URL: "{base_url}"

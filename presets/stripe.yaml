@@ -3,6 +3,12 @@ version: 1
 url: https://api.stripe.com
 inject: {header: Authorization, format: "Bearer {secret}"}
 usage: none
+api: stripe
+uploads:
+  url: https://files.stripe.com
+  calls:
+    - {methods: POST, paths: /v1/files}
+    - {methods: GET, paths: ["/v1/files/*/contents", "/v1/quotes/*/pdf"]}
 
 # The Node library takes a host and no path, so these name the provider by its host.
 env:

@@ -7,6 +7,7 @@ providers:
     preset: openai
     env: {OPENAI_API_KEY: "{token}"}
     arguments:
+      - --config=web_search=cached  # Live, it opens pages from OpenAI's side, which is refused.
       - --config=model_provider=tower
       - '--config=model_providers.tower={name="OpenAI", base_url="$OPENAI_BASE_URL", env_key="OPENAI_API_KEY"}'
 

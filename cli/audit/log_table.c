@@ -2,6 +2,7 @@
 
 #include "common/address.h"
 #include "common/clock.h"
+#include "common/want.h"
 
 #define SECONDS_LEN ((int)sizeof("12:00:00") - 1)
 #define DATE_LEN ((int)sizeof("2026-01-31") - 1)
@@ -47,6 +48,8 @@ static void describe_outcome(struct buffer *cell, const json_t *row)
     if (json_is_integer(json_object_get(row, "input_tokens")))
         buffer_printf(cell, ", %lld+%lld tokens", json_number_at(row, "input_tokens"),
                       json_number_at(row, "output_tokens"));
+    if (json_number_at(row, "cache_read_tokens"))
+        buffer_printf(cell, ", %lld from the cache", json_number_at(row, "cache_read_tokens"));
 }
 
 static void describe_request(struct line *line, const json_t *row)
@@ -58,12 +61,17 @@ static void describe_request(struct line *line, const json_t *row)
                   : !strcmp(line->kind, "allow")             ? STYLE_GOOD
                                                              : STYLE_WARN;
     if (!strcmp(path, "connect")) {
-        buffer_append(&line->what, SLICE("CONNECT"));
+        buffer_append(&line->what,
+                      json_text_at(row, "fetched_by") ? SLICE("FETCH") : SLICE("CONNECT"));
         add_place(&line->what, row, "host");
+        if (json_text_at(row, "fetched_by"))
+            buffer_printf(&line->what, " by %s", text_at(row, "fetched_by"));
     } else {
         add_text(&line->what, row, "method");
         add_text(&line->what, row, json_text_at(row, "provider") ? "provider" : "path");
         add_text(&line->what, row, "target");
+        for (enum want_kind kind = WANT_MODEL; kind < WANT_KINDS; kind++)
+            add_text(&line->what, row, want_field(kind));
     }
     describe_outcome(&line->result, row);
 }

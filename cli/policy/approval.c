@@ -1,5 +1,6 @@
 /* The governor has escaped every text that a runtime chose, so each can be printed as it is. */
 #include "cli/policy/ask.h"
+#include "common/want.h"
 
 #define GLIMPSE_LINES 4
 #define GLIMPSE_BYTES 400
@@ -55,6 +56,13 @@ static void print_body(const json_t *approval, bool whole)
                style_on(stdout, STYLE_WARN), unseen, style_on(stdout, STYLE_PLAIN));
 }
 
+static void print_wants(const json_t *approval)
+{
+    for (enum want_kind kind = WANT_MODEL; kind < WANT_KINDS; kind++)
+        if (*text_at(approval, want_field(kind)))
+            printf("  %s %s\n", want_field(kind), text_at(approval, want_field(kind)));
+}
+
 static void print_approval(const json_t *approval, bool whole)
 {
     printf("%s%s  ", style_on(stdout, STYLE_BOLD), text_at(approval, "id"));
@@ -62,6 +70,7 @@ static void print_approval(const json_t *approval, bool whole)
     printf("%s\n  operator %s, to %s, denied at %s unless approved\n",
            style_on(stdout, STYLE_PLAIN), text_at(approval, "operator"), endpoint_at(approval).text,
            time_at(approval, "expires").text);
+    print_wants(approval);
     if (!json_object_get(approval, "preview"))
         printf("  Its query and body can be seen only on %s, which holds it.\n",
                text_at(approval, "node"));

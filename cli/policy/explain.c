@@ -2,8 +2,10 @@
 
 #include "cli/policy/ask.h"
 #include "cli/process.h"
+#include "common/config/rule.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/want.h"
 
 /* The governor's program judges the file too, so that there is one set of code that decides. */
 static int ask_about_file(struct invocation *call, const json_t *params, json_t **answer)
@@ -97,17 +99,62 @@ static void print_answer(const struct invocation *call, const json_t *answer, bo
                flag_at(answer, "tls") ? "a tunnel must carry TLS" : "any protocol");
 }
 
+static const char *const want_flags[WANT_KINDS] = {
+    [WANT_MODEL] = "model",     [WANT_SERVER_TOOL] = "server-tool", [WANT_FETCH] = "fetch",
+    [WANT_TOOL] = "tool",       [WANT_MCP_METHOD] = "mcp-method",   [WANT_BRANCH] = "branch",
+    [WANT_DELETION] = "delete",
+};
+
+/* As the gateway would find it in a body. */
+static int spell_want(struct invocation *call, enum want_kind kind, const char *text,
+                      struct buffer *out)
+{
+    AUTO(free) char *ref = ref_of_branch(text);
+    struct url url;
+
+    if (kind == WANT_FETCH && url_parse(slice_of(text), &url, &call->error) < 0)
+        return usage_error(call, "--fetch takes a URL, such as https://example.org/a.png.");
+    buffer_printf(out, "%s%s", buffer_len(out) ? "," : "",
+                  kind == WANT_FETCH ? host_port_format(url.host.name, url.port).text
+                  : kind == WANT_BRANCH || kind == WANT_DELETION ? ref
+                                                                 : text);
+    return 0;
+}
+
+static int gather_wants(struct invocation *call, json_t *wants)
+{
+    for (enum want_kind kind = WANT_MODEL; kind < WANT_KINDS; kind++) {
+        AUTO(buffer_release) struct buffer names = {0};
+        const char *text;
+
+        for (size_t i = 0; want_flags[kind] && (text = flag_value_at(call, want_flags[kind], i));
+             i++) {
+            int r = spell_want(call, kind, text, &names);
+
+            if (r != 0)
+                return r;
+        }
+        if (buffer_len(&names))
+            json_object_set_new(wants, want_field(kind), text_to_json(buffer_slice(&names)));
+    }
+    return 0;
+}
+
 static int run_explain(struct invocation *call)
 {
-    AUTO(free) char *method = xstrdup(flag_value(call, "method") ?: "GET");
-    AUTO(json_decref) json_t *params = NULL, *answer = NULL;
+    AUTO(json_decref) json_t *wants = json_object(), *params = NULL, *answer = NULL;
+    int r = gather_wants(call, wants);
+    AUTO(free)
+    char *method = xstrdup(flag_value(call, "method") ?: json_object_size(wants) ? "POST" : "GET");
     bool denied;
-    int r;
 
+    if (r != 0)
+        return r;
     for (char *letter = method; *letter; letter++)
         *letter = (char)toupper((uint8_t)*letter);
     params = json_pack("{s:s*,s:s,s:s}", "operator", flag_value(call, "operator"), "target",
                        call->args[0], "method", method);
+    json_object_update(params, wants);
     r = ask(call, params, &answer);
     if (r < 0)
         return r;
@@ -130,13 +177,22 @@ COMMAND(explain) = {
     .summary = "Show the verdict that a request would get, and its rule",
     .details = "Exits 0 if it is allowed and 1 if it is denied. Nothing is sent, resolved, counted "
                "or logged. A provider call is given by the provider's own URL, or as "
-               "/proxy/NAME/PATH.",
+               "/proxy/NAME/PATH. The flags from --model on say what its body asks for.",
     .example = "tower explain --operator default --method POST /proxy/anthropic/v1/messages",
     .flags =
         (const struct flag[]){
             {.name = "operator", .value = "NAME", .help = "Who asks (default: as for `run`)"},
-            {.name = "method", .value = "METHOD", .help = "The HTTP method (default GET)"},
+            {.name = "method",
+             .value = "METHOD",
+             .help = "The HTTP method (default GET, or POST with a body)"},
             {.name = "file", .help = "Judge by tower.yaml as saved, without grants or budgets"},
+            {"model", "NAME", "The model that it calls", .repeats = true},
+            {"server-tool", "NAME", "A tool that the provider would run", .repeats = true},
+            {"fetch", "URL", "A URL that the provider would fetch", .repeats = true},
+            {"tool", "NAME", "The MCP tool that it calls", .repeats = true},
+            {"mcp-method", "NAME", "Another MCP method, such as resources/read", .repeats = true},
+            {"branch", "NAME", "A branch or ref that it pushes to", .repeats = true},
+            {"delete", "NAME", "A branch or ref that it deletes", .repeats = true},
             JSON_FLAG,
             {0},
         },

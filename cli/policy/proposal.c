@@ -86,7 +86,9 @@ static void drop_defaults(json_t *proposal, const struct config *config)
 
 void proposals_condense(json_t *proposals, const struct config *config)
 {
-    static const char *const keys[] = {"environments", "port", "methods", "paths", "fetch", "push"};
+    static const char *const keys[] = {"environments", "port",        "methods", "paths",
+                                       "fetch",        "push",        "models",  "server_tools",
+                                       "tools",        "mcp_methods", "branches"};
 
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         merge_on(proposals, keys[i]);

@@ -47,7 +47,8 @@ COMMAND(suggest) = {
     .unprivileged = true,
     .summary = "Print the smallest rules that cover recent refusals",
     .details = "It changes nothing, and proposes no wildcard. A rule that opens a private address, "
-               "drops the TLS check or allows a git push is printed as a comment.",
+               "drops the TLS check, or allows a git push, a server-side tool or a guarded path is "
+               "printed as a comment.",
     .example = "tower suggest --operator default --since 1h",
     .flags =
         (const struct flag[]){

@@ -1,5 +1,7 @@
 #include "cli/policy/survey.h"
 
+#include <ctype.h>
+
 #include "cli/policy/ask.h"
 #include "cli/policy/proposal.h"
 #include "common/address_class.h"
@@ -7,6 +9,7 @@
 #include "common/memory.h"
 #include "common/refusal.h"
 #include "common/rpc.h"
+#include "common/want.h"
 
 #define LOGGED_TARGET_MAX 1024 /* The log cuts a longer one. */
 #define LISTED_CALLS_MAX 20    /* audit.refusals gives no more for one operator and provider. */
@@ -40,15 +43,16 @@ static bool refused_as(const json_t *object, enum refusal refusal)
 /* How tower.yaml treats the request now: an enum standing. A grant does not count, since it may
  * end. A deny rule is left in force, with a note. */
 static int ask_standing(struct survey *survey, const char *section, const char *method,
-                        const char *target, json_t **answer)
+                        const char *target, json_t *wants, json_t **answer)
 {
     AUTO(free) char *note = NULL;
     const json_t *rule;
-    int r = rpc_call(&survey->governor, "policy.explain",
-                     json_pack("{s:s,s:s,s:s}", "operator", survey->who->name, "method", method,
-                               "target", target),
-                     answer, &survey->call->error);
+    json_t *params = json_pack("{s:s,s:s,s:s}", "operator", survey->who->name, "method", method,
+                               "target", target);
 
+    json_object_update_missing(params, wants);
+
+    int r = rpc_call(&survey->governor, "policy.explain", params, answer, &survey->call->error);
     if (r < 0)
         return r;
     rule = json_object_get(*answer, "rule");
@@ -87,7 +91,7 @@ static int survey_connect(struct survey *survey)
 
     if (class_of(host) == ADDRESS_FORBIDDEN)
         return 0;
-    standing = ask_standing(survey, "connect", "GET", endpoint_at(refusal).text, &answer);
+    standing = ask_standing(survey, "connect", "GET", endpoint_at(refusal).text, NULL, &answer);
     if (standing < 0 || standing == STANDING_SETTLED)
         return standing;
     if (standing == STANDING_UNLISTED && *text_at(refusal, "instead")) {
@@ -157,7 +161,7 @@ static int survey_git(struct survey *survey, const char *provider, const char *p
     /* A push opens with the request that opens a fetch. Only the query differs, and no row has it.
      */
     push = xasprintf("/proxy/%s/%.*s/git-receive-pack", provider, SLICE_ARG(repository));
-    standing = ask_standing(survey, "providers", "POST", push, &answer);
+    standing = ask_standing(survey, "providers", "POST", push, NULL, &answer);
     if (standing == STANDING_UNLISTED)
         propose(survey, "providers",
                 json_pack("{s:s,s:[],s:[s%]}", "name", provider, "fetch", "push", repository.ptr,
@@ -173,17 +177,78 @@ static bool fits_a_rule(const char *method, const char *path)
            !strpbrk(path, "*\\") && !path_pattern_fault(path);
 }
 
-static int survey_call(struct survey *survey, const struct provider *provider,
-                       const json_t *request)
+/* False if the runtime chose a name that would be a wildcard, or that no rule can hold. */
+static bool add_names(json_t *rule, const char *key, const char *names)
+{
+    json_t *list = json_array();
+    struct slice name;
+
+    json_object_set_new(rule, key, list);
+    for (struct slice rest = slice_of(names); rest.len;) {
+        slice_cut(rest, ',', &name, &rest);
+        json_array_append_new(list, json_stringn(name.ptr, name.len));
+    }
+    for (const char *at = names; *at; at++)
+        if (!isgraph((uint8_t)*at) || strchr("*\\", *at))
+            return false;
+    return *names != '\0';
+}
+
+/* The rule keeps to the call's own method, path and model, so that it opens no more than that. */
+static int survey_want(struct survey *survey, const struct provider *provider,
+                       const json_t *request, const char *field)
+{
+    static const struct {
+        enum want_kind kind;
+        const char *key, *caveat;
+    } rules[] = {
+        {WANT_MODEL, "models"},
+        {WANT_SERVER_TOOL, "server_tools",
+         "With this the provider can reach any host for the runtime:"},
+        {WANT_TOOL, "tools"},
+        {WANT_MCP_METHOD, "mcp_methods"},
+        {WANT_BRANCH, "branches", "This lets the runtime push:"},
+        {WANT_DELETION, "branches", "This lets the runtime push to these, and delete them:"},
+    };
+    const char *path = text_at(request, "target"), *model = text_at(request, "model");
+    struct slice repository = repository_of(slice_of(path), &(bool){false});
+
+    for (size_t i = 0; i < ARRAY_LEN(rules); i++) {
+        enum want_kind kind = rules[i].kind;
+        AUTO(json_decref) json_t *rule = json_pack("{s:s}", "name", provider->name);
+
+        if (strcmp(field, want_field(kind)) != 0)
+            continue;
+        if (kind == WANT_BRANCH || kind == WANT_DELETION)
+            json_object_update_new(rule, json_pack("{s:[],s:[s%],s:o*}", "fetch", "push",
+                                                   repository.ptr, repository.len, "delete",
+                                                   kind == WANT_DELETION ? json_true() : NULL));
+        else if (!provider->mcp)
+            json_object_update_new(rule, json_pack("{s:[s],s:[s]}", "methods",
+                                                   text_at(request, "method"), "paths", path));
+        if ((kind != WANT_SERVER_TOOL || !*model || add_names(rule, "models", model)) &&
+            add_names(rule, rules[i].key, text_at(request, field)))
+            propose(survey, "providers", TAKE_PTR(rule), rules[i].caveat);
+        else
+            propose(survey, "providers", NULL,
+                    "Some names cannot be written as an exact rule. See: tower log --verdict deny");
+    }
+    return 0;
+}
+
+static int survey_call(struct survey *survey, const struct provider *provider, json_t *request)
 {
     const char *method = text_at(request, "method");
     const char *path = *text_at(request, "target") ? text_at(request, "target") : "/";
     AUTO(free) char *target = xasprintf("/proxy/%s%s", provider->name, path);
     AUTO(json_decref) json_t *answer = NULL;
-    int standing = ask_standing(survey, "providers", method, target, &answer);
+    int standing = ask_standing(survey, "providers", method, target, request, &answer);
 
     if (standing < 0 || standing == STANDING_SETTLED)
         return standing;
+    if (standing == STANDING_UNLISTED && *text_at(answer, "decided_by") &&
+        fits_a_rule(method, path))
+        return survey_want(survey, provider, request, text_at(answer, "decided_by"));
     if (fits_a_rule(method, path) && provider->git)
         return survey_git(survey, provider->name, path, standing);
     if (standing == STANDING_ALLOWED)
@@ -192,7 +257,8 @@ static int survey_call(struct survey *survey, const struct provider *provider,
         propose(survey, "providers",
                 json_pack("{s:s,s:[s],s:[s]}", "name", provider->name, "methods", method, "paths",
                           path),
-                NULL);
+                flag_at(answer, "guarded") ? "This can give the runtime a credential, or a way out:"
+                                           : NULL);
     else
         propose(survey, "providers", NULL,
                 "Some paths cannot be written as an exact rule. See: tower log --verdict deny");

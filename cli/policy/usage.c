@@ -1,23 +1,28 @@
 #include "cli/policy/ask.h"
 
-static void print_calls(const json_t *usage)
+/* `names` are the fields that say what each row is of. */
+static void print_calls(struct table *table, const json_t *usage, const char *const *names)
 {
-    static const char *const names[] = {"day", "operator", "provider"};
-    static const char *const figures[] = {"requests", "input_tokens", "output_tokens",
-                                          "estimated_tokens"};
-    AUTO(table_free)
-    struct table *table =
-        table_new("DAY", "OPERATOR", "PROVIDER", "REQUESTS", "INPUT", "OUTPUT", "ESTIMATED", NULL);
+    static const char *const figures[] = {"requests", "input_tokens", "cache_read_tokens",
+                                          "output_tokens", "estimated_tokens"};
 
     for (size_t row = 0; row < json_array_size(usage); row++) {
-        for (size_t i = 0; i < ARRAY_LEN(names); i++)
-            table_cell(table, STYLE_PLAIN, "%s", text_at(json_array_get(usage, row), names[i]));
+        const json_t *calls = json_array_get(usage, row);
+
+        for (const char *const *name = names; *name; name++)
+            table_cell(table, STYLE_PLAIN, "%s",
+                       *text_at(calls, *name) ? text_at(calls, *name) : "-");
         for (size_t i = 0; i < ARRAY_LEN(figures); i++)
-            table_cell(table, STYLE_PLAIN, "%lld",
-                       json_number_at(json_array_get(usage, row), figures[i]));
+            table_cell(table, STYLE_PLAIN, "%lld", json_number_at(calls, figures[i]));
     }
-    table_print(table, stdout);
+    if (json_array_size(usage)) {
+        table_print(table, stdout);
+        putchar('\n');
+    }
+    table_free(table);
 }
+
+#define FIGURE_HEADINGS "REQUESTS", "INPUT", "CACHE READS", "OUTPUT", "ESTIMATED", NULL
 
 static void add_budget(struct table *table, json_int_t used, json_int_t limit)
 {
@@ -50,7 +55,6 @@ static int run_usage(struct invocation *call)
 {
     const char *days_text = flag_value(call, "days") ?: "1";
     AUTO(json_decref) json_t *result = NULL;
-    const json_t *usage;
     uint64_t days;
     int r;
 
@@ -66,12 +70,14 @@ static int run_usage(struct invocation *call)
         print_json(result);
         return 0;
     }
-    usage = json_object_get(result, "usage");
-    if (json_array_size(usage))
-        print_calls(usage);
-    else
-        puts("No provider was called.");
-    putchar('\n');
+    if (json_array_size(json_object_get(result, "usage")) == 0)
+        puts("No provider was called.\n");
+    print_calls(table_new("DAY", "OPERATOR", "PROVIDER", "MODEL", FIGURE_HEADINGS),
+                json_object_get(result, "by_model"),
+                (const char *[]){"day", "operator", "provider", "model", NULL});
+    print_calls(table_new("DAY", "OPERATOR", "RUN", FIGURE_HEADINGS),
+                json_object_get(result, "by_run"),
+                (const char *[]){"day", "operator", "run", NULL});
     print_budgets(json_object_get(result, "operators"));
     return 0;
 }
@@ -80,9 +86,11 @@ COMMAND(usage) = {
     .name = "usage",
     .group = GROUP_OBSERVE,
     .unprivileged = true,
-    .summary = "Show calls and LLM tokens by operator and provider",
+    .summary = "Show calls and LLM tokens by operator, provider, model and run",
     .details = "Days are in UTC. ESTIMATED is what was charged for replies that reported no usage "
-               "or were cut short. The second table sets each operator against its limits.",
+               "or were cut short. Runs are listed for 7 days. The last table sets each operator "
+               "against its "
+               "limits, where a cache read weighs a tenth.",
     .example = "tower usage --days 7",
     .flags =
         (const struct flag[]){

@@ -50,7 +50,7 @@ int recipe_choose_providers(struct recipe *recipe, const struct recipe_context *
             if (!operator_has_provider(context->who, provider) ||
                 !provider_variable(provider, entry->variable))
                 continue;
-            if (!lacks_key(context, provider)) {
+            if (provider->key_is_optional || !lacks_key(context, provider)) {
                 entry->chosen = provider;
                 is_served = true;
                 break;

@@ -112,6 +112,10 @@ static void print_refusal(const struct summary *summary, const json_t *refusal)
                       strcmp(text_at(refusal, "path"), "connect") ? "the gateway" : "other hosts");
     if (*text_at(refusal, "target"))
         buffer_printf(&what, ", %s %.80s", text_at(refusal, "method"), text_at(refusal, "target"));
+    if (*text_at(refusal, text_at(refusal, "refused")))
+        buffer_printf(&what, ", %.80s", text_at(refusal, text_at(refusal, "refused")));
+    if (*text_at(refusal, "fetched_by"))
+        buffer_printf(&what, ", for provider %s to fetch from", text_at(refusal, "fetched_by"));
     print_entry(summary, buffer_string(&what), text_at(refusal, "reason"),
                 json_number_at(refusal, "count"));
     remedy_for_refusal(&remedy, summary->context, refusal);
@@ -327,6 +331,9 @@ static void print_facts(const struct summary *summary)
         put(summary, STYLE_DIM, " and %zu more", count - FEW);
     if (input || output)
         put(summary, STYLE_DIM, "; %lld tokens in, %lld out", input, output);
+    if (json_number_at(summary->report, "cache_read_tokens"))
+        put(summary, STYLE_DIM, ", %lld from the cache",
+            json_number_at(summary->report, "cache_read_tokens"));
     end_line(summary);
 }
 

@@ -35,7 +35,9 @@ static void advise_on_host(struct buffer *out, const struct summary_context *con
     const struct provider *provider =
         provider_at_host(context->config, context->who, slice_of(host.name), port);
     TOWER(&reload, context, NEEDS_ROOT, "reload");
-    if (provider) {
+    if (provider && *text_at(refusal, "fetched_by")) {
+        buffer_printf(out, "have the client send the data itself, in place of its URL");
+    } else if (provider) {
         provider_advise_route(out, context->who, provider, buffer_string(&reload));
     } else if (*text_at(refusal, "rule")) { /* A deny wins over a grant. */
         advise_removal(out, context, text_at(refusal, "rule"));
@@ -55,7 +57,10 @@ static bool advise_change(struct buffer *out, const char *profile, const json_t 
     const char *reason = text_at(refusal, "reason");
     bool of_provider = *text_at(refusal, "provider");
 
-    if (strcmp(reason, "capability_denied") == 0 && of_provider)
+    if (*text_at(refusal, "refused") && *text_at(refusal, text_at(refusal, "refused")))
+        buffer_printf(out, "allow it under profiles.%s.providers, as `tower suggest` shows,",
+                      profile);
+    else if (strcmp(reason, "capability_denied") == 0 && of_provider)
         buffer_printf(out, "allow the call under profiles.%s.providers", profile);
     else if (strcmp(reason, "capability_denied") == 0)
         buffer_printf(out, "set profiles.%s.region_api", profile);
@@ -76,7 +81,8 @@ void remedy_for_refusal(struct buffer *out, const struct summary_context *contex
 {
     const char *reason = text_at(refusal, "reason");
 
-    if (!context->who)
+    /* The host that the provider was to fetch from has a line of its own. */
+    if (!context->who || strcmp(text_at(refusal, "refused"), "fetch") == 0)
         return;
     if (strcmp(reason, "host_not_allowed") == 0 ||
         (strcmp(reason, "private_address") == 0 &&

@@ -32,8 +32,11 @@ static void print_facts(const json_t *report)
     if (exit)
         printf("%-10s%lld\n", "exit", json_integer_value(exit));
     print_fact("why", text_at(report, "why"));
-    printf("%-10s%lld in, %lld out\n", "tokens", json_number_at(report, "input_tokens"),
+    printf("%-10s%lld in, %lld out", "tokens", json_number_at(report, "input_tokens"),
            json_number_at(report, "output_tokens"));
+    if (json_number_at(report, "cache_read_tokens"))
+        printf(", %lld from the cache", json_number_at(report, "cache_read_tokens"));
+    putchar('\n');
 }
 
 static void print_hosts(const json_t *hosts)

@@ -71,6 +71,7 @@ static int read_reply(struct reader *reader, yaml_node_t *node, void *target)
         KEY("method", read_line, struct synthetic_reply, method),
         KEY("path_ends", read_strings, struct synthetic_reply, path_ends),
         KEY("query", read_line, struct synthetic_reply, query),
+        KEY("field", read_line, struct synthetic_reply, field),
         KEY("stream", read_bool, struct synthetic_reply, stream),
         KEY("body", read_body, struct synthetic_reply, body),
         WHOLE_KEY("events", read_events),

@@ -7,7 +7,8 @@ struct synthetic_reply {
     /* The requests that it fits. What is not set fits any. */
     const char *method, *query;
     struct string_list path_ends;
-    bool stream; /* The body says "stream": true. */
+    const char *field; /* NAME=VALUE, at the top of the JSON body. */
+    bool stream;       /* The body says "stream": true. */
 
     const char *content_type;
     struct slice body;

@@ -155,6 +155,7 @@ void config_free(struct config *config)
     hashmap_clear(&config->providers_by_name, NULL);
     hashmap_clear(&config->profiles_by_name, NULL);
     hashmap_clear(&config->operators_by_name, NULL);
+    hashmap_clear(&config->apis_by_name, NULL);
     hashmap_clear(&config->files, NULL);
     arena_free(config->arena);
     free(config->warnings);

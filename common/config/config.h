@@ -35,7 +35,7 @@ struct config {
     const char **warnings; /* Valid, but worth a word from `tower check`. */
     size_t warning_count;
 
-    struct hashmap providers_by_name, profiles_by_name, operators_by_name;
+    struct hashmap providers_by_name, profiles_by_name, operators_by_name, apis_by_name;
     char *path;
     struct hashmap files; /* Path to struct slice, for all that were read: see config_apply(). */
     struct arena *arena;

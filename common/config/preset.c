@@ -4,26 +4,37 @@
 
 #include "common/memory.h"
 
-static const struct builtin {
+struct builtin {
     const char *name;
     struct slice text;
-} builtins[] = {
-#include <presets.h>
 };
 
-static int include_builtin(struct reader *reader, yaml_node_t *node, const char *name, read_fn read,
-                           void *target)
+static const struct builtin providers[] = {
+#include <presets.h>
+    {0},
+};
+
+static const struct builtin apis[] = {
+#include <apis.h>
+    {0},
+};
+
+static int include_builtin(struct reader *reader, yaml_node_t *node, enum preset_kind kind,
+                           const char *name, read_fn read, void *target)
 {
     AUTO(buffer_release) struct buffer known = {0};
+    struct reader inner = *reader;
 
-    for (size_t i = 0; i < ARRAY_LEN(builtins); i++) {
-        if (strcasecmp(name, builtins[i].name) == 0)
-            return reader_include(reader, builtins[i].name, builtins[i].text, read, target);
-        buffer_printf(&known, "%s, ", builtins[i].name);
+    inner.built_in = true;
+    for (const struct builtin *each = kind == PRESET_OF_API ? apis : providers; each->name;
+         each++) {
+        if (strcasecmp(name, each->name) == 0)
+            return reader_include(&inner, each->name, each->text, read, target);
+        buffer_printf(&known, "%s, ", each->name);
     }
     return reader_fail(reader, node,
-                       "there is no preset \"%.80s\". Use %sor the path of your own .yaml file.",
-                       name, buffer_string(&known));
+                       "there is no %s \"%.80s\". Use %sor the path of your own .yaml file.",
+                       kind == PRESET_OF_API ? "API" : "preset", name, buffer_string(&known));
 }
 
 static int include_file(struct reader *reader, yaml_node_t *node, read_fn read, void *target)
@@ -45,15 +56,11 @@ static int include_file(struct reader *reader, yaml_node_t *node, read_fn read, 
     return reader_include(&inner, path, text, read, target);
 }
 
-int preset_include(struct reader *reader, yaml_node_t *node, read_fn read, void *target)
+int preset_include(struct reader *reader, yaml_node_t *node, enum preset_kind kind,
+                   const char *name, read_fn read, void *target)
 {
-    const char *name;
-    int r = read_string(reader, node, &name);
-
-    if (r < 0)
-        return r;
-    return strpbrk(name, "./") ? include_file(reader, node, read, target)
-                               : include_builtin(reader, node, name, read, target);
+    return preset_is_built_in(name) ? include_builtin(reader, node, kind, name, read, target)
+                                    : include_file(reader, node, read, target);
 }
 
 void *preset_join(struct reader *reader, const void *own, size_t own_count, const void *inherited,

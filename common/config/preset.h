@@ -3,8 +3,17 @@
 
 #include "common/config/reader.h"
 
-/* `node` is a built-in preset's name, or a path. Gives that document to `read`. */
-int preset_include(struct reader *reader, yaml_node_t *node, read_fn read, void *target);
+enum preset_kind { PRESET_OF_PROVIDER, PRESET_OF_API };
+
+/* Else it is a path. */
+static inline bool preset_is_built_in(const char *name)
+{
+    return !strpbrk(name, "./");
+}
+
+/* `name` is the text of `node`. Gives the document that it names to `read`. */
+int preset_include(struct reader *reader, yaml_node_t *node, enum preset_kind kind,
+                   const char *name, read_fn read, void *target);
 
 /* One array of a provider's own elements and then its preset's. */
 void *preset_join(struct reader *reader, const void *own, size_t own_count, const void *inherited,

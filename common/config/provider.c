@@ -13,14 +13,12 @@ static int read_upstream_url(struct reader *reader, yaml_node_t *node, void *tar
 
     if (r < 0)
         return r;
-    if (!url->tls)
-        return reader_fail(reader, node, "url must start with https://: keys never travel bare.");
     if (url->query.len > 0)
         return reader_fail(reader, node, "url holds a query. Remove it from the \"?\" on.");
     while (slice_ends_with(url->path, SLICE("/")))
         url->path.len--;
-    upstream->spelled =
-        reader_printf(reader, "https://%s%.*s", url_authority(url).text, SLICE_ARG(url->path));
+    upstream->spelled = reader_printf(reader, "%s://%s%.*s", url->tls ? "https" : "http",
+                                      url_authority(url).text, SLICE_ARG(url->path));
     return 0;
 }
 
@@ -55,7 +53,12 @@ int read_region_api(struct reader *reader, yaml_node_t *node, void *target)
     struct upstream **upstream = target;
 
     *upstream = reader_alloc(reader, sizeof(**upstream));
-    return read_mapping(reader, node, keys, *upstream);
+
+    int r = read_mapping(reader, node, keys, *upstream);
+    if (r >= 0 && !(*upstream)->url.tls)
+        return reader_fail(reader, reader_find(reader, node, "url"),
+                           "url must start with https://: keys never travel bare.");
+    return r;
 }
 
 static json_t *trust_of(struct slice ca_pem)
@@ -81,6 +84,38 @@ static int read_usage(struct reader *reader, yaml_node_t *node, void *target)
     return r;
 }
 
+static int read_weight(struct reader *reader, yaml_node_t *node, void *target)
+{
+    const char *text;
+    char *end;
+    int r = read_string(reader, node, &text);
+
+    if (r < 0)
+        return r;
+
+    double weight = strtod(text, &end);
+    if (end == text || *end || !(weight >= 0 && weight <= 1))
+        return reader_fail(reader, node, "%s is a number from 0 to 1, such as 0.1", reader->key);
+    *(unsigned *)target = (unsigned)(weight * 100 + 0.5);
+    return 0;
+}
+
+/* A stored key is bound to `url` alone, so no file of a user's may send it to a second host. */
+static int read_uploads(struct reader *reader, yaml_node_t *node, void *target)
+{
+    static const struct key keys[] = {
+        REQUIRED_KEY("url", read_upstream_url, struct provider, uploads),
+        REQUIRED_KEY("calls", read_api_calls, struct provider, upload_calls),
+        {0},
+    };
+
+    if (!reader->built_in)
+        return reader_fail(reader, node,
+                           "only a built-in preset may have \"uploads\". Add a second provider for "
+                           "that host.");
+    return read_mapping(reader, node, keys, target);
+}
+
 /* A preset is a provider's settings in a file of their own. It is read first, so that the keys
  * beside `preset` replace what it says, or for the two lists come before it. */
 #define SETTINGS                                                                                   \
@@ -90,20 +125,48 @@ static int read_usage(struct reader *reader, yaml_node_t *node, void *target)
         KEY("redact", read_bool, struct provider, redact),                                         \
         KEY("inject", read_inject, struct provider, inject),                                       \
         KEY("usage", read_usage, struct provider, usage),                                          \
-        KEY("git", read_bool, struct provider, git),                                               \
+        KEY("git", read_bool, struct provider, git), KEY("mcp", read_bool, struct provider, mcp),  \
+        KEY("api", read_apis, struct provider, apis),                                              \
+        KEY("cache_read_weight", read_weight, struct provider, cache_read_percent),                \
         KEY("env", read_variables, struct provider, variables),                                    \
         KEY("synthetic", read_synthetic, struct provider, synthetic)
 
 static int read_preset_file(struct reader *reader, yaml_node_t *node, void *target)
 {
-    static const struct key keys[] = {WHOLE_KEY("version", read_first_version), SETTINGS, {0}};
+    static const struct key keys[] = {WHOLE_KEY("version", read_first_version),
+                                      SETTINGS,
+                                      WHOLE_KEY("uploads", read_uploads),
+                                      {0}};
 
     return read_versioned(reader, node, keys, target);
 }
 
 static int read_preset(struct reader *reader, yaml_node_t *node, void *target)
 {
-    return preset_include(reader, node, read_preset_file, target);
+    struct provider *provider = target;
+    const char *name;
+    int r = read_string(reader, node, &name);
+
+    if (r >= 0)
+        r = preset_include(reader, node, PRESET_OF_PROVIDER, name, read_preset_file, target);
+    provider->preset_url = provider->upstream.spelled;
+    return r;
+}
+
+static int check_plain_http(struct reader *reader, yaml_node_t *node, struct provider *provider)
+{
+    yaml_node_t *at = reader_find(reader, node, "url") ?: node;
+
+    if (provider->upstream.url.tls || !provider->inject)
+        return 0;
+    if (!host_is_loopback(&provider->upstream.url.host))
+        return reader_fail(reader, at,
+                           "url must start with https://: keys never travel bare. If %s takes no "
+                           "key, give it `inject: none`.",
+                           provider->name);
+    /* A local server that speaks a preset's API seldom wants that preset's key. */
+    provider->key_is_optional = !reader_find(reader, node, "inject");
+    return 0;
 }
 
 int read_provider(struct reader *reader, yaml_node_t *node, void *target)
@@ -112,6 +175,7 @@ int read_provider(struct reader *reader, yaml_node_t *node, void *target)
     struct provider *provider = target;
 
     provider->redact = true;
+    provider->cache_read_percent = 10;
     int r = read_mapping(reader, node, keys, provider);
     if (r < 0)
         return r;
@@ -119,6 +183,21 @@ int read_provider(struct reader *reader, yaml_node_t *node, void *target)
         return reader_fail(reader, node,
                            "%s lacks the key \"url\". Add it, or a \"preset\" that has one.",
                            provider->name);
+    if (provider->mcp && (provider->git || provider->apis.count))
+        return reader_fail(reader, node, "%s cannot have \"mcp\" beside \"git\" or an API's preset",
+                           provider->name);
+    if (provider->mcp)
+        provider->usage = USAGE_NONE;
+    if (!slice_equal(slice_of(provider->preset_url), slice_of(provider->upstream.spelled)))
+        provider->upload_calls.count = 0;
+    provider->uploads.ca_pem = provider->upstream.ca_pem;
+    provider->uploads.may_be_private = provider->upstream.may_be_private;
+
+    r = check_plain_http(reader, node, provider);
+    if (r >= 0 && provider->apis.count == 0)
+        r = api_list_default(reader, &provider->apis);
+    if (r < 0)
+        return r;
     provider->destination =
         json_pack("{s:s,s:o,s:O?}", "url", provider->upstream.spelled, "trust",
                   trust_of(provider->upstream.ca_pem), "inject", provider->inject);

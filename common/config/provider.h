@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/address.h"
+#include "common/config/api.h"
 #include "common/config/canned.h"
 #include "common/config/reader.h"
 #include "common/config/variables.h"
@@ -25,10 +26,19 @@ struct provider {
     struct upstream upstream;
     bool redact;
     bool git; /* It serves git over HTTP: a push needs its repository in the rule's `push`. */
+    bool mcp;
     enum provider_usage usage;
+    struct api_list apis;        /* Never empty. */
+    unsigned cache_read_percent; /* What a token from the cache weighs in a budget. */
     struct variable_list variables;
     struct synthetic_list synthetic;
     json_t *inject; /* NULL for a provider that takes no credential. */
+    bool key_is_optional;
+
+    /* Calls that the provider serves at another host, as long as it has its preset's URL. */
+    const char *preset_url;
+    struct upstream uploads;
+    struct api_calls upload_calls;
 
     /* What a stored key is bound to, for vaultd: {"url", "trust", "inject"}. */
     json_t *destination;

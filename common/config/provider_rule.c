@@ -1,6 +1,7 @@
 #include <ctype.h>
 
 #include "common/config/config.h"
+#include "common/memory.h"
 
 static int read_rule_provider(struct reader *reader, yaml_node_t *node, void *target)
 {
@@ -112,12 +113,12 @@ static int read_each(struct reader *reader, yaml_node_t *node, read_fn read,
     return read_list(reader, node, read, sizeof(*list->items), &list->items, &list->count);
 }
 
-static int read_methods(struct reader *reader, yaml_node_t *node, void *target)
+int read_methods(struct reader *reader, yaml_node_t *node, void *target)
 {
     return read_each(reader, node, read_method, target);
 }
 
-static int read_paths(struct reader *reader, yaml_node_t *node, void *target)
+int read_paths(struct reader *reader, yaml_node_t *node, void *target)
 {
     return read_each(reader, node, read_path_pattern, target);
 }
@@ -139,12 +140,69 @@ static int read_push(struct reader *reader, yaml_node_t *node, void *target)
     return read_each(reader, node, read_repository, &rule->push);
 }
 
+static int read_name_pattern(struct reader *reader, yaml_node_t *node, void *target)
+{
+    const char **pattern = target;
+    int r = read_string(reader, node, pattern);
+
+    for (const char *at = r < 0 ? "" : *pattern; *at; at++)
+        if (!isgraph((uint8_t)*at) || *at == ',')
+            return reader_fail(reader, node,
+                               "\"%s\" has a space, a comma or a character outside ASCII. Write a "
+                               "list of names, as in [a, \"b-*\"], with * for such a character.",
+                               *pattern);
+    if (r >= 0 && !**pattern)
+        return reader_fail(reader, node, "%s holds an empty name. Remove it.", reader->key);
+    return r;
+}
+
+static int read_names(struct reader *reader, yaml_node_t *node, void *target)
+{
+    return read_each(reader, node, read_name_pattern, target);
+}
+
+char *ref_of_branch(const char *branch)
+{
+    return xasprintf("%s%s", strncmp(branch, "refs/", strlen("refs/")) ? "refs/heads/" : "",
+                     branch);
+}
+
+static int read_branch(struct reader *reader, yaml_node_t *node, void *target)
+{
+    const char *name, *fault;
+    struct slice segment;
+    int r = read_string(reader, node, &name);
+
+    if (r < 0)
+        return r;
+
+    AUTO(free) char *ref = ref_of_branch(name);
+    for (struct slice rest = slice_of(ref); r == 0;) {
+        r = !slice_cut(rest, '/', &segment, &rest);
+        if ((fault = segment.len ? segment_fault(segment, r) : "has an empty part"))
+            return reader_fail(reader, node, "the branch \"%s\" %s", name, fault);
+    }
+    *(const char **)target = reader_printf(reader, "%s", ref);
+    return 0;
+}
+
+static int read_branches(struct reader *reader, yaml_node_t *node, void *target)
+{
+    return read_each(reader, node, read_branch, target);
+}
+
 static const struct key provider_keys[] = {
     REQUIRED_KEY("name", read_rule_provider, struct provider_rule, provider),
     KEY("methods", read_methods, struct provider_rule, methods),
     KEY("paths", read_paths, struct provider_rule, paths),
     WHOLE_KEY("fetch", read_fetch),
     WHOLE_KEY("push", read_push),
+    KEY("branches", read_branches, struct provider_rule, branches),
+    KEY("delete", read_bool, struct provider_rule, deletes),
+    KEY("models", read_names, struct provider_rule, models),
+    KEY("server_tools", read_names, struct provider_rule, server_tools),
+    KEY("tools", read_names, struct provider_rule, tools),
+    KEY("mcp_methods", read_names, struct provider_rule, mcp_methods),
     KEY("environments", read_rule_environments, struct provider_rule, rule.environments),
     KEY("deny", read_bool, struct provider_rule, rule.deny),
     KEY("approve", read_bool, struct provider_rule, rule.approve),
@@ -168,6 +226,31 @@ static void warn_if_base_repeats(struct reader *reader, yaml_node_t *node,
     }
 }
 
+/* A key that nothing would ever be checked against would let all pass. */
+static int check_wants_are_read(struct reader *reader, yaml_node_t *node,
+                                const struct provider_rule *rule)
+{
+    const struct provider *provider = rule->provider;
+
+    if ((rule->models.count || rule->server_tools.count) && !provider->apis.items[0]->request)
+        return reader_fail(
+            reader, node,
+            "\"models\" and \"server_tools\" are for a model's API. Give provider %s "
+            "a preset such as openai, or `api: openai`.",
+            provider->name);
+    if ((rule->tools.count || rule->mcp_methods.count) && !provider->mcp)
+        return reader_fail(reader, node,
+                           "\"tools\" and \"mcp_methods\" are for an MCP server. Give provider %s "
+                           "`mcp: true`. A model's own tools go under \"server_tools\".",
+                           provider->name);
+    if ((rule->branches.count || rule->deletes) && !rule->push.count)
+        return reader_fail(
+            reader, node,
+            "\"branches\" and \"delete\" are about the repositories in \"push\". Add "
+            "those, or push: [\"**\"] for all.");
+    return 0;
+}
+
 int read_provider_rule(struct reader *reader, yaml_node_t *node, void *target)
 {
     struct provider_rule *rule = target;
@@ -189,5 +272,5 @@ int read_provider_rule(struct reader *reader, yaml_node_t *node, void *target)
                            "a rule for git names repositories in \"fetch\" and \"push\", and takes "
                            "no \"methods\" or \"paths\"");
     warn_if_base_repeats(reader, node, rule);
-    return rule_check(reader, node, &rule->rule);
+    return rule_check(reader, node, &rule->rule) ?: check_wants_are_read(reader, node, rule);
 }

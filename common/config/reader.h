@@ -16,6 +16,7 @@ struct reader {
     const char *folder; /* Where relative paths start. */
     const char *key;    /* The key being read, for messages. */
     bool replay;        /* Files come from `config->files`, not from the disk. */
+    bool built_in;      /* This document is part of the program. */
     struct error *error;
 };
 
@@ -70,6 +71,14 @@ struct string_list {
     const char **items;
     size_t count;
 };
+
+static inline bool string_list_has(const struct string_list *list, struct slice text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (slice_equal(slice_of(list->items[i]), text))
+            return true;
+    return false;
+}
 
 int read_string(struct reader *reader, yaml_node_t *node, void *target);   /* const char * */
 int read_strings(struct reader *reader, yaml_node_t *node, void *target);  /* struct string_list */

@@ -41,6 +41,10 @@ struct provider_rule {
     /* A git rule names repositories instead, as "owner/name". */
     bool git, fetch_any;
     struct string_list fetch, push;
+
+    /* Patterns for what a request wants. Branches are full names: "refs/heads/main". */
+    struct string_list models, server_tools, tools, mcp_methods, branches;
+    bool deletes;
 };
 
 struct port_range {
@@ -60,6 +64,19 @@ struct connect_rule {
 
 int read_provider_rule(struct reader *reader, yaml_node_t *node, void *target);
 int read_connect_rule(struct reader *reader, yaml_node_t *node, void *target);
+
+int read_methods(struct reader *reader, yaml_node_t *node, void *target); /* struct string_list */
+int read_paths(struct reader *reader, yaml_node_t *node, void *target);   /* Likewise. */
+
+/* Whether it takes the body to tell if the rule applies. */
+static inline bool rule_names_wants(const struct provider_rule *rule)
+{
+    return rule->models.count || rule->server_tools.count || rule->tools.count ||
+           rule->mcp_methods.count || rule->branches.count || rule->deletes;
+}
+
+/* "refs/heads/main" for "main". A name that starts with "refs/" stays. Free it. */
+char *ref_of_branch(const char *branch);
 
 /* Why no request could match the pattern as its author meant, or NULL. */
 const char *path_pattern_fault(const char *pattern);

@@ -94,8 +94,21 @@ static int read_format(struct reader *reader, yaml_node_t *node, void *target)
 
     const char *place = strstr(format, SECRET_PLACEHOLDER);
     if (!place || strstr(place + 1, SECRET_PLACEHOLDER))
-        return reader_fail(reader, node, "format must hold {secret} once: \"Bearer {secret}\"");
+        return reader_fail(reader, node, "%s must hold {secret} once: \"Bearer {secret}\"",
+                           reader->key);
     return 0;
+}
+
+static int read_path_format(struct reader *reader, yaml_node_t *node, void *target)
+{
+    int r = read_format(reader, node, target);
+    const char *path = json_text_at(target, "path");
+
+    if (r >= 0 && (*path != '/' || path[strlen(path) - 1] == '/' || strpbrk(path, "?# ")))
+        return reader_fail(reader, node,
+                           "path starts with /, and has no space, query or closing slash, as in "
+                           "\"/bot{secret}\"");
+    return r;
 }
 
 static int read_username(struct reader *reader, yaml_node_t *node, void *target)
@@ -161,6 +174,7 @@ static const struct injection {
      "{\"format\": \"{secret}\"}",
      {TYPE, REQUIRED("header", read_header_name), OPTIONAL("format", read_format)}},
     {"query", "{}", {TYPE, REQUIRED("query", read_word)}},
+    {"path", "{}", {TYPE, REQUIRED("path", read_path_format)}},
     {"basic", "{}", {TYPE, OPTIONAL("username", read_username)}},
     {"sigv4", "{}", {TYPE, REQUIRED("service", read_word), REQUIRED("region", read_word)}},
     {"oauth2",
@@ -176,7 +190,7 @@ static const struct injection {
       OPTIONAL("username", read_username)}},
 };
 
-/* Gives an index into `injections`. The two commonest need no `type`: their key names them. */
+/* Gives an index into `injections`. The first three need no `type`: their key names them. */
 static int find_injection(struct reader *reader, yaml_node_t *node)
 {
     const char *types[ARRAY_LEN(injections) + 1] = {0};
@@ -188,7 +202,7 @@ static int find_injection(struct reader *reader, yaml_node_t *node)
 
     yaml_node_t *type = reader_find(reader, node, "type");
     if (!type)
-        return reader_find(reader, node, "query") ? 1 : 0;
+        return reader_find(reader, node, "query") ? 1 : reader_find(reader, node, "path") ? 2 : 0;
 
     for (size_t i = 0; i < ARRAY_LEN(injections); i++)
         types[i] = injections[i].type;
@@ -199,8 +213,13 @@ static int find_injection(struct reader *reader, yaml_node_t *node)
 int read_inject(struct reader *reader, yaml_node_t *node, void *target)
 {
     json_t **inject = target;
-    int r = find_injection(reader, node);
 
+    if (node->type == YAML_SCALAR_NODE && strcmp((char *)node->data.scalar.value, "none") == 0) {
+        json_decref(TAKE_PTR(*inject));
+        return 0;
+    }
+
+    int r = find_injection(reader, node);
     if (r < 0)
         return r;
 

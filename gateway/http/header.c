@@ -107,6 +107,14 @@ struct slice http_trim(struct slice text)
     return text;
 }
 
+struct slice http_without_parameters(struct slice value)
+{
+    struct slice parameters;
+
+    slice_cut(value, ';', &value, &parameters);
+    return http_trim(value);
+}
+
 bool http_list_next(struct slice *list, struct slice *element)
 {
     while (list->len) {

@@ -52,5 +52,8 @@ void http_header_classify(struct http_header *header);
 /* Takes the next element off a comma-separated list, skipping empty ones. False at the end. */
 bool http_list_next(struct slice *list, struct slice *element);
 
+/* "text/plain" for "text/plain; charset=utf-8". */
+struct slice http_without_parameters(struct slice value);
+
 /* Without spaces and tabs at either end. */
 struct slice http_trim(struct slice text);

@@ -126,6 +126,30 @@ size_t token_offset_in(struct slice text)
     return text.len;
 }
 
+struct slice token_in_text(struct slice text)
+{
+    return slice_head(slice_skip(text, token_offset_in(text)),
+                      strlen(TOKEN_PREFIX) + RANDOM_PART_LEN);
+}
+
+struct slice token_in_named_header(const struct http_head *request, struct slice name)
+{
+    for (size_t i = 0; i < request->header_count; i++)
+        if (slice_equal_nocase(request->headers[i].name, name))
+            return token_in_text(request->headers[i].value);
+    return SLICE("");
+}
+
+struct slice token_in_named_parameter(struct slice query, struct slice name)
+{
+    for (struct slice each, value; name.len && query.len;) {
+        slice_cut(query, '&', &each, &query);
+        if (slice_cut(each, '=', &each, &value) && slice_equal(each, name))
+            return token_in_text(value);
+    }
+    return SLICE("");
+}
+
 bool token_strip_query(struct buffer *out, struct slice query)
 {
     bool more = query.len > 0, kept = false;

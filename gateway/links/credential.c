@@ -60,6 +60,9 @@ struct credential *credential_parse(json_t *result, bool redact)
                          &credential->query_count) < 0)
         return NULL;
 
+    credential->path = slice_of_json(json_object_get(result, "path"));
+    if (credential->path.len && strpbrk(credential->path.ptr, "\r\n ?#"))
+        return NULL;
     credential->cache_key = json_string_value(json_object_get(result, "cache_key"));
     credential->exchange = json_object_get(result, "exchange");
     if (redact)

@@ -14,6 +14,7 @@ struct credential {
     json_t *source; /* The result of use(), into which the slices point. */
     struct directive *headers, *query;
     size_t header_count, query_count;
+    struct slice path; /* To put before the request's. */
     struct mask *mask; /* NULL if the provider's replies are not redacted. */
 
     /* Set if the credential is a token that the gateway must first fetch. */

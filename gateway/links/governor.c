@@ -52,6 +52,7 @@ static void drop_copy(struct lease *lease)
 static void lease_free(struct lease *lease)
 {
     drop_copy(lease);
+    free(lease->model);
     free(lease->text);
     free(lease);
 }
@@ -142,19 +143,24 @@ static void apply_verdict(struct lease *lease, const struct frame_verdict *verdi
 {
     free(lease->text);
 
-    char *room = lease->text = xmalloc(4 + verdict->operator_name.len + verdict->company.len +
-                                       verdict->tenant_user.len + verdict->message.len);
+    char *room = lease->text =
+        xmalloc(6 + verdict->operator_name.len + verdict->company.len + verdict->tenant_user.len +
+                verdict->message.len + verdict->tools_shown.len + verdict->tools_hidden.len);
 
     lease->identity.operator_name = keep(&room, verdict->operator_name);
     lease->identity.company = keep(&room, verdict->company);
     lease->identity.tenant_user = keep(&room, verdict->tenant_user);
     lease->identity.key = (struct slice){lease->text, room - lease->text};
+    lease->tools_shown = keep(&room, verdict->tools_shown);
+    lease->tools_hidden = keep(&room, verdict->tools_hidden);
     lease->grants = verdict->grants;
     lease->retry_after = verdict->retry_after;
     lease->synthetic = verdict->verdict == VERDICT_SYNTHETIC;
 
     if (verdict->verdict == VERDICT_PENDING)
         lease->state = LEASE_PENDING;
+    else if (verdict->verdict == VERDICT_WAITING)
+        lease->state = LEASE_WAITING;
     else if (verdict->verdict == VERDICT_ALLOW || lease->synthetic)
         lease->state = LEASE_GRANTED;
     else
@@ -280,9 +286,8 @@ struct lease *lease_open(struct task *owner, const struct frame_request *request
     lease->began = timer_now();
     lease->request = request;
     lease->own_refusal = own_refusal;
-    lease->posted = frame_request_posts(request);
-    if (request->provider.len && request->provider.len < sizeof(lease->provider))
-        memcpy(lease->provider, request->provider.ptr, request->provider.len);
+    lease->reserves = request->reserve > 0;
+    lease_name_model(lease, request);
     lease->id = lease_table_add(&governor.leases, lease);
     timer_start(&lease->timer, timeout);
 
@@ -322,24 +327,36 @@ void lease_ask_addresses(struct lease *lease, const struct in6_addr *addresses, 
 static void report_outcome(struct lease *lease)
 {
     lease->outcome.duration = timer_now() - lease->began;
+    lease->outcome.model = slice_of(lease->model);
     frame_encode(&governor.link.out,
                  &(struct frame){FRAME_OUTCOME, lease->id, .outcome = lease->outcome});
-    /* Usage goes at once: the client's next request may reach the governor by another worker. */
-    if (lease->outcome.usage_seen)
+    /* Other calls may be waiting for what this one had reserved. */
+    if (lease->reserves)
         task_wake(&governor.link.task);
     else
         flush_within(OUTCOME_DELAY);
     forget(lease);
 }
 
-/* The provider bills a call even if the governor that allowed it is gone. */
-static void report_usage_later(const struct lease *lease)
+void lease_name_model(struct lease *lease, const struct frame_request *request)
 {
-    struct frame_usage usage = {lease->identity.operator_name, slice_of(lease->provider),
-                                lease->posted, lease->outcome};
+    struct slice name = want_first(request->wants, WANT_MODEL).name;
 
-    frame_encode(&governor.uncharged, &(struct frame){FRAME_USAGE, .usage = usage});
-    flush_within(SPOOL_RETRY);
+    if (!lease->model && name.len)
+        lease->model = xstrndup(name.ptr, name.len);
+}
+
+/* It goes at once: the client's next request may reach the governor by another worker. */
+void lease_report_usage(struct lease *lease, struct frame_usage usage)
+{
+    usage.operator_name = lease->identity.operator_name;
+    usage.model = slice_of(lease->model);
+    if (lease->id) {
+        send_now(&(struct frame){FRAME_USAGE, lease->id, .usage = usage});
+    } else {
+        frame_encode(&governor.uncharged, &(struct frame){FRAME_USAGE, .usage = usage});
+        flush_within(SPOOL_RETRY);
+    }
 }
 
 void lease_close(struct lease *lease)
@@ -354,8 +371,6 @@ void lease_close(struct lease *lease)
         return; /* Its verdict will close it again. */
     if (lease->id)
         report_outcome(lease);
-    else if (lease->outcome.sent && *lease->provider)
-        report_usage_later(lease);
     lease_free(lease);
 }
 

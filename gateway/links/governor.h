@@ -1,8 +1,8 @@
 /* Asks the governor, and keeps its answer for as long as it holds. common/frame.h has the protocol.
  *
- *   ASKING ---> PENDING ---> GRANTED
- *      |           |            |
- *      +-----------+------------+---> REFUSED   denied, revoked, timed out, or the governor is lost
+ *   ASKING ---> PENDING ---> WAITING ---> GRANTED   for a person, and for room in the budget
+ *      |           |            |            |
+ *      +-----------+------------+------------+---> REFUSED   denied, revoked, late, or no governor
  *
  * Each change wakes the lease's owner. Nothing is remembered from one lease to the next. */
 #pragma once
@@ -10,7 +10,7 @@
 #include "common/frame.h"
 #include "gateway/links/link.h"
 
-enum lease_state { LEASE_ASKING, LEASE_PENDING, LEASE_GRANTED, LEASE_REFUSED };
+enum lease_state { LEASE_ASKING, LEASE_PENDING, LEASE_WAITING, LEASE_GRANTED, LEASE_REFUSED };
 
 /* Who a token turned out to be. */
 struct identity {
@@ -26,6 +26,7 @@ struct lease {
     bool synthetic;
     uint8_t grants;
     struct identity identity;
+    struct slice tools_shown, tools_hidden;
     bool addresses_answered;
     uint32_t permitted;
 
@@ -35,14 +36,14 @@ struct lease {
     struct slice message;
 
     struct frame_outcome outcome; /* For the owner to fill. */
+    char *model;                  /* NULL if the call has named none. */
 
     /* For governor.c. */
     uint64_t id, began;
     const struct frame_request *request; /* Until the first verdict. */
     struct buffer *unanswered;           /* Its copy, if the owner stopped waiting. */
     enum refusal own_refusal;
-    char provider[64]; /* With `posted`: what the call is charged by, should the link be lost. */
-    bool posted;
+    bool reserves;
     char *text; /* What the slices above point into. */
 };
 
@@ -58,6 +59,18 @@ enum lease_state lease_poll(struct lease *lease);
 
 void lease_preview(struct lease *lease, const struct frame_preview *preview);
 void lease_ask_addresses(struct lease *lease, const struct in6_addr *addresses, size_t count);
+
+/* Takes the first model that `request` wants for the call's, unless it has one. */
+void lease_name_model(struct lease *lease, const struct frame_request *request);
+
+/* Adds the operator and the model. If the governor is away, the next one is told. */
+void lease_report_usage(struct lease *lease, struct frame_usage usage);
+
+/* The governor does not know it, or no longer. */
+static inline bool lease_is_lost(const struct lease *lease)
+{
+    return lease->id == 0;
+}
 
 /* Reports the outcome and frees the lease. Takes NULL. */
 void lease_close(struct lease *lease);

@@ -1,174 +1,143 @@
-/* A figure counts only at the exact place where an API puts it, so nothing that a model writes,
- * as text or as a tool's arguments, is taken for one. Streams repeat running totals: the largest
- * stands. */
+/* A figure counts only at the exact place where an API puts it, so nothing that a model writes, as
+ * text or as a tool's arguments, is taken for one. Within a message, the values at one place add
+ * up. Streams repeat running totals, so between messages the largest stands. */
 #include "gateway/reply/meter.h"
 
-#include "common/text.h"
+#include <sys/param.h>
+
+#include "common/memory.h"
 #include "gateway/http/header.h"
+#include "gateway/reply/events.h"
 
-#define DATA_FIELD "data:"
-
-/* As `line_state`. Smaller values say how much of DATA_FIELD the line has matched. */
-enum { LINE_DATA = sizeof(DATA_FIELD) - 1, LINE_OTHER };
-
-enum figure { INPUT, CACHE_WRITES, CACHE_READS, TOOL_INPUT, OUTPUT, THOUGHTS, FIGURE_COUNT };
-_Static_assert(FIGURE_COUNT == METER_FIGURES, "struct meter holds every figure");
-
-enum key_index {
-    USAGE,
-    USAGE_METADATA,
-    MESSAGE,
-    RESPONSE,
-    PROMPT_TOKENS,
-    COMPLETION_TOKENS,
-    INPUT_TOKENS,
-    OUTPUT_TOKENS,
-    CACHE_CREATION_INPUT_TOKENS,
-    CACHE_READ_INPUT_TOKENS,
-    PROMPT_TOKEN_COUNT,
-    TOOL_USE_PROMPT_TOKEN_COUNT,
-    CANDIDATES_TOKEN_COUNT,
-    RESPONSE_TOKEN_COUNT,
-    THOUGHTS_TOKEN_COUNT,
-};
-
-static const struct slice keys[] = {
-    [USAGE] = SLICE("usage"),
-    [USAGE_METADATA] = SLICE("usageMetadata"),
-    [MESSAGE] = SLICE("message"),
-    [RESPONSE] = SLICE("response"),
-    [PROMPT_TOKENS] = SLICE("prompt_tokens"),
-    [COMPLETION_TOKENS] = SLICE("completion_tokens"),
-    [INPUT_TOKENS] = SLICE("input_tokens"),
-    [OUTPUT_TOKENS] = SLICE("output_tokens"),
-    [CACHE_CREATION_INPUT_TOKENS] = SLICE("cache_creation_input_tokens"),
-    [CACHE_READ_INPUT_TOKENS] = SLICE("cache_read_input_tokens"),
-    [PROMPT_TOKEN_COUNT] = SLICE("promptTokenCount"),
-    [TOOL_USE_PROMPT_TOKEN_COUNT] = SLICE("toolUsePromptTokenCount"),
-    [CANDIDATES_TOKEN_COUNT] = SLICE("candidatesTokenCount"),
-    [RESPONSE_TOKEN_COUNT] = SLICE("responseTokenCount"),
-    [THOUGHTS_TOKEN_COUNT] = SLICE("thoughtsTokenCount"),
-};
-
-static const struct field {
-    enum key_index object, name;
-    enum figure figure;
-    bool closes; /* Embeddings report input alone. Gemini opens a stream with its input. */
-} fields[] = {
-    {USAGE, PROMPT_TOKENS, INPUT, true},
-    {USAGE, COMPLETION_TOKENS, OUTPUT, true},
-    {USAGE, INPUT_TOKENS, INPUT, true},
-    {USAGE, OUTPUT_TOKENS, OUTPUT, true},
-    {USAGE, CACHE_CREATION_INPUT_TOKENS, CACHE_WRITES, false},
-    {USAGE, CACHE_READ_INPUT_TOKENS, CACHE_READS, false},
-    {USAGE_METADATA, PROMPT_TOKEN_COUNT, INPUT, false},
-    {USAGE_METADATA, TOOL_USE_PROMPT_TOKEN_COUNT, TOOL_INPUT, false},
-    {USAGE_METADATA, CANDIDATES_TOKEN_COUNT, OUTPUT, true},
-    {USAGE_METADATA, RESPONSE_TOKEN_COUNT, OUTPUT, true},
-    {USAGE_METADATA, THOUGHTS_TOKEN_COUNT, THOUGHTS, false},
-};
-
-/* Anthropic's message_start, OpenAI's response events, and Gemini's stream as one array. */
-static bool is_envelope(uint8_t step, uint8_t object)
+struct meter *meter_new(const struct api *api, enum reply_format format)
 {
-    return object == USAGE ? step == MESSAGE || step == RESPONSE : step == JSON_IN_ARRAY;
+    struct meter *meter = NEW(struct meter);
+
+    meter->format = format;
+    meter->finder.table = api->reply;
+    meter->finder.reader.many = true;
+    return meter;
 }
 
-static void on_scalar(void *context, const uint8_t *path, size_t depth, struct slice text)
+static void take_figure(struct meter *meter, const struct place *place, struct slice text)
 {
-    struct meter *meter = context;
-    uint64_t value;
+    uint64_t value, *sum = &meter->sums_at[place->number];
 
-    if ((depth != 2 && !(depth == 3 && is_envelope(path[0], path[1]))) ||
-        text_parse_uint(text, UINT32_MAX, &value) < 0)
+    if (text_parse_uint(text, TOKENS_MAX, &value) < 0)
         return;
+    *sum += value;
+    meter->figures[place->role] = MAX(meter->figures[place->role], *sum);
+    meter->reading.has_figures = meter->has_news = true;
+    meter->reading.has_input |= place->role == REPLY_INPUT;
+    meter->message_has_output |= place->role == REPLY_OUTPUT;
+}
 
-    for (const struct field *field = fields; field < fields + ARRAY_LEN(fields); field++) {
-        if (field->object != path[depth - 2] || field->name != path[depth - 1])
-            continue;
-        if (value > meter->figures[field->figure])
-            meter->figures[field->figure] = value;
-        meter->seen |= field->closes && path[0] != MESSAGE;
+/* No piece of a stream is less than a token. */
+static uint64_t weigh_text(const struct json_reader *reader, enum json_token token)
+{
+    return token == JSON_TOKEN_STRING && reader->len ? MAX(reader->len, BYTES_PER_TOKEN) : 0;
+}
+
+static void take_value(struct meter *meter, const struct place *place, enum json_token token)
+{
+    const struct json_reader *reader = &meter->finder.reader;
+    struct meter_reading *reading = &meter->reading;
+
+    if (reply_role_is_figure(place->role) && token == JSON_TOKEN_WORD)
+        take_figure(meter, place, json_reader_text(reader));
+    else if (place->role == REPLY_TEXT)
+        meter->text += weigh_text(reader, token);
+    else if (place->role == REPLY_WHOLE_TEXT)
+        meter->whole_text += weigh_text(reader, token);
+    else if (place->role == REPLY_ID && token == JSON_TOKEN_STRING && reader->len < METER_ID_MAX)
+        *(char *)mempcpy(reading->id, reader->text, reader->len) = '\0';
+    else if (place->role == REPLY_DEFERRED)
+        reading->deferred = true;
+    else if (place->role == REPLY_TURN_END)
+        reading->turn_ended = meter->has_news = true;
+    else if (place->role == REPLY_ERROR)
+        reading->failed = meter->has_news = true;
+}
+
+const struct meter_reading *meter_read(struct meter *meter)
+{
+    const uint64_t *figures = meter->figures;
+    uint64_t cached = MIN(figures[REPLY_CACHED_INPUT], figures[REPLY_INPUT]);
+    uint64_t text = meter->message_has_output ? 0 : MAX(meter->text, meter->whole_text);
+
+    meter->reading.tokens = (struct token_counts){
+        .input = meter->earlier.input + figures[REPLY_INPUT] - cached + figures[REPLY_MORE_INPUT],
+        .cache_reads = meter->earlier.cache_reads + MAX(cached, figures[REPLY_CACHE_READS]),
+        .output = meter->earlier.output + figures[REPLY_OUTPUT] + figures[REPLY_MORE_OUTPUT],
+        .estimated = howmany(text, BYTES_PER_TOKEN),
+    };
+    return &meter->reading;
+}
+
+static void end_value(struct meter *meter)
+{
+    if (!meter->has_news)
+        return;
+    if (meter->message_has_output)
+        meter->text = meter->whole_text = 0;
+    meter->has_news = meter->message_has_output = false;
+    memset(meter->sums_at, 0, sizeof(meter->sums_at));
+    if (meter->sums) {
+        meter->earlier = meter_read(meter)->tokens;
+        memset(meter->figures, 0, sizeof(meter->figures));
     }
+    if (meter->on_news)
+        meter->on_news(meter->context);
 }
 
-static const struct json_listener listener = {keys, ARRAY_LEN(keys), on_scalar};
-
-/* WHATWG HTML §9.2.6: an event's data lines join into one value, and an empty line ends it. */
-static struct slice take_field_name(struct meter *meter, struct slice input)
+static void feed_json(struct meter *meter, struct slice input)
 {
-    char byte = input.ptr[0];
-
-    if (meter->line_state == 0 && (byte == '\r' || byte == '\n')) {
-        meter->scanner = (struct json_scanner){0};
-    } else if (byte == DATA_FIELD[meter->line_state]) {
-        meter->line_state++;
-    } else {
-        meter->line_state = LINE_OTHER;
-        return input;
+    for (struct finding found; finder_next(&meter->finder, &input, &found);) {
+        for (size_t i = 0; i < found.count; i++)
+            take_value(meter, found.places[i], found.token);
+        if (found.token == JSON_TOKEN_OBJECT_END && meter->finder.objects == 0)
+            end_value(meter);
     }
-    return slice_skip(input, 1);
-}
-
-static struct slice take_line(struct meter *meter, struct slice input)
-{
-    struct slice line, rest;
-    bool ended = slice_cut(input, '\n', &line, &rest);
-
-    if (meter->line_state == LINE_DATA)
-        json_scan(&meter->scanner, slice_head(input, line.len + ended), &listener, meter);
-    if (ended)
-        meter->line_state = 0;
-    return rest;
-}
-
-void meter_feed(struct meter *meter, struct slice input)
-{
-    if (meter->format == METER_EVENTS)
-        while (input.len)
-            input = meter->line_state < LINE_DATA ? take_field_name(meter, input)
-                                                  : take_line(meter, input);
-    else if (meter->format != METER_OFF)
-        json_scan(&meter->scanner, input, &listener, meter);
-}
-
-void meter_feed_whole(struct meter *meter, struct slice body)
-{
-    /* Most replies of most providers never mention it. */
-    if (meter->format != METER_OFF && memmem(body.ptr, body.len, keys[USAGE].ptr, keys[USAGE].len))
-        meter_feed(meter, body);
 }
 
 void meter_end_message(struct meter *meter)
 {
-    struct usage total = meter_usage(meter);
-
-    *meter = (struct meter){.format = meter->format,
-                            .seen = total.seen,
-                            .earlier_input = total.input_tokens,
-                            .earlier_output = total.output_tokens};
+    end_value(meter);
+    finder_restart(&meter->finder);
 }
 
-struct usage meter_usage(const struct meter *meter)
+void meter_feed(struct meter *meter, struct slice input)
 {
-    const uint64_t *figures = meter->figures;
+    if (meter->format == FORMAT_TEXT)
+        meter->text += input.len;
+    if (meter->format == FORMAT_JSON)
+        feed_json(meter, input);
 
-    return (struct usage){
-        .seen = meter->seen,
-        .input_tokens = meter->earlier_input + figures[INPUT] + figures[CACHE_WRITES] +
-                        figures[CACHE_READS] + figures[TOOL_INPUT],
-        .output_tokens = meter->earlier_output + figures[OUTPUT] + figures[THOUGHTS],
-    };
+    for (struct slice piece; meter->format == FORMAT_EVENTS && input.len;) {
+        enum event_piece kind = events_take(&meter->line_state, &input, &piece);
+
+        if (kind == EVENT_DATA)
+            feed_json(meter, piece);
+        else if (kind == EVENT_END)
+            meter_end_message(meter);
+    }
 }
 
-enum meter_format meter_format_of(struct slice content_type)
+void meter_clear(struct meter *meter)
 {
-    struct slice type, parameters;
+    meter->reading = (struct meter_reading){0};
+    meter->earlier = (struct token_counts){0};
+    meter->text = meter->whole_text = 0;
+    memset(meter->figures, 0, sizeof(meter->figures));
+}
 
-    slice_cut(content_type, ';', &type, &parameters);
-    type = http_trim(type);
-    if (slice_equal_nocase(type, SLICE("application/json")) ||
-        slice_equal_nocase(type, SLICE("application/x-ndjson")))
-        return METER_JSON;
-    return slice_equal_nocase(type, SLICE("text/event-stream")) ? METER_EVENTS : METER_OFF;
+enum reply_format reply_format_of(struct slice content_type)
+{
+    struct slice type = http_without_parameters(content_type);
+
+    if (slice_equal_nocase(type, SLICE("text/event-stream")))
+        return FORMAT_EVENTS;
+    if (slice_equal_nocase(slice_skip(type, type.len - strlen("json")), SLICE("json")))
+        return FORMAT_JSON;
+    return !type.len || slice_equal_nocase(type, SLICE("text/plain")) ? FORMAT_TEXT : FORMAT_OTHER;
 }

@@ -16,11 +16,12 @@ static bool accept_nocase(struct cursor *in, struct slice expected)
 }
 
 /* Steps over the scheme and the authority (RFC 3986 §4.2), if they are the upstream's. */
-static bool accept_origin(struct cursor *in, const struct url *upstream)
+static bool accept_origin(struct cursor *in, struct slice url, const struct url *upstream)
 {
     struct host host;
     uint16_t port;
 
+    *in = cursor_of(url);
     accept_nocase(in, upstream->tls ? SLICE("https:") : SLICE("http:"));
     return cursor_accept(in, SLICE("//")) &&
            host_port_parse(cursor_span(in, is_authority_byte), upstream->tls ? 443 : 80, &host,
@@ -28,11 +29,12 @@ static bool accept_origin(struct cursor *in, const struct url *upstream)
            port == upstream->port && strcmp(host.name, upstream->host.name) == 0;
 }
 
-static void rewrite_url(struct buffer *out, const struct rewrite *rewrite, struct slice url)
+void rewrite_url(struct buffer *out, const struct rewrite *rewrite, struct slice url)
 {
     struct cursor in = cursor_of(url);
     bool from_root = slice_starts_with(url, SLICE("/")) && !slice_starts_with(url, SLICE("//"));
-    bool below = (from_root || accept_origin(&in, rewrite->upstream)) &&
+    bool below = (from_root || accept_origin(&in, url, rewrite->upstream) ||
+                  (rewrite->uploads && accept_origin(&in, url, rewrite->uploads))) &&
                  cursor_accept(&in, rewrite->upstream->path) &&
                  (in.rest.len == 0 || !is_authority_byte(in.rest.ptr[0]));
 

@@ -1,4 +1,4 @@
-/* Turns the provider's own URLs in reply headers into ones that lead back through the gateway. */
+/* Turns the provider's own URLs in a reply into ones that lead back through the gateway. */
 #pragma once
 
 #include "common/address.h"
@@ -13,8 +13,10 @@ struct rewrite {
     const struct url *upstream;
     struct slice authority; /* As the client addressed the request: http_target.authority. */
     struct slice prefix;    /* What stood for the upstream's URL in its path: "/proxy/NAME", "". */
+    const struct url *uploads; /* A second host that the same prefix leads to, or NULL. */
 };
 
-/* Appends the header's value. URLs that are not below the upstream's stay as they are. */
+/* Each appends what it is given. URLs that are not below the upstream's stay as they are. */
+void rewrite_url(struct buffer *out, const struct rewrite *rewrite, struct slice url);
 void rewrite_value(struct buffer *out, const struct rewrite *rewrite,
                    const struct http_header *header);

@@ -6,21 +6,20 @@ static const struct synthetic_reply generic = {
                   "environment is sandbox, so the provider was not called.\"}\n"),
 };
 
-static void on_scalar(void *context, const uint8_t *path, size_t depth, struct slice text)
-{
-    struct synthetic_probe *probe = context;
-
-    (void)path; /* There is one key. */
-    if (depth == 1)
-        probe->wants_stream = slice_equal(text, SLICE("true"));
-}
+#define FIELD_PART_MAX 32
 
 void synthetic_probe_feed(struct synthetic_probe *probe, struct slice body)
 {
-    static const struct slice key = SLICE("stream");
-    static const struct json_listener listener = {&key, 1, on_scalar};
+    for (enum json_token token; (token = json_read(&probe->reader, &body));) {
+        struct slice text = json_reader_text(&probe->reader);
 
-    json_scan(&probe->scanner, body, &listener, probe);
+        if (probe->reader.depth != 1 || token < JSON_TOKEN_KEY || text.len > FIELD_PART_MAX ||
+            memchr(text.ptr, '&', text.len) || probe->len + 1 + text.len > sizeof(probe->fields))
+            continue;
+        probe->fields[probe->len++] = token == JSON_TOKEN_KEY ? '&' : '=';
+        memcpy(probe->fields + probe->len, text.ptr, text.len);
+        probe->len += text.len;
+    }
 }
 
 /* `wanted` is NAME=VALUE, or a name with any value. */
@@ -50,14 +49,25 @@ static bool fits(const struct synthetic_reply *reply, const struct synthetic_req
     return (!reply->method || slice_equal_nocase(request->method, slice_of(reply->method))) &&
            has_ending(request->path, &reply->path_ends) &&
            (!reply->query || has_parameter(request->query, slice_of(reply->query))) &&
-           (!reply->stream || request->wants_stream);
+           (!reply->field || has_parameter(request->fields, slice_of(reply->field))) &&
+           (!reply->stream || has_parameter(request->fields, SLICE("stream=true")));
+}
+
+static const struct synthetic_reply *first_fitting(const struct synthetic_list *list,
+                                                   const struct synthetic_request *request)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (fits(&list->items[i], request))
+            return &list->items[i];
+    return NULL;
 }
 
 const struct synthetic_reply *synthetic_choose(const struct provider *provider,
                                                const struct synthetic_request *request)
 {
-    for (size_t i = 0; i < provider->synthetic.count; i++)
-        if (fits(&provider->synthetic.items[i], request))
-            return &provider->synthetic.items[i];
-    return &generic;
+    const struct synthetic_reply *reply = first_fitting(&provider->synthetic, request);
+
+    for (size_t i = 0; !reply && i < provider->apis.count; i++)
+        reply = first_fitting(&provider->apis.items[i]->synthetic, request);
+    return reply ?: &generic;
 }

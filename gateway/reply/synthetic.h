@@ -2,12 +2,13 @@
 #pragma once
 
 #include "common/config/provider.h"
-#include "gateway/reply/json_scan.h"
+#include "gateway/json/reader.h"
 
-/* Watches a request's body for `"stream": true`. Zeroed, it is at the start; it owns nothing. */
+/* Collects the short values at the top of a request's JSON body. Zeroed, it is at the start. */
 struct synthetic_probe {
-    struct json_scanner scanner;
-    bool wants_stream;
+    struct json_reader reader;
+    size_t len;
+    char fields[1024]; /* As a query has them: "&stream=true&model=m". */
 };
 
 void synthetic_probe_feed(struct synthetic_probe *probe, struct slice body);
@@ -16,10 +17,10 @@ struct synthetic_request {
     struct slice method;
     struct slice path; /* Normalised, and below the provider's prefix. */
     struct slice query;
-    bool wants_stream;
+    struct slice fields; /* A probe's. */
 };
 
-/* Once the body has been read: the provider's first reply that fits, else a generic one. It lives
- * as long as the configuration. Send it as a 200 with `Tower-Synthetic: true`. */
+/* Once the body has been read: the provider's first reply that fits, then its APIs', else a generic
+ * one. It lives as long as the configuration. Send it as a 200 with `Tower-Synthetic: true`. */
 const struct synthetic_reply *synthetic_choose(const struct provider *provider,
                                                const struct synthetic_request *request);

@@ -10,8 +10,7 @@
 
 static enum step open_tunnel(struct request *request)
 {
-    request->client->tunnel =
-        tunnel_new(request->client, TAKE_PTR(request->upstream), TAKE_PTR(request->lease), NULL);
+    request->client->tunnel = tunnel_new(request);
     return STEP_KEEP;
 }
 

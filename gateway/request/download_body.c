@@ -70,7 +70,7 @@ static int deliver(struct request *request)
 
     if (status == 0 || status == -EAGAIN)
         return status;
-    if (request->download.filter.meter.format == METER_OFF)
+    if (!request->download.filter.meter)
         return -EPIPE;
     if (!request->download.abandoned)
         timer_start(&client->timer, USAGE_GRACE);

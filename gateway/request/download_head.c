@@ -3,6 +3,8 @@
 #include "gateway/request/download.h"
 #include "gateway/request/fields.h"
 #include "gateway/request/inject.h"
+#include "gateway/request/inspect.h"
+#include "gateway/request/source.h"
 #include "gateway/request/tunnel.h"
 #include "gateway/request/upstream_head.h"
 #include "gateway/upstream/proxy.h"
@@ -10,6 +12,16 @@
 static struct mask *mask_of(const struct request *request)
 {
     return request->credential ? request->credential->mask : request->download.filter.mask;
+}
+
+static struct rewrite rewrite_for(const struct routing *routing)
+{
+    const struct provider *provider = routing->route->provider;
+
+    return (struct rewrite){provider ? &provider->upstream.url : &routing->route->upstream->url,
+                            routing->target.authority, routing->prefix,
+                            provider && provider->upload_calls.count ? &provider->uploads.url
+                                                                     : NULL};
 }
 
 static void write_field(struct buffer *out, const struct routing *routing,
@@ -20,8 +32,7 @@ static void write_field(struct buffer *out, const struct routing *routing,
         return;
     }
 
-    struct rewrite rewrite = {&routing->route->upstream->url, routing->target.authority,
-                              routing->prefix};
+    struct rewrite rewrite = rewrite_for(routing);
 
     buffer_append(out, header->name);
     buffer_append(out, SLICE(": "));
@@ -35,7 +46,7 @@ static struct buffer *write_head(struct request *request, const struct http_head
     struct buffer *out = stream_output(&request->client->stream);
     size_t before = buffer_len(out);
     uint32_t dropped = HEADER_BIT(HEADER_CONTENT_LENGTH) |
-                       (request->download.filter.decodes ? FILTER_DECODED_HEADERS : 0);
+                       (request->download.filter.rewrites ? FILTER_REWRITTEN_HEADERS : 0);
 
     buffer_append(out, SLICE("HTTP/1.1 "));
     field_write_number(out, reply->status);
@@ -72,9 +83,7 @@ static enum step switch_to_websocket(struct request *request, const struct http_
     buffer_append(out, FIELDS_FOR_WEBSOCKET);
     buffer_append(out, SLICE("\r\n"));
     request->lease->outcome.status = reply->status;
-    request->client->tunnel =
-        tunnel_new(request->client, TAKE_PTR(request->upstream), TAKE_PTR(request->lease),
-                   reply_is_filtered(request) ? &request->download.filter : NULL);
+    request->client->tunnel = tunnel_new(request);
     return STEP_KEEP;
 }
 
@@ -82,7 +91,7 @@ static enum http_framing choose_framing(const struct request *request,
                                         const struct http_head *reply)
 {
     if (reply->framing == FRAMING_NONE ||
-        (reply->framing == FRAMING_LENGTH && !request->download.filter.decodes))
+        (reply->framing == FRAMING_LENGTH && !request->download.filter.rewrites))
         return reply->framing;
     return request->head->minor_version > 0 ? FRAMING_CHUNKED : FRAMING_UNTIL_CLOSE;
 }
@@ -116,7 +125,7 @@ static enum step begin_reply(struct request *request, const struct http_head *re
 
     /* RFC 9110 section 8.6: without a body, the length still says what a GET would bring. */
     bool states_length = reply->framing == FRAMING_NONE && reply->status != 204 &&
-                         http_head_has(reply, HEADER_CONTENT_LENGTH) && !download->filter.decodes;
+                         http_head_has(reply, HEADER_CONTENT_LENGTH) && !download->filter.rewrites;
 
     field_write_framing(out, states_length ? FRAMING_LENGTH : download->framing,
                         reply->content_length);
@@ -126,6 +135,10 @@ static enum step begin_reply(struct request *request, const struct http_head *re
         inject_rejected(request);
     inject_release(request);
     request->source.keeping = false;
+    if (request->uploaded) { /* A stream may last long, so it keeps no more than it needs. */
+        source_release(request);
+        inspect_end(request);
+    }
     return STEP_AGAIN;
 }
 
@@ -138,17 +151,50 @@ static bool is_encoded_object(const struct route *route, const struct http_head 
 }
 
 /* A proxy quotes the request, Proxy-Authorization included, in error pages and to TRACE. */
-static void mask_proxy_credentials(struct request *request, const struct http_head *reply)
+static struct mask *proxy_mask_for(const struct request *request, const struct http_head *reply)
 {
     const struct secret *credentials = request->snapshot->proxy_credentials;
-    struct error unreadable; /* A coding other than gzip is taken for the origin's, and passes. */
 
     if (!credentials || !destination_takes_absolute_form(&request->destination) ||
         (reply->status < 400 && !request_method_is(request, "TRACE")))
-        return;
+        return NULL;
+    return proxy_mask_new(credentials);
+}
 
-    AUTO(mask_unref) struct mask *mask = proxy_mask_new(credentials);
-    reply_filter_begin(&request->download.filter, reply, mask, false, &unreadable);
+static void on_figures(void *context)
+{
+    struct request *request = context;
+
+    bill_update(&request->bill, meter_read(request->download.filter.meter));
+}
+
+static int begin_filter(struct request *request, const struct http_head *reply, struct mask *mask,
+                        struct error *error)
+{
+    const struct provider *provider = request->routing.route->provider;
+    const struct reading *reading = &request->reading;
+    struct reply_filter *filter = &request->download.filter;
+    struct rewrite rewrite = rewrite_for(&request->routing);
+    struct filter_plan plan = {
+        .mask = mask,
+        .api = reading->api,
+        /* A call that is free may yet bring the figures of one that ran in the background. */
+        .meters = provider->usage != USAGE_NONE && (reading->cost || reading->api->calls.count),
+        .is_output = reading->cost == COST_TOKENS,
+        .is_batch = reading->cost == COST_BATCH,
+        .rewrite = reading->api->edits_replies && reading->cost != COST_TOKENS ? &rewrite : NULL,
+        .lists_tools = provider->mcp,
+        .tools_shown = request->lease->tools_shown,
+        .tools_hidden = request->lease->tools_hidden,
+    };
+    int status = reply_filter_begin(filter, reply, &plan, error);
+
+    request_open_bill(request);
+    if (filter->meter) {
+        filter->meter->on_news = on_figures;
+        filter->meter->context = request;
+    }
+    return status;
 }
 
 static enum step take_head(struct request *request, const struct http_head *reply)
@@ -161,11 +207,17 @@ static enum step take_head(struct request *request, const struct http_head *repl
     if (reply->status == 407)
         return request_fail(request, REFUSAL_UPSTREAM_FAILED, 0,
                             "a proxy answered 407; check gateway.upstream_proxy");
-    mask_proxy_credentials(request, reply);
-    if (reply_is_filtered(request) && !is_encoded_object(route, reply) &&
-        reply_filter_begin(&request->download.filter, reply, mask_of(request),
-                           route->provider->usage != USAGE_NONE, &error) < 0)
-        return request_fail(request, REFUSAL_UPSTREAM_FAILED, 0, "%s", error.message);
+
+    /* No key goes through a proxy in the clear, so there is never a second mask. */
+    AUTO(mask_unref) struct mask *proxy_mask = proxy_mask_for(request, reply);
+
+    if (reply_is_filtered(request) && !is_encoded_object(route, reply)) {
+        if (begin_filter(request, reply, proxy_mask ?: mask_of(request), &error) < 0)
+            return request_fail(request, REFUSAL_UPSTREAM_FAILED, 0, "%s", error.message);
+    } else if (proxy_mask) { /* A coding other than gzip is taken for the origin's, and passes. */
+        reply_filter_begin(&request->download.filter, reply, &(struct filter_plan){proxy_mask},
+                           &error);
+    }
     return reply->status == 101 ? switch_to_websocket(request, reply) : begin_reply(request, reply);
 }
 

@@ -85,6 +85,9 @@ static enum step await_vault(struct request *request)
 
     if (use->waiting)
         return STEP_WAIT;
+    if (use->refusal == REFUSAL_CREDENTIAL_MISSING &&
+        request->routing.route->provider->key_is_optional)
+        return request_move(request, stage_forward);
     if (!use->credential)
         return request_fail(request, use->refusal, 0, "%s", use->message);
     if (request->token_wait && use->credential->cache_key)
@@ -135,7 +138,7 @@ static json_t *describe_for_signing(struct request *request)
                                             "value", each->value.ptr, each->value.len)) < 0)
             return NULL;
     }
-    upstream_head_write_path(&path, routing);
+    upstream_head_write_path(&path, request);
     return json_pack(
         "{s:{s:s%, s:s, s:s, s:s#, s:O, s:b, s:o*}}", "request", "method",
         routing->asked.method.ptr, routing->asked.method.len, "host", routing->route->authority,

@@ -17,26 +17,43 @@ static uint16_t status_of(const struct refusal_reply *reply)
     return reply->status ?: statuses[reply->refusal] ?: 403;
 }
 
-static void write_body(struct buffer *body, const struct refusal_reply *reply)
+void refusal_describe(struct buffer *out, enum refusal refusal, struct slice message)
+{
+    buffer_printf(out, "%s: ", refusal_code(refusal));
+    text_escape(out, message.len ? message : SLICE("see `tower log`"));
+}
+
+/* Each SDK finds the message where its own provider would have put it. */
+static json_t *describe_in_json(const struct refusal_reply *reply)
 {
     const char *code = refusal_code(reply->refusal);
     AUTO(buffer_release) struct buffer text = {0};
 
-    buffer_printf(&text, "%s: ", code);
-    text_escape(&text, reply->message.len ? reply->message : SLICE("see `tower log`"));
-    if (reply->plain_text) {
-        buffer_printf(body, "%s\n", buffer_string(&text));
-        return;
-    }
+    refusal_describe(&text, reply->refusal, reply->message);
 
-    /* Each SDK finds the message where its own provider would have put it. */
     const char *message = buffer_string(&text);
-    AUTO(json_decref)
-    json_t *object = json_pack("{s:s, s:s, s:{s:s, s:s, s:s}}", "type", "error", "message", message,
-                               "error", "type", code, "code", code, "message", message);
+
+    return json_pack("{s:s, s:s, s:{s:s, s:s, s:s}}", "type", "error", "message", message, "error",
+                     "type", code, "code", code, "message", message);
+}
+
+void refusal_write_event(struct buffer *out, const struct refusal_reply *reply)
+{
+    AUTO(json_decref) json_t *event = describe_in_json(reply);
+
+    json_object_set_new(event, "status", json_integer(status_of(reply)));
+    json_append(out, event);
+}
+
+static void write_body(struct buffer *body, const struct refusal_reply *reply)
+{
+    AUTO(json_decref) json_t *object = reply->plain_text ? NULL : describe_in_json(reply);
     size_t len = json_dumpb(object, NULL, 0, 0);
 
-    buffer_commit(body, json_dumpb(object, buffer_reserve(body, len), len, 0));
+    if (object)
+        buffer_commit(body, json_dumpb(object, buffer_reserve(body, len), len, 0));
+    else
+        refusal_describe(body, reply->refusal, reply->message);
     buffer_append(body, SLICE("\n"));
 }
 

@@ -17,3 +17,9 @@ struct refusal_reply {
 
 /* Appends the whole reply, and gives its status. */
 uint16_t refusal_write(struct buffer *out, const struct refusal_reply *reply);
+
+/* Appends only its JSON, as an error event on a WebSocket. */
+void refusal_write_event(struct buffer *out, const struct refusal_reply *reply);
+
+/* Appends "CODE: MESSAGE", safe to show. */
+void refusal_describe(struct buffer *out, enum refusal refusal, struct slice message);

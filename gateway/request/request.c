@@ -5,6 +5,7 @@
 
 #include "common/memory.h"
 #include "gateway/request/inject.h"
+#include "gateway/request/inspect.h"
 #include "gateway/request/refuse.h"
 #include "gateway/request/source.h"
 
@@ -13,7 +14,7 @@ static bool is_proxied(const struct request *request)
     return request->routing.target.form != TARGET_ORIGIN;
 }
 
-static bool is_git(const struct request *request)
+bool request_is_from_git(const struct request *request)
 {
     return request->head &&
            slice_starts_with(http_head_value(request->head, HEADER_USER_AGENT), SLICE("git/"));
@@ -33,18 +34,19 @@ static enum step cut_short(struct request *request)
         return STEP_DROP;
     }
     /* What came before an upstream's fault is delivered. After a revocation, nothing more is. */
-    return request->lease->state == LEASE_REFUSED || request->timed_out ? STEP_DROP : STEP_CLOSE;
+    return request_refused_lease(request) || request->timed_out ? STEP_DROP : STEP_CLOSE;
 }
 
 static enum step refuse(struct request *request, struct refusal_reply reply)
 {
-    if (request->lease)
+    /* The governor's denial of the rest has a row of its own. */
+    if (request->lease && !(request->rest && lease_is_lost(request->rest)))
         request->lease->outcome.refusal = reply.refusal;
     if (request->lease && request->replied)
         return cut_short(request);
 
     reply.proxied = is_proxied(request);
-    reply.plain_text = is_git(request);
+    reply.plain_text = request_is_from_git(request);
     reply.head_only = request_method_is(request, "HEAD");
     reply.closes = !survives_refusal(request, reply.refusal);
 
@@ -53,6 +55,19 @@ static enum step refuse(struct request *request, struct refusal_reply reply)
     if (request->lease)
         request->lease->outcome.status = status;
     return reply.closes ? STEP_CLOSE : STEP_KEEP;
+}
+
+const struct lease *request_refused_lease(const struct request *request)
+{
+    if (request->lease->state == LEASE_REFUSED)
+        return request->lease;
+    return request->rest && request->rest->state == LEASE_REFUSED ? request->rest : NULL;
+}
+
+enum step request_refuse_as(struct request *request, const struct lease *refused)
+{
+    return refuse(request, (struct refusal_reply){refused->refusal, refused->message,
+                                                  .retry_after = refused->retry_after});
 }
 
 enum step request_fail(struct request *request, enum refusal refusal, uint16_t status,
@@ -99,7 +114,8 @@ static void choose_destination(struct request *request)
             (struct destination){.host = &url->host,
                                  .key = {route->serial, url->port, route->upstream->may_be_private},
                                  .tls = url->tls,
-                                 .roots = route->roots};
+                                 .roots = route->roots,
+                                 .direct = !url->tls && host_is_loopback(&url->host)};
     } else {
         *to = (struct destination){
             .host = &target->host,
@@ -127,6 +143,8 @@ bool request_dial(struct request *request, enum step *step)
 
 enum step stage_verdict(struct request *request)
 {
+    if (inspect_fault(request))
+        return request_fail(request, REFUSAL_BAD_REQUEST, 0, "%s", inspect_fault(request));
     if (request->lease->state == LEASE_PENDING)
         return request_move(request, stage_hold_for_approval);
     if (request->lease->synthetic)
@@ -155,13 +173,13 @@ static struct request *request_new(struct client *client)
     return request;
 }
 
-static struct request *ask_governor(struct request *request)
+void request_ask_governor(struct request *request)
 {
+    inspect_describe(request);
     request->stage = stage_verdict;
     request->lease =
         lease_open(&request->client->task, &request->routing.asked, request->routing.refusal,
                    request_settings(request)->governor_timeout);
-    return request;
 }
 
 static struct request *reject_head(struct client *client, struct http_fault fault)
@@ -172,7 +190,8 @@ static struct request *reject_head(struct client *client, struct http_fault faul
     request->routing.refusal = too_large ? REFUSAL_TOO_LARGE : REFUSAL_BAD_REQUEST;
     request->routing.status = fault.status;
     request->routing.reason = fault.reason;
-    return ask_governor(request);
+    request_ask_governor(request);
+    return request;
 }
 
 struct request *request_too_slow(struct client *client)
@@ -207,11 +226,13 @@ struct request *request_parse(struct client *client)
     route_request(&request->routing, request->head, request->snapshot, client->stream.watch.fd);
 
     if (is_proxied(request) && !request->routing.refusal && !request->routing.token.len &&
-        !client->challenged) {
+        !client->challenged)
         request->stage = stage_challenge;
-        return request;
-    }
-    return ask_governor(request);
+    else if (inspect_begin(request))
+        request->stage = stage_read_ahead;
+    else
+        request_ask_governor(request);
+    return request;
 }
 
 static enum step run_stage(struct request *request)
@@ -225,9 +246,15 @@ static enum step run_stage(struct request *request)
         return STEP_WAIT;
     if (routing->refusal)
         return request_fail(request, routing->refusal, routing->status, "%s", routing->reason);
-    if (lease->state == LEASE_REFUSED)
-        return refuse(request, (struct refusal_reply){lease->refusal, lease->message,
-                                                      .retry_after = lease->retry_after});
+    if (request->rest)
+        lease_poll(request->rest);
+    if (request_refused_lease(request))
+        return inspect_refuses_in_kind(request)
+                   ? stage_refuse_in_kind(request)
+                   : request_refuse_as(request, request_refused_lease(request));
+    /* Room in the budget must not set off a call whose caller has given up. */
+    if (lease->state == LEASE_WAITING)
+        return request->client->stream.watch.peer_closed ? STEP_DROP : STEP_WAIT;
     if (request->client->stream.watch.broken && !request->replied)
         return STEP_DROP;
     return request->stage(request);
@@ -251,13 +278,30 @@ enum step request_advance(struct request *request)
     return step;
 }
 
+void request_open_bill(struct request *request)
+{
+    request->bill = (struct bill){request->lease, &request->routing.asked,
+                                  reading_forecast(&request->reading), request->reading.batch};
+    if (request->routing.route->provider->usage == USAGE_NONE)
+        request->bill.forecast.cost = COST_NONE;
+}
+
 static void close_lease(struct request *request)
 {
     struct frame_outcome *outcome = &request->lease->outcome;
 
     outcome->request_bytes = request->source.body.len;
     outcome->response_bytes += request->download.body.len;
-    outcome_add_usage(outcome, &request->download.filter.meter);
+    if (request->routing.asked.path == PATH_PROVIDER && outcome->sent) {
+        struct meter *meter = request->download.filter.meter;
+
+        if (!request->bill.lease)
+            request_open_bill(request);
+        bill_settle(&request->bill, meter ? meter_read(meter) : NULL);
+    }
+    if (request->rest)
+        request->rest->outcome = *outcome;
+    lease_close(request->rest);
     lease_close(request->lease);
 }
 
@@ -272,6 +316,9 @@ void request_free(struct request *request)
     connection_free(request->upstream);
     reply_filter_release(&request->download.filter);
     source_release(request);
+    inspect_end(request);
+    reading_release(&request->reading);
+    buffer_release(&request->fault);
     route_release(&request->routing);
     snapshot_unref(request->snapshot);
     pool_reclaim(&request->head_bytes);

@@ -1,9 +1,10 @@
 /* One request, from its head to the end of its reply. It moves through stages, a file for each:
  *
- *   route -> verdict -+-> hold -> verdict again               (approval)
- *                     +-> synthesise                          (sandbox operators)
- *                     +-> connect -> a tunnel                 (CONNECT)
- *                     +-> inject -> forward: upload beside download -> a tunnel, after a 101
+ *   route -> read ahead -> verdict -+-> hold -> verdict again    (approval)
+ *                                   +-> synthesise               (sandbox operators)
+ *                                   +-> connect -> a tunnel      (CONNECT)
+ *                                   +-> inject -> forward: upload beside download
+ *                                                          -> a tunnel, after a 101
  *
  * The lease is looked at before every stage, so a revocation ends a request wherever it is. */
 #pragma once
@@ -11,6 +12,7 @@
 #include "gateway/io/body.h"
 #include "gateway/links/vault.h"
 #include "gateway/reply/filter.h"
+#include "gateway/request/bill.h"
 #include "gateway/request/client.h"
 #include "gateway/request/route.h"
 #include "gateway/upstream/dial.h"
@@ -19,8 +21,9 @@
 struct source {
     struct body body;
     struct buffer kept;
-    size_t position; /* In `kept`. */
-    size_t charged;  /* To the origin's held bytes. */
+    size_t position;  /* In `kept`. */
+    size_t inspected; /* Of what the client has sent and `body` has not consumed. */
+    size_t charged;   /* To the origin's held bytes. */
     bool keeping;
     bool continued; /* 100 Continue has been sent. */
 };
@@ -44,7 +47,11 @@ struct request {
     struct http_head *head;
     struct routing routing;
     struct lease *lease;
+    struct lease *rest; /* For all of a long body, when `lease` is for its start. */
     struct source source;
+    struct reading reading;
+    struct buffer fault; /* For inspect_fault(). */
+    struct bill bill;    /* Once a provider's reply has begun. */
 
     struct vault_use use;
     struct token_wait *token_wait;
@@ -96,14 +103,17 @@ static inline bool request_method_is(const struct request *request, const char *
     return slice_equal(request->routing.asked.method, slice_of(method));
 }
 
-static inline void outcome_add_usage(struct frame_outcome *outcome, const struct meter *meter)
-{
-    struct usage usage = meter_usage(meter);
+bool request_is_from_git(const struct request *request);
 
-    outcome->usage_seen = usage.seen;
-    outcome->input_tokens = usage.input_tokens;
-    outcome->output_tokens = usage.output_tokens;
-}
+/* Opens the lease, and moves to stage_verdict(). */
+void request_ask_governor(struct request *request);
+
+/* The one of its leases that has been refused, or NULL. */
+const struct lease *request_refused_lease(const struct request *request);
+enum step request_refuse_as(struct request *request, const struct lease *refused);
+
+/* Sets `bill` by what has been read of the request. */
+void request_open_bill(struct request *request);
 
 /* Answers with a refusal or, if a reply has begun, cuts it short in a way that shows. With
  * `status` 0 the refusal has its usual one. */
@@ -116,6 +126,7 @@ void request_end_head(struct request *request, uint16_t status, bool may_keep);
 /* True once `upstream` is set. Until then `step` is what the stage should give. */
 bool request_dial(struct request *request, enum step *step);
 
+enum step stage_read_ahead(struct request *request);
 enum step stage_verdict(struct request *request);
 enum step stage_hold_for_approval(struct request *request);
 enum step stage_synthesise(struct request *request);

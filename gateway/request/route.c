@@ -89,12 +89,36 @@ static void refuse_token_in_path(struct routing *routing)
            "the path holds a runtime token, where it is never accepted; send it in a header");
 }
 
+/* An SDK that puts its key in the path has put the token there, before the call's own path. */
+static size_t take_token_from_path(struct routing *routing, struct slice format, struct slice path)
+{
+    const char *place = format.len ? strstr(format.ptr, SECRET_PLACEHOLDER) : NULL;
+    struct cursor in = cursor_of(path);
+
+    if (!place || !cursor_accept(&in, slice_head(format, place - format.ptr)))
+        return 0;
+
+    struct slice token = token_in_text(in.rest);
+
+    if (!token.len || !cursor_accept(&in, token) ||
+        !cursor_accept(&in, slice_of(place + strlen(SECRET_PLACEHOLDER))) ||
+        (in.rest.len && in.rest.ptr[0] != '/'))
+        return 0;
+    routing->token = token;
+    return path.len - in.rest.len;
+}
+
 /* Paths 1 and 2. The first `prefix_len` bytes of the path stand for the upstream's URL. */
 static void take_route(struct routing *routing, const struct route *route, size_t prefix_len)
 {
     struct frame_request *asked = &routing->asked;
     const char *reason;
 
+    prefix_len += take_token_from_path(routing, route->key_path,
+                                       slice_skip(routing->target.path, prefix_len));
+    if (route->uploads && api_calls_find(&route->provider->upload_calls, asked->method,
+                                         slice_skip(routing->target.path, prefix_len)))
+        route = route->uploads;
     routing->route = route;
     routing->prefix = slice_head(routing->target.path, prefix_len);
     routing->path = slice_skip(routing->target.path, prefix_len);
@@ -239,23 +263,9 @@ static void route_by_url(struct routing *routing, const struct snapshot *snapsho
         take_host(routing);
 }
 
-void route_request(struct routing *routing, const struct http_head *head,
-                   const struct snapshot *snapshot, int client_fd)
+static void choose_route(struct routing *routing, const struct snapshot *snapshot, int client_fd)
 {
-    struct http_target *target = &routing->target;
-    const char *reason;
-
-    routing->asked.method = head->method;
-    if (http_target_parse(head, target, &reason) < 0) {
-        *target = (struct http_target){0};
-        refuse(routing, REFUSAL_BAD_REQUEST, reason);
-    }
-    routing->token = token_find(head, target->query, routing->token_storage);
-    hash_token(routing);
-    if (routing->refusal)
-        return;
-    remove_token_from_query(routing);
-
+    const struct http_target *target = &routing->target;
     struct slice host = slice_of(target->host.name);
 
     if (target->form == TARGET_AUTHORITY)
@@ -266,6 +276,37 @@ void route_request(struct routing *routing, const struct http_head *head,
         route_by_path(routing, snapshot);
     else
         route_by_url(routing, snapshot);
+}
+
+static struct slice find_token(struct routing *routing, const struct http_head *head)
+{
+    const struct route *route = routing->route;
+    struct slice usual = token_find(head, routing->target.query, routing->token_storage), own;
+
+    if (!route || slice_starts_with(usual, SLICE(TOKEN_PREFIX)))
+        return usual;
+    own = token_in_named_header(head, route->key_header);
+    if (!own.len)
+        own = token_in_named_parameter(routing->target.query, route->key_parameter);
+    return own.len ? own : usual;
+}
+
+void route_request(struct routing *routing, const struct http_head *head,
+                   const struct snapshot *snapshot, int client_fd)
+{
+    const char *reason;
+
+    routing->asked.method = head->method;
+    if (http_target_parse(head, &routing->target, &reason) < 0) {
+        routing->target = (struct http_target){0};
+        refuse(routing, REFUSAL_BAD_REQUEST, reason);
+    } else {
+        choose_route(routing, snapshot, client_fd);
+    }
+    if (!routing->token.len)
+        routing->token = find_token(routing, head);
+    hash_token(routing);
+    remove_token_from_query(routing);
 }
 
 void route_release(struct routing *routing)

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "gateway/request/inspect.h"
+
 #define SMALL_BODY_MAX ((size_t)64 * 1024)
 
 /* How many bodies of the largest size one sandbox may have held at once. */
@@ -23,13 +25,22 @@ static int peek_client(struct request *request, struct slice *data)
     /* A failure here comes back as the end of the client's input. */
     if (status == -EAGAIN && !request->replied)
         stream_flush(client);
-    return status;
+    return status < 0 ? status : inspect_piece(request, *data) ?: status;
+}
+
+static void consume_client(struct request *request, struct slice data)
+{
+    request->source.inspected -= request->reading.reader ? data.len : 0;
+    body_consume(&request->source.body, &request->client->stream, data.len);
 }
 
 int source_peek(struct request *request, struct slice *data)
 {
     *data = slice_skip(buffer_slice(&request->source.kept), request->source.position);
-    return data->len ? 1 : peek_client(request, data);
+
+    int status = data->len ? 1 : peek_client(request, data);
+
+    return status < 0 || inspect_lets_pass(request) ? status : -EAGAIN;
 }
 
 void source_consume(struct request *request, struct slice data)
@@ -46,17 +57,22 @@ void source_consume(struct request *request, struct slice data)
         buffer_append(&source->kept, data);
         source->position += data.len;
     }
-    body_consume(&source->body, &request->client->stream, data.len);
+    consume_client(request, data);
+}
+
+const char *source_fault(struct request *request, int status)
+{
+    if (status == -EAGAIN)
+        return "the body stopped coming";
+    return inspect_fault(request) ?: request->source.body.chunks.fault ?: "the body ended early";
 }
 
 enum step source_stalled(struct request *request, int status)
 {
     if (status == -EAGAIN && !request->timed_out)
         return STEP_WAIT;
-    if (status == -EAGAIN)
-        return request_fail(request, REFUSAL_BAD_REQUEST, 408, "the body stopped coming");
-    return request_fail(request, REFUSAL_BAD_REQUEST, 0, "%s",
-                        request->source.body.chunks.fault ?: "the body ended early");
+    return request_fail(request, REFUSAL_BAD_REQUEST, status == -EAGAIN ? 408 : 0, "%s",
+                        source_fault(request, status));
 }
 
 void source_keep_if_small(struct request *request)
@@ -80,27 +96,74 @@ static enum step refuse_as_too_large(struct request *request)
                         request_settings(request)->max_held_body);
 }
 
+/* False if the sandbox has too much held already. */
+static bool keep_charged(struct request *request, struct slice data)
+{
+    atomic_size_t *held = &request->client->origin->held_bytes;
+
+    request->source.charged += data.len;
+    if ((*held += data.len) / HELD_BODIES_PER_ORIGIN > request_settings(request)->max_held_body) {
+        request->source.charged -= data.len;
+        *held -= data.len;
+        return false;
+    }
+    buffer_append(&request->source.kept, data);
+    consume_client(request, data);
+    return true;
+}
+
 static enum step hold_more(struct request *request, struct slice data)
 {
-    uint64_t limit = request_settings(request)->max_held_body;
-    struct source *source = &request->source;
-
-    if (source->body.len + data.len > limit)
+    if (request->source.body.len + data.len > request_settings(request)->max_held_body)
         return refuse_as_too_large(request);
-    source->charged += data.len;
-    if ((request->client->origin->held_bytes += data.len) / HELD_BODIES_PER_ORIGIN > limit)
+    if (!keep_charged(request, data))
         return request_fail(request, REFUSAL_RATE_LIMITED, 0,
                             "too many large bodies are held for this sandbox already");
-    buffer_append(&source->kept, data);
-    body_consume(&source->body, &request->client->stream, data.len);
     return STEP_AGAIN;
+}
+
+static int give_turn(struct request *request)
+{
+    task_yield(&request->client->task);
+    return -EAGAIN;
+}
+
+int source_read_ahead(struct request *request, size_t limit)
+{
+    struct slice data;
+
+    for (int round = 0; round < ROUNDS_PER_TURN; round++) {
+        int status = peek_client(request, &data);
+
+        if (status <= 0)
+            return status;
+        if (request->source.body.len + data.len > limit || !keep_charged(request, data) ||
+            (request->reading.findings.complete && !request->reading.is_json))
+            return 0;
+    }
+    return give_turn(request);
+}
+
+int source_skip(struct request *request)
+{
+    struct slice data;
+
+    for (int round = 0; round < ROUNDS_PER_TURN; round++) {
+        int status = peek_client(request, &data);
+
+        if (status <= 0)
+            return status;
+        consume_client(request, data);
+    }
+    return give_turn(request);
 }
 
 bool source_hold(struct request *request, enum step *step)
 {
     struct slice data;
 
-    *step = request->source.body.remaining > request_settings(request)->max_held_body
+    *step = request->source.body.len + request->source.body.remaining >
+                    request_settings(request)->max_held_body
                 ? refuse_as_too_large(request)
                 : STEP_AGAIN;
     for (int round = 0; *step == STEP_AGAIN; round++) {

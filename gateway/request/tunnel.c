@@ -3,11 +3,16 @@
 #include <fcntl.h>
 
 #include "common/memory.h"
-#include "gateway/request/request.h"
+#include "gateway/reply/websocket.h"
+#include "gateway/request/turns.h"
+
+/* How long a refusal waits for an earlier call that has fallen silent. */
+#define REFUSAL_PATIENCE (30 * SECOND)
 
 struct flow {
     struct stream *from, *to;
-    struct reply_filter *filter;
+    struct reply_filter *filter; /* Only for what comes from upstream. */
+    struct turns *turns;         /* Only for what goes there. */
     struct pipe *pipe;
     uint64_t len;
     bool ended;
@@ -20,17 +25,21 @@ struct tunnel {
     struct flow up, down;
 };
 
-struct tunnel *tunnel_new(struct client *client, struct connection *upstream, struct lease *lease,
-                          struct reply_filter *filter)
+struct tunnel *tunnel_new(struct request *request)
 {
+    struct reply_filter *filter = &request->download.filter;
+    struct stream *client = &request->client->stream, *upstream = &request->upstream->stream;
     struct tunnel *tunnel = NEW(struct tunnel);
 
-    *tunnel = (struct tunnel){client, upstream, lease, .up = {&client->stream, &upstream->stream},
-                              .down = {&upstream->stream, &client->stream}};
-    if (filter) {
-        tunnel->down.filter = memcpy(xmalloc(sizeof(*filter)), filter, sizeof(*filter));
-        *filter = (struct reply_filter){0};
-    }
+    *tunnel =
+        (struct tunnel){request->client, TAKE_PTR(request->upstream), TAKE_PTR(request->lease),
+                        .up = {client, upstream}, .down = {upstream, client}};
+    if (!filter->websocket)
+        return tunnel;
+    if (filter->meter || (request->reading.api && request->reading.api->request))
+        tunnel->up.turns = turns_new(request, tunnel->lease, filter->meter);
+    tunnel->down.filter = memcpy(xmalloc(sizeof(*filter)), filter, sizeof(*filter));
+    *filter = (struct reply_filter){0};
     return tunnel;
 }
 
@@ -83,6 +92,19 @@ static ssize_t pass_through_memory(struct flow *flow)
     return status ?: count;
 }
 
+/* Gives 1 if it has moved on. */
+static ssize_t pass_turns(struct flow *flow)
+{
+    struct buffer *in = &flow->from->in, *out = stream_output(flow->to);
+    size_t before = buffer_len(in);
+
+    if (turns_are_stopped(flow->turns))
+        return flow->from->watch.peer_closed ? -ECONNRESET : -EAGAIN;
+    turns_pass(flow->turns, in, out);
+    flow->len += before - buffer_len(in);
+    return before || buffer_len(out) ? 1 : stream_fill(flow->from);
+}
+
 /* Gives the count, 0 at the end, or a negative errno. */
 static ssize_t collect(struct flow *flow)
 {
@@ -117,11 +139,11 @@ static int pump(struct flow *flow, struct client *client)
             break;
         }
 
-        ssize_t count = collect(flow);
+        ssize_t count = flow->turns ? pass_turns(flow) : collect(flow);
 
         if (count < 0)
             return count == -EAGAIN ? 0 : (int)count;
-        flow->len += count;
+        flow->len += flow->turns ? 0 : count;
         flow->ended = count == 0;
         if (flow->ended)
             stream_half_close(flow->to);
@@ -142,11 +164,28 @@ static enum step reset_both(struct tunnel *tunnel)
     return STEP_DROP;
 }
 
+/* The calls before it end first, as a spent budget cuts none. */
+static bool send_refusal(struct tunnel *tunnel)
+{
+    const struct turns *turns = tunnel->up.turns;
+
+    if (!turns || !turns_have_refusal(turns))
+        return false;
+    if (turns_are_running(turns) ||
+        !websocket_filter_is_between_messages(tunnel->down.filter->websocket)) {
+        timer_start(&tunnel->client->timer, REFUSAL_PATIENCE);
+        return false;
+    }
+    turns_write_refusal(turns, stream_output(&tunnel->client->stream));
+    return true;
+}
+
 enum step tunnel_advance(struct tunnel *tunnel)
 {
     struct client *client = tunnel->client;
 
-    if (lease_poll(tunnel->lease) == LEASE_REFUSED) {
+    if (lease_poll(tunnel->lease) == LEASE_REFUSED ||
+        (tunnel->up.turns && turns_are_revoked(tunnel->up.turns))) {
         stream_abort(&tunnel->upstream->stream); /* Discards what the kernel has yet to send. */
         return STEP_DROP;
     }
@@ -157,6 +196,8 @@ enum step tunnel_advance(struct tunnel *tunnel)
     timer_start(&client->timer, snapshot_current()->config->gateway.silence_timeout);
     if (pump(&tunnel->up, client) < 0 || pump(&tunnel->down, client) < 0)
         return reset_both(tunnel);
+    if (send_refusal(tunnel))
+        return STEP_CLOSE;
     rest(&tunnel->up);
     rest(&tunnel->down);
     stream_rest(&tunnel->upstream->stream);
@@ -174,8 +215,8 @@ void tunnel_free(struct tunnel *tunnel)
     outcome->sent |= tunnel->up.len > 0;
     outcome->request_bytes = tunnel->up.len;
     outcome->response_bytes = tunnel->down.len;
+    turns_free(tunnel->up.turns);
     if (tunnel->down.filter) {
-        outcome_add_usage(outcome, &tunnel->down.filter->meter);
         reply_filter_release(tunnel->down.filter);
         free(tunnel->down.filter);
     }

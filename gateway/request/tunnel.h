@@ -5,15 +5,11 @@
  * neither pipe nor buffer. */
 #pragma once
 
-#include "gateway/links/governor.h"
-#include "gateway/reply/filter.h"
-#include "gateway/request/client.h"
-#include "gateway/upstream/connection.h"
+#include "gateway/request/request.h"
 
-/* Takes over the connection, the lease, and what `filter` holds. That may be NULL; else it gets
- * all that comes from upstream. Bytes that are queued in either stream go first. */
-struct tunnel *tunnel_new(struct client *client, struct connection *upstream, struct lease *lease,
-                          struct reply_filter *filter);
+/* Takes over the request's connection, its lease and its reply's filter. Bytes that are queued in
+ * either stream go first. */
+struct tunnel *tunnel_new(struct request *request);
 
 /* STEP_WAIT, STEP_CLOSE or STEP_DROP. */
 enum step tunnel_advance(struct tunnel *tunnel);

@@ -15,7 +15,21 @@ bool reply_is_filtered(const struct request *request)
     const struct provider *provider =
         request->routing.route ? request->routing.route->provider : NULL;
 
-    return provider && ((provider->redact && provider->inject) || provider->usage != USAGE_NONE);
+    return provider &&
+           ((provider->redact && provider->inject) || provider->usage != USAGE_NONE ||
+            provider->mcp || request->reading.api->request || request->reading.api->edits_replies);
+}
+
+/* What was read as JSON in UTF-8 must not be taken for a form, or for UTF-7. */
+static bool needs_json_type(const struct request *request)
+{
+    struct slice parameter, rest = http_head_value(request->head, HEADER_CONTENT_TYPE);
+
+    if (!request->reading.is_json)
+        return false;
+    slice_cut(rest, ';', &parameter, &rest);
+    return reply_format_of(parameter) != FORMAT_JSON ||
+           (rest.len && !slice_equal_nocase(http_trim(rest), SLICE("charset=utf-8")));
 }
 
 bool upstream_head_forwards(const struct request *request, const struct http_header *header)
@@ -32,16 +46,21 @@ bool upstream_head_forwards(const struct request *request, const struct http_hea
         return false;
     if ((bit & FILTER_DROPPED_REQUEST_HEADERS) && reply_is_filtered(request))
         return false;
+    if (header->id == HEADER_CONTENT_TYPE && needs_json_type(request))
+        return false;
     return !route_finds_token_in(&request->routing, header->value) &&
            !credential_sets_header(request->credential, header->name);
 }
 
-void upstream_head_write_path(struct buffer *out, const struct routing *routing)
+void upstream_head_write_path(struct buffer *out, const struct request *request)
 {
+    const struct routing *routing = &request->routing;
+    struct slice key = request->credential ? request->credential->path : SLICE("");
     struct slice base = routing->route ? routing->route->upstream->url.path : SLICE("");
 
     buffer_append(out, base);
-    buffer_append(out, base.len || routing->path.len ? routing->path : SLICE("/"));
+    buffer_append(out, key);
+    buffer_append(out, base.len || key.len || routing->path.len ? routing->path : SLICE("/"));
 }
 
 /* RFC 3986 section 2.3. */
@@ -125,7 +144,7 @@ static void write_start(struct buffer *out, const struct request *request)
     buffer_append(out, absolute ? SLICE(" http://") : SLICE(" "));
     if (absolute)
         write_authority(out, &request->routing);
-    upstream_head_write_path(out, &request->routing);
+    upstream_head_write_path(out, request);
     write_query(out, request);
     buffer_append(out, SLICE(" HTTP/1.1\r\nHost: "));
     write_authority(out, &request->routing);
@@ -147,6 +166,8 @@ void upstream_head_write(struct buffer *out, const struct request *request)
     for (size_t i = 0; credential && i < credential->header_count; i++)
         field_write(out, credential->headers[i].name, credential->headers[i].value);
 
+    if (needs_json_type(request))
+        field_write(out, SLICE("Content-Type"), SLICE("application/json"));
     if (reply_is_filtered(request))
         buffer_append(out, FILTER_ADDED_REQUEST_HEADERS);
     if (head->websocket)

@@ -9,7 +9,7 @@
 struct origin {
     atomic_size_t references;
     atomic_size_t connections, turned_away;
-    atomic_size_t held_bytes;
+    atomic_size_t held_bytes, large_windows;
     bool is_host;         /* The shared listener's loopback, where callers cannot be told apart. */
     struct slice sandbox; /* Empty on the shared listener. */
     char name[];

@@ -30,6 +30,27 @@ static void describe_injection(struct route *route, const struct provider *provi
     route->is_object_store = route->signs && inject_says(provider, "service", "s3");
     route->exchanges =
         inject_says(provider, "type", "oauth2") || inject_says(provider, "type", "github_app");
+    route->key_header = slice_of(json_text_at(provider->inject, "header"));
+    route->key_parameter = slice_of(json_text_at(provider->inject, "query"));
+    route->key_path = slice_of(json_text_at(provider->inject, "path"));
+}
+
+static void gather_needs(struct snapshot *snapshot, const struct profile *profile)
+{
+    bool holds_hosts = false;
+
+    for (size_t i = 0; i < profile->connect_count; i++)
+        holds_hosts |= profile->connect[i].rule.approve;
+    for (size_t i = 0; i < profile->provider_count; i++) {
+        const struct provider_rule *rule = &profile->providers[i];
+        struct reading_needs *needs =
+            &snapshot->providers[rule->provider - snapshot->config->providers].needs;
+
+        needs->forms |= rule->methods.count > 0;
+        needs->pushes |= rule->git;
+        needs->holds |= (rule->rule.approve && (rule_names_wants(rule) || rule->methods.count)) ||
+                        (holds_hosts && rule->provider->apis.items[0]->request);
+    }
 }
 
 static int route_init(struct route *route, const struct upstream *upstream, struct error *error)
@@ -42,6 +63,20 @@ static int route_init(struct route *route, const struct upstream *upstream, stru
         return -EINVAL;
     }
     return 0;
+}
+
+static int provider_route_init(struct route *route, const struct provider *provider,
+                               struct error *error)
+{
+    describe_injection(route, provider);
+    if (!provider->upload_calls.count)
+        return route_init(route, &provider->upstream, error);
+
+    route->uploads = NEW(struct route);
+    route->uploads->needs = route->needs;
+    describe_injection(route->uploads, provider);
+    return route_init(route, &provider->upstream, error)
+               ?: route_init(route->uploads, &provider->uploads, error);
 }
 
 static void release_route(struct route *route)
@@ -96,10 +131,10 @@ int snapshot_new(struct config *config, const struct snapshot *previous, struct 
     snapshot->own[OWN_METRICS] = config->metrics_listen;
     snapshot->own[OWN_GOVERNOR] = config->governor.listen;
 
-    for (size_t i = 0; i < config->provider_count && status == 0; i++) {
-        describe_injection(&snapshot->providers[i], &config->providers[i]);
-        status = route_init(&snapshot->providers[i], &config->providers[i].upstream, error);
-    }
+    for (size_t i = 0; i < config->profile_count; i++)
+        gather_needs(snapshot, &config->profiles[i]);
+    for (size_t i = 0; i < config->provider_count && status == 0; i++)
+        status = provider_route_init(&snapshot->providers[i], &config->providers[i], error);
     if (status == 0 && config->region_api)
         status = route_init(&snapshot->region, config->region_api, error);
     if (status == 0)
@@ -150,8 +185,13 @@ void snapshot_unref(struct snapshot *snapshot)
 {
     if (!snapshot || --snapshot->references)
         return;
-    for (size_t i = 0; i < snapshot->config->provider_count; i++)
+    for (size_t i = 0; i < snapshot->config->provider_count; i++) {
+        AUTO(free) struct route *uploads = snapshot->providers[i].uploads;
+
         release_route(&snapshot->providers[i]);
+        if (uploads)
+            release_route(uploads);
+    }
     release_route(&snapshot->region);
     free(snapshot->providers);
     secret_free(snapshot->proxy_credentials);

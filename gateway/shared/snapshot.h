@@ -7,6 +7,7 @@
 
 #include "common/config/config.h"
 #include "common/secret.h"
+#include "gateway/reading/reading.h"
 
 /* A provider, or the region API. */
 struct route {
@@ -19,6 +20,11 @@ struct route {
     bool signs;                      /* The credential depends on the request. */
     bool is_object_store;            /* S3: it signs no body, and stores encodings as they are. */
     bool exchanges;                  /* The credential is a token that has to be fetched. */
+    struct reading_needs needs;
+    struct route *uploads; /* The same provider at its second host, or NULL. */
+
+    /* Where the provider's own SDK puts its key, and so the token. Each may be empty. */
+    struct slice key_header, key_parameter, key_path;
 };
 
 enum { OWN_GATEWAY, OWN_METRICS, OWN_GOVERNOR, OWN_REMOTE_GOVERNOR, OWN_COUNT };

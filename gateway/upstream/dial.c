@@ -23,7 +23,7 @@ struct dial {
 
 static const struct upstream_proxy *proxy_for(const struct destination *to)
 {
-    return gateway_proxy_for(&to->snapshot->config->gateway, to->host);
+    return to->direct ? NULL : gateway_proxy_for(&to->snapshot->config->gateway, to->host);
 }
 
 bool destination_takes_absolute_form(const struct destination *destination)

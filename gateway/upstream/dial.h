@@ -18,6 +18,7 @@ struct destination {
     bool tls;
     X509_STORE *roots;
     bool tunnel;         /* Raw bytes, on a connection of their own. */
+    bool direct;         /* Never through a proxy. */
     bool fresh;          /* Not from the pool. */
     struct lease *lease; /* Set if the governor wants to see the addresses. */
 };

@@ -1,10 +1,11 @@
 #include "governor/access/budget.h"
 
+#include <sys/param.h>
+
 #include "common/memory.h"
 #include "governor/access/window.h"
 
-#define BYTES_PER_TOKEN 4
-#define CHARGE_MAX ((uint64_t)1 << 32) /* For one call, so that no reply can wrap a sum around. */
+#define MODELS_A_DAY 256 /* For each operator, since the runtime chooses their names. */
 #define RATE_REFRESH (100 * MSEC)
 
 struct rate {
@@ -87,59 +88,129 @@ uint64_t budget_requests_last_minute(struct budgets *budgets, const char *operat
     return window_of(budgets, operator_name, now)->total;
 }
 
-static uint64_t capped(uint64_t tokens)
+static uint64_t in_days(uint64_t now, unsigned days)
 {
-    return tokens < CHARGE_MAX ? tokens : CHARGE_MAX;
+    return (now / DAY + days) * DAY;
 }
 
-static uint64_t tokens_in(uint64_t bytes)
+/* Empty once the operator has used too many today. */
+static struct slice counted_model(struct budgets *budgets, const struct payer *payer, uint64_t now)
 {
-    return capped(bytes / BYTES_PER_TOKEN + (bytes % BYTES_PER_TOKEN != 0));
+    struct slice day = day_of(budgets, now), name = payer->operator_name;
+    struct store *store = budgets->store;
+
+    if (!payer->model.len ||
+        store_counter(store, KEY_OF(budgets, SLICE("models"), day, name, payer->model)))
+        return payer->model;
+    if (store_counter(store, KEY_OF(budgets, SLICE("models"), day, name)) >= MODELS_A_DAY)
+        return SLICE("");
+    store_counter_add(store, KEY_OF(budgets, SLICE("models"), day, name), 1, in_days(now, 1));
+    store_counter_add(store, KEY_OF(budgets, SLICE("models"), day, name, payer->model), 1,
+                      in_days(now, 1));
+    return payer->model;
 }
 
-struct charge charge_for(enum provider_usage usage, bool posted,
-                         const struct frame_outcome *outcome)
+static void add_figure(struct budgets *budgets, const struct payer *payer, const char *figure,
+                       uint64_t amount, uint64_t now)
 {
-    struct charge charge = {capped(outcome->input_tokens), capped(outcome->output_tokens)};
-    bool began_to_report = charge.input || charge.output;
-    bool generates = posted || outcome->status == 101;
-    uint64_t output = tokens_in(outcome->response_bytes);
+    if (amount == 0)
+        return;
 
-    /* Providers do not bill a call that they refuse. With no status, the client left first. */
-    if (outcome->usage_seen || outcome->status >= 300 ||
-        !(began_to_report || (usage == USAGE_EXPECTED && generates)))
-        return charge;
-    if (charge.input == 0)
-        charge.estimated += tokens_in(outcome->request_bytes);
-    if (output > charge.output)
-        charge.estimated += output - charge.output;
-    return charge;
+    struct slice model = counted_model(budgets, payer, now), day = day_of(budgets, now);
+
+    store_counter_add(budgets->store,
+                      KEY_OF(budgets, SLICE("usage"), day, payer->operator_name, payer->provider,
+                             slice_of(figure), model.len ? model : (struct slice){0}),
+                      amount, in_days(now, USAGE_DAYS_KEPT));
+    if (payer->run.len)
+        store_counter_add(
+            budgets->store,
+            KEY_OF(budgets, SLICE("run"), day, payer->operator_name, payer->run, slice_of(figure)),
+            amount, in_days(now, RUN_USAGE_DAYS_KEPT));
 }
 
-void budget_charge(struct budgets *budgets, const char *operator_name, struct slice provider,
-                   struct charge charge, uint64_t now)
+void budget_count_call(struct budgets *budgets, const struct payer *payer, uint64_t now)
 {
-    const struct {
-        struct slice name;
-        uint64_t amount;
-    } figures[] = {
-        {SLICE("requests"), 1},
-        {SLICE("input_tokens"), charge.input},
-        {SLICE("output_tokens"), charge.output},
-        {SLICE("estimated_tokens"), charge.estimated},
-    };
-    struct slice day = day_of(budgets, now), name = slice_of(operator_name);
-    uint64_t total = charge.input + charge.output + charge.estimated;
-    uint64_t expires = (now / DAY + USAGE_DAYS_KEPT) * DAY;
+    add_figure(budgets, payer, "requests", 1, now);
+}
 
-    for (size_t i = 0; i < ARRAY_LEN(figures); i++)
-        if (figures[i].amount)
-            store_counter_add(budgets->store,
-                              KEY_OF(budgets, SLICE("usage"), day, name, provider, figures[i].name),
-                              figures[i].amount, expires);
-    if (total)
-        store_counter_add(budgets->store, KEY_OF(budgets, SLICE("tokens"), day, name), total,
-                          expires);
+static uint64_t weigh(const struct payer *payer, struct token_counts tokens)
+{
+    return tokens.input + howmany(tokens.cache_reads * payer->cache_read_percent, 100) +
+           tokens.output + tokens.estimated;
+}
+
+static void add_tokens(struct budgets *budgets, const struct payer *payer,
+                       struct token_counts tokens, uint64_t weight, uint64_t now)
+{
+    add_figure(budgets, payer, "input_tokens", tokens.input, now);
+    add_figure(budgets, payer, "cache_read_tokens", tokens.cache_reads, now);
+    add_figure(budgets, payer, "output_tokens", tokens.output, now);
+    add_figure(budgets, payer, "estimated_tokens", tokens.estimated, now);
+    if (weight)
+        store_counter_add(
+            budgets->store,
+            KEY_OF(budgets, SLICE("tokens"), day_of(budgets, now), payer->operator_name), weight,
+            in_days(now, USAGE_DAYS_KEPT));
+}
+
+void budget_charge(struct budgets *budgets, const struct payer *payer, struct token_counts tokens,
+                   uint64_t now)
+{
+    add_tokens(budgets, payer, tokens, weigh(payer, tokens), now);
+}
+
+static struct slice once_key(struct budgets *budgets, const struct payer *payer, struct slice id,
+                             const char *figure)
+{
+    return KEY_OF(budgets, SLICE("once"), payer->provider, slice_of(figure), id);
+}
+
+/* Raises the counter to `total`, and gives by how much. */
+static uint64_t raise_to(struct budgets *budgets, struct slice key, uint64_t total, uint64_t now)
+{
+    uint64_t growth = total - MIN(total, (uint64_t)store_counter(budgets->store, key));
+
+    if (growth)
+        store_counter_add(budgets->store, key, growth, in_days(now, USAGE_DAYS_KEPT));
+    return growth;
+}
+
+/* The weight has a counter of its own, so that figures replace the estimate that came before. */
+struct token_counts budget_charge_once(struct budgets *budgets, const struct payer *payer,
+                                       enum charge_kind kind, struct slice id,
+                                       struct token_counts total, uint64_t now)
+{
+    if (kind == CHARGE_BALANCE &&
+        !store_counter(budgets->store, once_key(budgets, payer, id, "weight")))
+        return (struct token_counts){0};
+
+    struct token_counts growth = {.estimated = total.estimated};
+    uint64_t weight =
+        raise_to(budgets, once_key(budgets, payer, id, "weight"), weigh(payer, total), now);
+
+    growth.input = raise_to(budgets, once_key(budgets, payer, id, "input"), total.input, now);
+    growth.cache_reads =
+        raise_to(budgets, once_key(budgets, payer, id, "cache_reads"), total.cache_reads, now);
+    growth.output = raise_to(budgets, once_key(budgets, payer, id, "output"), total.output, now);
+    add_tokens(budgets, payer, growth, kind == CHARGE_ADVANCE ? weigh(payer, total) : weight, now);
+    return growth;
+}
+
+void budget_reserve(struct budgets *budgets, const char *operator_name, int64_t amount)
+{
+    uint64_t *reserved = hashmap_get(&budgets->reserved, slice_of(operator_name));
+
+    if (!reserved)
+        hashmap_put(&budgets->reserved, slice_of(operator_name), reserved = NEW(uint64_t));
+    *reserved += amount;
+}
+
+uint64_t budget_reserved(const struct budgets *budgets, const char *operator_name)
+{
+    const uint64_t *reserved = hashmap_get(&budgets->reserved, slice_of(operator_name));
+
+    return reserved ? *reserved : 0;
 }
 
 uint64_t budget_tokens_today(struct budgets *budgets, const char *operator_name, uint64_t now)
@@ -149,38 +220,51 @@ uint64_t budget_tokens_today(struct budgets *budgets, const char *operator_name,
 }
 
 struct listing {
-    struct hashmap by_subject; /* "usage/DAY/OPERATOR/PROVIDER" -> its row */
+    enum usage_grouping grouping;
+    struct hashmap by_subject; /* Its counters' key without the figure -> the row */
     json_t *rows;
 };
 
 static void list_counter(void *context, struct slice key, int64_t sum)
 {
+    enum { KIND, DATE, OPERATOR, GROUP, FIGURE, PARTS };
     struct listing *listing = context;
-    struct slice parts[4], figure = key, subject;
-    json_t *row;
+    AUTO(buffer_release) struct buffer subject = {0};
+    struct slice parts[PARTS], model = key;
 
-    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-        slice_cut(figure, '/', &parts[i], &figure);
-    subject = slice_head(key, key.len - figure.len);
-    row = hashmap_get(&listing->by_subject, subject);
+    for (size_t i = 0; i < PARTS; i++)
+        slice_cut(model, '/', &parts[i], &model);
+    buffer_append(&subject, slice_head(key, parts[FIGURE].ptr - key.ptr));
+    if (listing->grouping == BY_MODEL)
+        buffer_append(&subject, model);
+
+    json_t *row = hashmap_get(&listing->by_subject, buffer_slice(&subject));
+
     if (!row) {
-        row = json_pack("{s:o,s:o,s:o,s:i,s:i,s:i,s:i}", "day", text_to_json(parts[1]), "operator",
-                        text_to_json(parts[2]), "provider", text_to_json(parts[3]), "requests", 0,
-                        "input_tokens", 0, "output_tokens", 0, "estimated_tokens", 0);
-        hashmap_put(&listing->by_subject, subject, row);
+        row = json_pack(
+            "{s:o,s:o,s:o,s:o*,s:i,s:i,s:i,s:i,s:i}", "day", text_to_json(parts[DATE]), "operator",
+            text_to_json(parts[OPERATOR]), listing->grouping == BY_RUN ? "run" : "provider",
+            text_to_json(parts[GROUP]), "model",
+            listing->grouping == BY_MODEL ? text_to_json(model) : NULL, "requests", 0,
+            "input_tokens", 0, "cache_read_tokens", 0, "output_tokens", 0, "estimated_tokens", 0);
+        hashmap_put(&listing->by_subject, buffer_slice(&subject), row);
         json_array_append_new(listing->rows, row);
     }
-    json_object_setn_new(row, figure.ptr, figure.len, json_integer(sum));
+
+    json_t *figure = json_object_getn(row, parts[FIGURE].ptr, parts[FIGURE].len);
+
+    json_integer_set(figure, json_integer_value(figure) + sum);
 }
 
 void budget_list_day(struct budgets *budgets, uint64_t when, const char *operator_name,
-                     json_t *rows)
+                     enum usage_grouping grouping, json_t *rows)
 {
-    struct listing listing = {.rows = rows};
+    struct listing listing = {grouping, .rows = rows};
+    struct slice kind = grouping == BY_RUN ? SLICE("run") : SLICE("usage");
     struct slice day = day_of(budgets, when);
-    struct slice prefix =
-        operator_name ? KEY_OF(budgets, SLICE("usage"), day, slice_of(operator_name), SLICE(""))
-                      : KEY_OF(budgets, SLICE("usage"), day, SLICE(""));
+    struct slice prefix = operator_name
+                              ? KEY_OF(budgets, kind, day, slice_of(operator_name), SLICE(""))
+                              : KEY_OF(budgets, kind, day, SLICE(""));
 
     store_counters_each(budgets->store, prefix, list_counter, &listing);
     hashmap_clear(&listing.by_subject, NULL);
@@ -189,5 +273,6 @@ void budget_list_day(struct budgets *budgets, uint64_t when, const char *operato
 void budgets_release(struct budgets *budgets)
 {
     hashmap_clear(&budgets->rates, free);
+    hashmap_clear(&budgets->reserved, free);
     buffer_release(&budgets->key);
 }

@@ -2,7 +2,13 @@
  *
  *   rate/OPERATOR/SECOND                   requests, where a limit applies
  *   tokens/DAY/OPERATOR                    all that counts against tokens_per_day
- *   usage/DAY/OPERATOR/PROVIDER/FIGURE     the same in detail, and the number of calls */
+ *   usage/DAY/OPERATOR/PROVIDER/FIGURE[/MODEL]   the same in detail, and the number of calls
+ *   run/DAY/OPERATOR/RUN/FIGURE            likewise
+ *   models/DAY/OPERATOR[/MODEL]            how many models have counters, and which
+ *   once/PROVIDER/FIGURE/ID                what a batch or a background call has been charged so
+ * far
+ *
+ * What calls in flight have reserved is kept in memory, by each host for itself. */
 #pragma once
 
 #include "common/config/provider.h"
@@ -11,11 +17,12 @@
 #include "governor/store/store.h"
 
 #define USAGE_DAYS_KEPT 93
+#define RUN_USAGE_DAYS_KEPT 7
 
 /* Set `store` and zero the rest. */
 struct budgets {
     struct store *store;
-    struct hashmap rates; /* By operator. */
+    struct hashmap rates, reserved; /* By operator. */
     struct buffer key;
     uint64_t day;
     char day_text[sizeof("2026-01-31")];
@@ -30,19 +37,30 @@ void budget_count_request(struct budgets *budgets, const char *operator_name, ui
 uint64_t budget_requests_last_minute(struct budgets *budgets, const char *operator_name,
                                      uint64_t now);
 
-struct charge {
-    uint64_t input, output, estimated;
+/* Whom a call is charged to. `run` and `model` may be empty. */
+struct payer {
+    struct slice operator_name, provider, run, model;
+    unsigned cache_read_percent;
 };
 
-/* What a provider call that went upstream costs. */
-struct charge charge_for(enum provider_usage usage, bool posted,
-                         const struct frame_outcome *outcome);
+void budget_count_call(struct budgets *budgets, const struct payer *payer, uint64_t now);
+void budget_charge(struct budgets *budgets, const struct payer *payer, struct token_counts tokens,
+                   uint64_t now);
 
-void budget_charge(struct budgets *budgets, const char *operator_name, struct slice provider,
-                   struct charge charge, uint64_t now);
+/* For work that the provider knows by `id`. Gives what was charged. */
+struct token_counts budget_charge_once(struct budgets *budgets, const struct payer *payer,
+                                       enum charge_kind kind, struct slice id,
+                                       struct token_counts total, uint64_t now);
+
 uint64_t budget_tokens_today(struct budgets *budgets, const char *operator_name, uint64_t now);
 
-/* Appends one object for each operator and provider that was used on the day of `when`.
+/* A negative amount gives back. */
+void budget_reserve(struct budgets *budgets, const char *operator_name, int64_t amount);
+uint64_t budget_reserved(const struct budgets *budgets, const char *operator_name);
+
+enum usage_grouping { BY_PROVIDER, BY_MODEL, BY_RUN };
+
+/* Appends one object for each operator and group that was used on the day of `when`.
  * `operator_name` may be NULL for all. */
 void budget_list_day(struct budgets *budgets, uint64_t when, const char *operator_name,
-                     json_t *rows);
+                     enum usage_grouping grouping, json_t *rows);

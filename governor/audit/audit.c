@@ -95,18 +95,11 @@ void audit_sandbox_ended(struct audit *audit, struct slice sandbox)
     queue_folds(audit);
 }
 
-static char *approver_detail(struct slice approver)
-{
-    AUTO(json_decref) json_t *detail = json_pack("{s:o}", "approver", text_to_json(approver));
-
-    return json_dumps(detail, JSON_COMPACT);
-}
-
 void audit_request(struct audit *audit, const struct audit_request *request, audit_stored_fn stored,
                    void *context)
 {
     AUTO(buffer_release) struct buffer cleaned = {0};
-    AUTO(free) char *detail = request->approver.len ? approver_detail(request->approver) : NULL;
+    AUTO(free) char *detail = json_dumps(request->detail, JSON_COMPACT);
     struct entry entry = {.ours = true, .stored = stored, .context = context};
     struct value row[ROW_FIELDS] = {
         [ROW_TIME] = int_value(request->time ?: clock_realtime()),
@@ -138,7 +131,8 @@ void audit_request(struct audit *audit, const struct audit_request *request, aud
         queue_foldable(audit, row, entry);
     } else {
         queue_row(audit, row, entry);
-        quota_charge_length(&audit->quota, request->sandbox, request->operator_name, row);
+        quota_charge_length(&audit->quota, request->sandbox, request->operator_name, row,
+                            !request->is_extra);
     }
 }
 
@@ -167,13 +161,29 @@ static bool overturns_verdict(const struct frame_outcome *outcome)
            outcome->refusal != REFUSAL_UPSTREAM_TIMEOUT;
 }
 
+static char *describe_more(struct slice model, struct token_counts tokens)
+{
+    if (!model.len && !tokens.cache_reads && !tokens.estimated)
+        return NULL;
+
+    AUTO(json_decref)
+    json_t *more =
+        json_pack("{s:o*,s:o*,s:o*}", "model", model.len ? text_to_json(model) : NULL,
+                  "cache_read_tokens", tokens.cache_reads ? json_integer(tokens.cache_reads) : NULL,
+                  "estimated_tokens", tokens.estimated ? json_integer(tokens.estimated) : NULL);
+
+    return json_dumps(more, JSON_COMPACT);
+}
+
 void audit_outcome(struct audit *audit, uint64_t seq, enum request_path path,
-                   const struct frame_outcome *outcome)
+                   const struct frame_outcome *outcome, struct token_counts tokens)
 {
     if (!seq || (path == PATH_CONNECT && outcome->refusal == REFUSAL_NONE))
         return;
 
+    AUTO(free) char *more = describe_more(outcome->model, tokens);
     struct value fields[OUTCOME_FIELDS] = {
+        [OUTCOME_MORE] = string_value(more),
         [OUTCOME_SEQ] = int_value(seq),
         [OUTCOME_DENIED] = overturns_verdict(outcome) ? int_value(1) : NO_VALUE,
         [OUTCOME_REASON] = string_value(refusal_code(outcome->refusal)),
@@ -185,9 +195,9 @@ void audit_outcome(struct audit *audit, uint64_t seq, enum request_path path,
         fields[OUTCOME_RESPONSE_BYTES] = int_value(outcome->response_bytes);
         fields[OUTCOME_DURATION] = int_value(outcome->duration);
     }
-    if (path != PATH_CONNECT && outcome->usage_seen) {
-        fields[OUTCOME_INPUT_TOKENS] = int_value(outcome->input_tokens);
-        fields[OUTCOME_OUTPUT_TOKENS] = int_value(outcome->output_tokens);
+    if (tokens.input || tokens.cache_reads || tokens.output) {
+        fields[OUTCOME_INPUT_TOKENS] = int_value(tokens.input);
+        fields[OUTCOME_OUTPUT_TOKENS] = int_value(tokens.output);
     }
     queue_outcome(audit, fields);
 }

@@ -39,8 +39,9 @@ struct audit_request {
     struct slice provider, method, target; /* Left out on PATH_CONNECT. */
     enum verdict verdict;                  /* Not VERDICT_PENDING: the row follows the decision. */
     enum refusal refusal;
-    struct slice rule;     /* The rule behind the verdict, as `tower explain` names it. */
-    struct slice approver; /* Who approved or denied it, if anyone did. */
+    struct slice rule;    /* The rule behind the verdict, as `tower explain` names it. */
+    const json_t *detail; /* Fields that have no column. May be NULL. */
+    bool is_extra;        /* Beside the row that audit_admit() was asked for. It takes quota too. */
 };
 
 /* With a negative status nothing was stored: deny with `enforcement_unavailable`. That refusal is
@@ -73,9 +74,9 @@ void audit_find_run_end(struct audit *audit, const char *sandbox, audit_found_fn
                         void *context);
 
 /* At most once for an allowed or synthetic row. A refusal with nothing sent turns the verdict that
- * the log shows into `deny`, unless it is an upstream failure. */
+ * the log shows into `deny`, unless it is an upstream failure. `tokens` are what it was charged. */
 void audit_outcome(struct audit *audit, uint64_t seq, enum request_path path,
-                   const struct frame_outcome *outcome);
+                   const struct frame_outcome *outcome, struct token_counts tokens);
 
 /* With SQLite and the default `audit.sync` the callbacks normally run before this returns.
  * Otherwise they run on a later turn, a batch at a time. It never waits for a lock, a flush or the

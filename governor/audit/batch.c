@@ -62,11 +62,11 @@ static void write_outcomes(struct batch *batch, struct db *db)
     /* A batch that seemed to fail may have stored the outcome already. */
     db_series_start(db, &insert,
                     "INSERT INTO outcome (" OUTCOME_COLUMNS ", node, mac)"
-                    " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"
+                    " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"
                     " ON CONFLICT DO NOTHING");
 
-    for (struct slice fields; (fields = take_fields(&cursor, columns, OUTCOME_FIELDS)).len;) {
-        struct mac mac = sign_outcome(batch->signer, fields);
+    while (take_fields(&cursor, columns, OUTCOME_FIELDS).len) {
+        struct mac mac = sign_outcome(batch->signer, columns);
 
         columns[MAC] = mac_value(&mac);
         db_series_run(db, &insert, columns, COLUMNS);

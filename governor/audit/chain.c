@@ -90,9 +90,11 @@ struct link sign_row(struct signer *signer, struct link previous, struct slice f
     return (struct link){previous.seq + 1, sign_message(signer)};
 }
 
-struct mac sign_outcome(struct signer *signer, struct slice fields)
+/* An empty OUTCOME_MORE is left out, so outcomes from before it existed keep their MACs. */
+struct mac sign_outcome(struct signer *signer, const struct value *outcome)
 {
-    buffer_append(start_message(signer, FOR_OUTCOME), fields);
+    values_encode(start_message(signer, FOR_OUTCOME), outcome,
+                  outcome[OUTCOME_MORE].type == VALUE_NULL ? OUTCOME_MORE : OUTCOME_FIELDS);
     return sign_message(signer);
 }
 
@@ -123,8 +125,7 @@ bool stored_outcome_is_intact(struct signer *signer, const struct value *stored)
     const struct value *outcome = stored + STORED_OUTCOME;
 
     return outcome[OUTCOME_SEQ].type == VALUE_NULL ||
-           mac_matches(sign_outcome(signer, encode(signer, outcome, OUTCOME_FIELDS)),
-                       stored[STORED_OUTCOME_MAC]);
+           mac_matches(sign_outcome(signer, outcome), stored[STORED_OUTCOME_MAC]);
 }
 
 void closes_append(struct buffer *closes, struct slice open, int64_t seq)

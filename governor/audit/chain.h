@@ -40,8 +40,9 @@ DEFINE_AUTO(struct signer *, signer_free)
 /* `fields` come from values_encode(). */
 struct link sign_row(struct signer *signer, struct link previous, struct slice fields,
                      struct value closes);
-struct mac sign_outcome(struct signer *signer, struct slice fields);
 struct mac sign_checkpoint(struct signer *signer, struct slice text);
+
+struct mac sign_outcome(struct signer *signer, const struct value *outcome);
 
 /* For a row of SELECT_STORED. A missing outcome counts as intact here. */
 bool stored_row_follows(struct signer *signer, struct link previous, const struct value *stored);

@@ -95,12 +95,12 @@ uint32_t quota_admit(struct quota *quota, struct slice sandbox, struct slice ope
 }
 
 void quota_charge_length(struct quota *quota, struct slice sandbox, struct slice operator_name,
-                         const struct value *row)
+                         const struct value *row, bool was_admitted)
 {
     size_t units = row_units(row);
 
-    if (units > 1)
-        bucket_of(quota, sandbox, operator_name)->spent += (double)(units - 1);
+    if (units > was_admitted)
+        bucket_of(quota, sandbox, operator_name)->spent += (double)(units - was_admitted);
 }
 
 void quota_forget(struct quota *quota, struct slice sandbox)

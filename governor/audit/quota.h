@@ -40,6 +40,6 @@ uint32_t quota_admit(struct quota *quota, struct slice sandbox, struct slice ope
 
 /* Takes what the row costs beyond the one unit of its admission, even into debt. */
 void quota_charge_length(struct quota *quota, struct slice sandbox, struct slice operator_name,
-                         const struct value *row);
+                         const struct value *row, bool was_admitted);
 void quota_forget(struct quota *quota, struct slice sandbox);
 void quota_release(struct quota *quota);

@@ -63,7 +63,10 @@ static void add_example(json_t *examples, const struct value *stored)
     AUTO(json_decref)
     json_t *example = json_pack("{s:o, s:o}", "method", value_to_json(stored[ROW_METHOD]), "target",
                                 text_to_json(stored[ROW_TARGET].bytes));
+    AUTO(json_decref) json_t *extras = stored_extras(stored);
 
+    for (enum want_kind kind = WANT_MODEL; kind < WANT_KINDS; kind++)
+        json_object_set(example, want_field(kind), json_object_get(extras, want_field(kind)));
     for (size_t i = 0; i < json_array_size(examples); i++)
         if (json_equal(json_array_get(examples, i), example))
             return;

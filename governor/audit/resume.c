@@ -77,7 +77,7 @@ static void correct_refused(struct audit *audit, struct slice seqs)
     struct cursor cursor = cursor_of(seqs);
 
     for (struct value seq; values_decode(&cursor, &seq, 1);)
-        audit_outcome(audit, seq.number, PATH_CONNECT, &refused);
+        audit_outcome(audit, seq.number, PATH_CONNECT, &refused, (struct token_counts){0});
 }
 
 static void adopt(struct audit *audit, const struct resumption *resumption)

@@ -144,12 +144,23 @@ static void add_outcome(json_t *object, const struct value *outcome, bool always
                                         value_to_json(outcome[shown[i].field]));
 }
 
+json_t *stored_extras(const struct value *stored)
+{
+    const struct slice parts[] = {stored[ROW_DETAIL].bytes,
+                                  stored[STORED_OUTCOME + OUTCOME_MORE].bytes};
+    json_t *extras = json_object();
+
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+        if (parts[i].len)
+            json_object_update_missing_new(extras, json_loadb(parts[i].ptr, parts[i].len, 0, NULL));
+    return extras;
+}
+
 json_t *stored_to_json(const struct value *stored, const struct node *node)
 {
     int64_t seq = stored[STORED_SEQ].number;
     bool is_request = value_is(stored[ROW_EVENT], EVENT_ACTIVITY);
     bool is_call = value_is(stored[ROW_PATH], "provider") || value_is(stored[ROW_PATH], "region");
-    struct slice detail = stored[ROW_DETAIL].bytes;
     json_t *object = json_pack("{s:I, s:s, s:o}", "seq", (json_int_t)seq, "time",
                                clock_format(stored[ROW_TIME].number).text, "event",
                                value_to_json(stored[ROW_EVENT]));
@@ -162,7 +173,8 @@ json_t *stored_to_json(const struct value *stored, const struct node *node)
         json_object_update_missing_new(object,
                                        json_pack("{s:n,s:n,s:n}", "provider", "method", "target"));
     json_object_set_new(object, "node", text_to_json(slice_of(node->name)));
-    if (detail.len)
-        json_object_update_missing_new(object, json_loadb(detail.ptr, detail.len, 0, NULL));
+    json_object_update_missing_new(object, stored_extras(stored));
+    if (stored[STORED_OUTCOME + OUTCOME_INPUT_TOKENS].type != VALUE_NULL)
+        json_object_update_missing_new(object, json_pack("{s:i}", "cache_read_tokens", 0));
     return object;
 }

@@ -56,12 +56,13 @@ enum outcome_field {
     OUTCOME_DURATION,
     OUTCOME_INPUT_TOKENS,
     OUTCOME_OUTPUT_TOKENS,
+    OUTCOME_MORE, /* A JSON object of whatever has no column. */
     OUTCOME_FIELDS,
 };
 
 #define OUTCOME_COLUMNS                                                                            \
     "seq, denied, reason, status, request_bytes, response_bytes, duration, input_tokens,"          \
-    " output_tokens"
+    " output_tokens, more"
 
 /* A row with its outcome, as SELECT_STORED gives it. */
 enum stored_column {
@@ -76,7 +77,7 @@ enum stored_column {
     "SELECT time, count, event, operator, company, tenant_user, agent_profile, environment,"       \
     " sandbox, token_id, path, host, port, provider, method, target, verdict, a.reason, rule,"     \
     " layer, cgroup, detail, o.seq, denied, o.reason, status, request_bytes, response_bytes,"      \
-    " duration, input_tokens, output_tokens, o.mac, a.seq, closes, a.mac"                          \
+    " duration, input_tokens, output_tokens, more, o.mac, a.seq, closes, a.mac"                    \
     " FROM audit a LEFT JOIN " join " WHERE a.node = $1 AND a.seq > $2 AND a.seq <= $3"
 
 /* LIMIT holds PostgreSQL to one look-up for each row. A plain join takes it quadratic time while
@@ -112,6 +113,9 @@ void row_clean(struct value *row, struct buffer *storage);
 struct value stored_verdict(const struct value *stored);
 struct value stored_reason(const struct value *stored);
 json_t *stored_to_json(const struct value *stored, const struct node *node);
+
+/* What a stored row and its outcome hold beyond their columns, as one object. */
+json_t *stored_extras(const struct value *stored);
 
 json_t *value_to_json(struct value value);
 

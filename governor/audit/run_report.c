@@ -20,7 +20,7 @@ struct list_entry {
 
 struct report {
     struct hashmap lists[LIST_COUNT]; /* What is alike -> struct list_entry */
-    int64_t input_tokens, output_tokens, unlisted;
+    int64_t input_tokens, cache_read_tokens, output_tokens, unlisted;
     json_t *facts;  /* NULL until a row is found. */
     json_t *cursor; /* A node's uid -> the lowest seq read so far. */
 
@@ -85,6 +85,12 @@ static void add_allowed(struct report *report, const struct value *stored)
     int64_t output = MIN(MAX(outcome[OUTCOME_OUTPUT_TOKENS].number, 0), UINT32_MAX);
     AUTO(buffer_release) struct buffer key = {0};
 
+    if (outcome[OUTCOME_MORE].type != VALUE_NULL) {
+        AUTO(json_decref) json_t *extras = stored_extras(stored);
+
+        report->cache_read_tokens +=
+            MIN(MAX(json_number_at(extras, "cache_read_tokens"), 0), UINT32_MAX);
+    }
     report->input_tokens += input;
     report->output_tokens += output;
     values_encode(&key, VALUES(stored[ROW_HOST], stored[ROW_PORT], stored[ROW_PROVIDER],
@@ -109,7 +115,10 @@ static void add_refusal(struct report *report, const struct value *stored)
     AUTO(json_decref) json_t *row = stored_to_json(stored, report->node);
     json_t *fields = json_object();
 
-    COPY_FIELDS(fields, row, "path", "host", "port", "provider", "reason");
+    COPY_FIELDS(fields, row, "path", "host", "port", "provider", "reason", "fetched_by");
+    for (enum want_kind kind = WANT_MODEL; kind < WANT_KINDS; kind++)
+        if (slice_equal(slice_of(json_text_at(row, "refused")), slice_of(want_field(kind))))
+            COPY_FIELDS(fields, row, "refused", want_field(kind));
     if (value_is(stored[ROW_VERDICT], "deny")) /* Else it names the rule that allowed it. */
         COPY_FIELDS(fields, row, "rule");
     else if (value_is(stored_reason(stored), refusal_code(REFUSAL_HOST_NOT_ALLOWED)) &&
@@ -244,12 +253,12 @@ static void deliver_report(struct inquiry *inquiry, int status)
     AUTO(free) struct report *report = inquiry->state;
     struct rpc_call *call = inquiry->call;
     AUTO(json_decref)
-    json_t *lists =
-        json_pack("{s:o,s:o,s:o,s:o,s:I,s:I,s:I}", "hosts", take_list(report, HOSTS), "refusals",
-                  take_list(report, REFUSALS), "drops", take_list(report, DROPS), "disarmed",
-                  take_list(report, DISARMED), "input_tokens", (json_int_t)report->input_tokens,
-                  "output_tokens", (json_int_t)report->output_tokens, "unlisted",
-                  (json_int_t)report->unlisted);
+    json_t *lists = json_pack(
+        "{s:o,s:o,s:o,s:o,s:I,s:I,s:I,s:I}", "hosts", take_list(report, HOSTS), "refusals",
+        take_list(report, REFUSALS), "drops", take_list(report, DROPS), "disarmed",
+        take_list(report, DISARMED), "input_tokens", (json_int_t)report->input_tokens,
+        "cache_read_tokens", (json_int_t)report->cache_read_tokens, "output_tokens",
+        (json_int_t)report->output_tokens, "unlisted", (json_int_t)report->unlisted);
 
     json_decref(report->cursor);
     json_object_update(report->facts, lists);

@@ -2,6 +2,7 @@
 #include "governor/methods/explain.h"
 
 #include "common/address_class.h"
+#include "common/method_override.h"
 #include "governor/methods/change.h"
 #include "governor/methods/methods.h"
 #include "governor/methods/people.h"
@@ -57,6 +58,10 @@ static json_t *describe(const struct judgement *judgement, const struct ruling *
         "environment", who->environment, "path", request_path_name(request->path), "host",
         text_to_json(request->host), "port", request->port);
 
+    if (by_rules->want.kind)
+        json_object_set_new(shown, "decided_by", json_string(want_field(by_rules->want.kind)));
+    if (by_rules->cause == CAUSE_PATH_GUARDED)
+        json_object_set_new(shown, "guarded", json_true());
     if (request->path == PATH_CONNECT)
         json_object_update_new(shown,
                                json_pack("{s:b,s:b}", "private", by_rules->grants & GRANT_PRIVATE,
@@ -69,15 +74,49 @@ static json_t *describe(const struct judgement *judgement, const struct ruling *
     return shown;
 }
 
+/* Takes them as a row has them: each kind in a parameter of its own, with commas between several.
+ */
+static int read_wants(struct rpc_call *call, struct frame_request *request, struct want_list *wants)
+{
+    for (enum want_kind kind = WANT_MODEL; kind < WANT_KINDS; kind++) {
+        struct slice name, names = slice_of(json_text_at(call->params, want_field(kind)));
+
+        while (names.len) {
+            slice_cut(names, ',', &name, &names);
+            want_list_add(wants, kind, name);
+        }
+    }
+    override_in_query(request->query, wants);
+    if (wants->excess)
+        return error_set_code(&call->error, EINVAL, "bad_params", "%s", wants->excess);
+    request->wants = buffer_slice(&wants->packed);
+    request->part = request->wants.len ? PART_WHOLE : PART_START; /* With none, all is left open. */
+    return 0;
+}
+
+/* People name a repository, and not the last step of git's protocol. */
+static void aim_at_push(struct frame_request *request, struct buffer *storage)
+{
+    const struct slice step = SLICE("/git-receive-pack");
+
+    if ((!want_first(request->wants, WANT_BRANCH).kind &&
+         !want_first(request->wants, WANT_DELETION).kind) ||
+        slice_ends_with(request->normalised, step))
+        return;
+    buffer_printf(storage, "%.*s%.*s", SLICE_ARG(request->normalised), SLICE_ARG(step));
+    request->target = request->normalised = buffer_slice(storage);
+}
+
 static int explain(struct rpc_call *call)
 {
     struct governor *governor = call->context;
     const struct config *config = governor->policy->config;
     AUTO(subject_release) struct subject subject = {0};
-    AUTO(buffer_release) struct buffer message = {0};
+    AUTO(buffer_release) struct buffer message = {0}, push = {0};
     struct judgement judgement = {governor, &subject.request, clock_realtime(),
                                   .message = &message};
     const char *operator_name = NULL, *text, *method = "GET";
+    AUTO(want_list_release) struct want_list wants = {0};
     struct ruling by_rules;
     int r = rpc_unpack(call, "{s?s,s:s,s?s}", "operator", &operator_name, "target", &text, "method",
                        &method);
@@ -86,9 +125,12 @@ static int explain(struct rpc_call *call)
         r = choose_operator(call, operator_name, &judgement.who);
     if (r >= 0)
         r = subject_parse(config, judgement.who, text, method, &subject, &call->error);
+    if (r >= 0)
+        r = read_wants(call, &subject.request, &wants);
     if (r < 0)
         return r;
 
+    aim_at_push(&subject.request, &push);
     judgement.asked_by_admin = user_list_has(&config->admins, &call->caller);
     if (subject.refusal)
         judge_deny(&judgement, subject.refusal, "%s", subject.reason);

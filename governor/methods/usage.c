@@ -52,14 +52,29 @@ static json_t *describe_operators(const struct rpc_call *call, const struct oper
     return rows;
 }
 
-int method_usage(struct rpc_call *call)
+static json_t *list_usage(const struct rpc_call *call, const char *operator_name, json_int_t days,
+                          enum usage_grouping grouping, uint64_t now)
 {
     struct governor *governor = call->context;
+    json_t *usage = json_array();
+
+    for (json_int_t back = 0; back < days; back++)
+        budget_list_day(&governor->budgets, now - back * DAY, operator_name, grouping, usage);
+    for (size_t i = json_array_size(usage); i-- > 0;)
+        if (!may_see(call, json_text_at(json_array_get(usage, i), "operator")))
+            json_array_remove(usage, i);
+    sort_by_fields(usage,
+                   (const char *const[]){"day", "operator", grouping == BY_RUN ? "run" : "provider",
+                                         grouping == BY_MODEL ? "model" : NULL, NULL});
+    return usage;
+}
+
+int method_usage(struct rpc_call *call)
+{
     const struct operator_config *only = NULL;
     const char *name = NULL;
     uint64_t now = clock_realtime();
     json_int_t days = 1;
-    json_t *usage;
     int r = rpc_unpack(call, "{s?s,s?I}", "operator", &name, "days", &days);
 
     if (r >= 0 && name)
@@ -71,14 +86,9 @@ int method_usage(struct rpc_call *call)
                               "usage is kept for %d days. Ask for 1 to %d.", USAGE_DAYS_KEPT,
                               USAGE_DAYS_KEPT);
 
-    usage = json_array();
-    for (json_int_t back = 0; back < days; back++)
-        budget_list_day(&governor->budgets, now - back * DAY, name, usage);
-    for (size_t i = json_array_size(usage); i-- > 0;)
-        if (!may_see(call, json_text_at(json_array_get(usage, i), "operator")))
-            json_array_remove(usage, i);
-    sort_by_fields(usage, (const char *const[]){"day", "operator", "provider", NULL});
-    call->result =
-        json_pack("{s:o,s:o}", "operators", describe_operators(call, only, now), "usage", usage);
+    call->result = json_pack("{s:o,s:o,s:o,s:o}", "operators", describe_operators(call, only, now),
+                             "usage", list_usage(call, name, days, BY_PROVIDER, now), "by_model",
+                             list_usage(call, name, days, BY_MODEL, now), "by_run",
+                             list_usage(call, name, days, BY_RUN, now));
     return 0;
 }

@@ -2,6 +2,9 @@
 
 #include "common/memory.h"
 #include "governor/policy/routes.h"
+#include "governor/policy/wants.h"
+
+#define TOOL_PATTERNS_MAX ((size_t)96 * 1024) /* Two such lists fit a frame. */
 
 struct profile_index {
     struct host_index hosts;
@@ -109,46 +112,175 @@ static struct ruling decide_connect(const struct profile_index *index,
     };
 }
 
-static struct ruling decide_route(const struct route_index *routes,
-                                  const struct operator_config *who,
+static void keep_first(const struct provider_rule **kept, const struct provider_rule *rule)
+{
+    if (!*kept || rule->rule.line < (*kept)->rule.line)
+        *kept = rule;
+}
+
+static struct ruling decide_question(const struct route_match *match,
+                                     const struct question *question)
+{
+    const struct provider_rule *allow = NULL, *approve = NULL, *deny = NULL;
+    bool allows_model = false, guards_want = false;
+
+    for (size_t i = 0; i < match->allowing.count; i++) {
+        const struct provider_rule *rule = match->allowing.rules[i];
+
+        if (rule_allows(rule, question))
+            keep_first(&allow, rule);
+        else
+            allows_model |=
+                question->want.kind &&
+                rule_allows(rule, &(struct question){question->request, question->model});
+    }
+    for (size_t i = 0; i < match->guarding.count; i++) {
+        const struct provider_rule *rule = match->guarding.rules[i];
+
+        if (!rule_guards(rule, question))
+            continue;
+        keep_first(rule->rule.deny ? &deny : &approve, rule);
+        guards_want |= rule_names_wants(rule);
+    }
+
+    struct ruling ruling = {
+        .verdict = VERDICT_ALLOW, .hold = approve, .provider_rule = approve ?: allow};
+
+    if (deny || !allow) {
+        ruling = denial(REFUSAL_CAPABILITY_DENIED, deny ? CAUSE_DENY_RULE : CAUSE_WANT_UNLISTED);
+        ruling.provider_rule = deny;
+    }
+    if (ruling.cause == CAUSE_WANT_UNLISTED && !allows_model)
+        ruling.want = (struct want){WANT_MODEL, question->model.name};
+    else if (ruling.cause == CAUSE_WANT_UNLISTED || guards_want)
+        ruling.want = question->want.kind ? question->want : question->model;
+    return ruling;
+}
+
+/* Keeps the first denial, or else the first hold, and of those rather one that is for a want. */
+static void combine(struct ruling *all, struct ruling next)
+{
+    if (!all->refusal &&
+        (next.refusal || (next.hold && !(all->hold && all->want.kind)) || !ruling_rule(all)))
+        *all = next;
+}
+
+static bool is_for_rules(struct want want)
+{
+    return want.kind != WANT_MODEL && want.kind != WANT_FETCH && want.kind != WANT_METHOD;
+}
+
+static void decide_under_model(const struct route_match *match, struct question question,
+                               struct ruling *ruling)
+{
+    struct slice wants = question.request->wants;
+    struct question each = question;
+    bool wants_any = false;
+
+    while (!ruling->refusal && want_next(&wants, &each.want))
+        if (is_for_rules(each.want)) {
+            combine(ruling, decide_question(match, &each));
+            wants_any = true;
+        }
+    if (!wants_any)
+        combine(ruling, decide_question(match, &question));
+}
+
+static struct ruling decide_route(struct route_index *routes, const struct operator_config *who,
                                   const struct frame_request *request)
 {
     struct route_match match = route_index_match(routes, request, who->environment_kind);
-    struct ruling ruling;
+    struct question question = {request, {WANT_NOTHING, SLICE("")}};
+    struct ruling ruling = {0};
 
-    if (match.deny || !match.allow) {
-        bool push = slice_ends_with(request->normalised, SLICE("/git-receive-pack"));
+    if (!want_first(request->wants, WANT_MODEL).kind)
+        decide_under_model(&match, question, &ruling);
+    for (struct slice wants = request->wants; want_next(&wants, &question.model);)
+        if (question.model.kind == WANT_MODEL)
+            decide_under_model(&match, question, &ruling);
 
-        ruling = denial(REFUSAL_CAPABILITY_DENIED, match.deny ? CAUSE_DENY_RULE
-                                                   : push     ? CAUSE_PUSH_UNLISTED
-                                                              : CAUSE_ROUTE_UNLISTED);
-        ruling.provider_rule = match.deny;
-        return ruling;
-    }
-    return (struct ruling){
-        .verdict = who->synthetic ? VERDICT_SYNTHETIC : VERDICT_ALLOW,
-        .hold = match.approve != NULL,
-        .provider_rule = match.approve ?: match.allow,
-    };
+    if (ruling.cause == CAUSE_WANT_UNLISTED && match.allowing.count == 0)
+        return denial(REFUSAL_CAPABILITY_DENIED,
+                      match.is_guarded ? CAUSE_PATH_GUARDED
+                      : slice_ends_with(request->normalised, SLICE("/git-receive-pack"))
+                          ? CAUSE_PUSH_UNLISTED
+                          : CAUSE_ROUTE_UNLISTED);
+    return ruling;
+}
+
+bool policy_fetch_as_connect(const struct frame_request *call, struct want fetch, struct host *host,
+                             struct frame_request *connect)
+{
+    *connect = (struct frame_request){
+        .sandbox = call->sandbox, .token_hash = call->token_hash, .path = PATH_CONNECT};
+    if (host_port_parse(fetch.name, 0, host, &connect->port) < 0)
+        return false;
+    connect->host = slice_of(host->name);
+    return true;
 }
 
 static struct ruling decide_provider(const struct profile_index *index,
                                      const struct operator_config *who,
+                                     const struct host_index *granted,
                                      const struct frame_request *request)
 {
-    const struct route_index *routes = hashmap_get(&index->routes, request->provider);
+    struct route_index *routes = hashmap_get(&index->routes, request->provider);
     AUTO(buffer_release) struct buffer storage = {0};
-    struct frame_request push;
+    struct frame_request other;
+    struct ruling ruling;
+    struct want want;
 
     if (!routes)
         return denial(REFUSAL_CAPABILITY_DENIED, CAUSE_PROVIDER_UNLISTED);
-    if (route_announces_push(request, &push, &storage)) {
-        struct ruling ruling = decide_route(routes, who, &push);
+    if (route_announces_push(request, &other, &storage) &&
+        (ruling = decide_route(routes, who, &other)).refusal)
+        return ruling;
 
-        if (ruling.verdict == VERDICT_DENY)
-            return ruling;
+    ruling = decide_route(routes, who, request);
+    for (struct slice wants = request->wants; !ruling.refusal && want_next(&wants, &want);) {
+        struct ruling next;
+        struct host host;
+
+        if (want.kind == WANT_METHOD) {
+            other = *request;
+            other.method = want.name;
+            next = decide_route(routes, who, &other);
+        } else if (want.kind == WANT_FETCH) {
+            policy_fetch_as_connect(request, want, &host, &other);
+            next = decide_connect(index, who, granted, &other);
+            next.grants = 0; /* The gateway dials the provider alone. */
+        } else {
+            continue;
+        }
+        next.want = next.want.kind ? next.want : want;
+        combine(&ruling, next);
     }
-    return decide_route(routes, who, request);
+    if (!ruling.refusal && who->synthetic)
+        ruling.verdict = VERDICT_SYNTHETIC;
+    return ruling;
+}
+
+static void list_patterns(const struct provider_rule *rule, struct buffer *out)
+{
+    if (!rule->tools.count && !rule->mcp_methods.count)
+        buffer_append(out, SLICE("*\n"));
+    for (size_t i = 0; i < rule->tools.count; i++)
+        if (buffer_len(out) + strlen(rule->tools.items[i]) < TOOL_PATTERNS_MAX)
+            buffer_printf(out, "%s\n", rule->tools.items[i]);
+}
+
+void policy_list_tools(const struct policy *policy, const struct operator_config *who,
+                       const struct frame_request *request, struct buffer *shown,
+                       struct buffer *hidden)
+{
+    struct route_index *routes = hashmap_get(&index_of(policy, who)->routes, request->provider);
+    struct route_match match = route_index_match(routes, request, who->environment_kind);
+
+    for (size_t i = 0; i < match.allowing.count; i++)
+        list_patterns(match.allowing.rules[i], shown);
+    for (size_t i = 0; i < match.guarding.count; i++)
+        if (match.guarding.rules[i]->rule.deny)
+            list_patterns(match.guarding.rules[i], hidden);
 }
 
 struct ruling policy_decide(const struct policy *policy, const struct operator_config *who,
@@ -158,7 +290,7 @@ struct ruling policy_decide(const struct policy *policy, const struct operator_c
     case PATH_CONNECT:
         return decide_connect(index_of(policy, who), who, granted, request);
     case PATH_PROVIDER:
-        return decide_provider(index_of(policy, who), who, request);
+        return decide_provider(index_of(policy, who), who, granted, request);
     case PATH_REGION:
         if (!who->profile->region_api)
             return denial(REFUSAL_CAPABILITY_DENIED, CAUSE_REGION_UNLISTED);

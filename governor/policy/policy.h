@@ -25,6 +25,8 @@ enum cause {
     CAUSE_PROVIDER_UNLISTED,
     CAUSE_ROUTE_UNLISTED,
     CAUSE_PUSH_UNLISTED,
+    CAUSE_PATH_GUARDED,
+    CAUSE_WANT_UNLISTED,
 };
 
 struct ruling {
@@ -37,6 +39,8 @@ struct ruling {
     /* The rule that decided, if one did. */
     const struct connect_rule *connect_rule;
     const struct provider_rule *provider_rule;
+
+    struct want want; /* What was denied or held, unless it is the call as such. */
 };
 
 static inline const struct rule *ruling_rule(const struct ruling *ruling)
@@ -49,6 +53,15 @@ static inline const struct rule *ruling_rule(const struct ruling *ruling)
 /* `granted` holds the operator's grants, and may be NULL. */
 struct ruling policy_decide(const struct policy *policy, const struct operator_config *who,
                             const struct host_index *granted, const struct frame_request *request);
+
+/* The request for a connection to where a WANT_FETCH leads. False if it leads to no host. */
+bool policy_fetch_as_connect(const struct frame_request *call, struct want fetch, struct host *host,
+                             struct frame_request *connect);
+
+/* For an allowed call to an MCP server: patterns for its tools, one on each line. */
+void policy_list_tools(const struct policy *policy, const struct operator_config *who,
+                       const struct frame_request *request, struct buffer *shown,
+                       struct buffer *hidden);
 
 /* For what an allowed name resolved to: bit i is set unless a rule denies address i. */
 uint32_t policy_permit_addresses(const struct policy *policy, const struct operator_config *who,

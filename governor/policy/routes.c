@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "common/config/provider.h"
+#include "common/glob.h"
 #include "common/memory.h"
 #include "common/url_path.h"
 #include "governor/policy/paths.h"
@@ -13,8 +15,9 @@
 
 struct route {
     struct route *next;
-    const struct provider_rule *rule;
+    const struct provider_rule *rule;  /* NULL for a path that the provider's API guards. */
     const struct string_list *methods; /* Empty: any. */
+    bool names_guarded;
 };
 
 enum effect { ALLOWS = 1 << 0, GUARDS = 1 << 1 };
@@ -41,11 +44,6 @@ static const struct git_step git_push[] = {
 
 static const struct git_step git_everything[] = {{"/**"}, {0}};
 
-static void clear(struct buffer *buffer)
-{
-    buffer_clear(buffer);
-}
-
 /* Lower case, without trailing slashes. */
 static struct slice fold(struct slice path, struct buffer *storage)
 {
@@ -53,7 +51,7 @@ static struct slice fold(struct slice path, struct buffer *storage)
 
     while (path.len > 1 && path.ptr[path.len - 1] == '/')
         path.len--;
-    clear(storage);
+    buffer_clear(storage);
     out = buffer_reserve(storage, path.len + 1);
     for (size_t i = 0; i < path.len; i++)
         out[i] = (char)tolower((uint8_t)path.ptr[i]);
@@ -89,6 +87,25 @@ static void add_spelling(struct route_index *index, struct slice pattern, const 
         path_index_add(&index->guarding, fold(pattern, &folded), route);
 }
 
+/* A pattern names a guarded path if it is one when it is read as a path: its stars fit only stars.
+ */
+static bool names_guarded(const struct provider *provider, struct slice pattern)
+{
+    AUTO(buffer_release) struct buffer storage = {0};
+    struct slice path = fold(pattern, &storage);
+
+    for (size_t i = 0; i < provider->apis.count; i++) {
+        const struct api_calls *guarded = &provider->apis.items[i]->guarded;
+
+        for (const struct api_call *call = guarded->items; call < guarded->items + guarded->count;
+             call++)
+            for (size_t each = 0; each < call->paths.count; each++)
+                if (glob_matches_path(slice_of(call->paths.items[each]), path))
+                    return true;
+    }
+    return false;
+}
+
 static void add_route(struct route_index *index, const struct provider_rule *rule,
                       const struct string_list *methods, const char *pattern, unsigned effects)
 {
@@ -97,7 +114,10 @@ static void add_route(struct route_index *index, const struct provider_rule *rul
     AUTO(free) char *storage = xmalloc(raw.len);
     const char *reason;
 
-    *route = (struct route){.next = index->routes, .rule = rule, .methods = methods};
+    *route = (struct route){.next = index->routes,
+                            .rule = rule,
+                            .methods = methods,
+                            .names_guarded = rule && names_guarded(rule->provider, raw)};
     index->routes = route;
     add_spelling(index, raw, route, effects);
     if (http_path_normalise(raw, storage, &normalised, &reason) == 0 &&
@@ -136,10 +156,20 @@ static void add_git_rule(struct route_index *index, const struct provider_rule *
     add_git_routes(index, rule, &rule->push, git_fetch, fetching);
 }
 
+static void add_guarded(struct route_index *index, const struct api_calls *guarded)
+{
+    for (const struct api_call *call = guarded->items; call < guarded->items + guarded->count;
+         call++)
+        for (size_t i = 0; i < call->paths.count; i++)
+            add_route(index, NULL, &call->methods, call->paths.items[i], GUARDS);
+}
+
 void route_index_add(struct route_index *index, const struct provider_rule *rule)
 {
     unsigned effects = rule->rule.deny ? GUARDS : rule->rule.approve ? ALLOWS | GUARDS : ALLOWS;
 
+    for (size_t i = 0, count = index->routes ? 0 : rule->provider->apis.count; i < count; i++)
+        add_guarded(index, &rule->provider->apis.items[i]->guarded);
     if (rule->git)
         add_git_rule(index, rule, effects);
     else if (rule->paths.count == 0)
@@ -156,13 +186,16 @@ void route_index_release(struct route_index *index)
         next = route->next;
         free(route);
     }
+    buffer_release(&index->found[0]);
+    buffer_release(&index->found[1]);
     *index = (struct route_index){0};
 }
 
 struct search {
     struct slice method;
     enum environment_kind environment;
-    struct route_match match;
+    struct buffer *allowing, *guarding;
+    bool is_guarded;
 };
 
 static bool route_fits(const struct route *route, const struct search *search,
@@ -172,13 +205,17 @@ static bool route_fits(const struct route *route, const struct search *search,
 
     for (size_t i = 0; i < route->methods->count && !listed; i++)
         listed = equal(search->method, slice_of(route->methods->items[i]));
-    return listed && rule_applies_in(&route->rule->rule, search->environment);
+    return listed && (!route->rule || rule_applies_in(&route->rule->rule, search->environment));
 }
 
-static void keep_first(const struct provider_rule **kept, const struct provider_rule *rule)
+static void list_rule(struct buffer *list, const struct provider_rule *rule)
 {
-    if (!*kept || rule->rule.line < (*kept)->rule.line)
-        *kept = rule;
+    buffer_append(list, (struct slice){(const char *)&rule, sizeof(const void *)});
+}
+
+static struct rule_list list_of(const struct buffer *list)
+{
+    return (struct rule_list){(const void *)list->data, buffer_len(list) / sizeof(const void *)};
 }
 
 static void visit_allowing(void *context, const void *value)
@@ -186,8 +223,8 @@ static void visit_allowing(void *context, const void *value)
     const struct route *route = value;
     struct search *search = context;
 
-    if (route_fits(route, search, slice_equal))
-        keep_first(&search->match.allow, route->rule);
+    if (route_fits(route, search, slice_equal) && (!search->is_guarded || route->names_guarded))
+        list_rule(search->allowing, route->rule);
 }
 
 static void visit_guarding(void *context, const void *value)
@@ -195,9 +232,11 @@ static void visit_guarding(void *context, const void *value)
     const struct route *route = value;
     struct search *search = context;
 
-    if (route_fits(route, search, slice_equal_nocase))
-        keep_first(route->rule->rule.deny ? &search->match.deny : &search->match.approve,
-                   route->rule);
+    if (!route_fits(route, search, slice_equal_nocase))
+        return;
+    if (route->rule)
+        list_rule(search->guarding, route->rule);
+    search->is_guarded |= !route->rule;
 }
 
 static void search_guarding(const struct route_index *index, const struct frame_request *request,
@@ -212,20 +251,22 @@ static void search_guarding(const struct route_index *index, const struct frame_
             path_index_match(index->guarding, fold(spellings[i], &folded), visit_guarding, search);
 }
 
-struct route_match route_index_match(const struct route_index *index,
-                                     const struct frame_request *request,
+struct route_match route_index_match(struct route_index *index, const struct frame_request *request,
                                      enum environment_kind environment)
 {
-    struct search search = {.method = request->method, .environment = environment};
+    struct search search = {request->method, environment, &index->found[0], &index->found[1]};
 
-    path_index_match(index->allowing, request->target, visit_allowing, &search);
-    if (search.match.allow && !slice_equal(request->target, request->normalised)) {
-        search.match.allow = NULL;
-        path_index_match(index->allowing, request->normalised, visit_allowing, &search);
-    }
+    buffer_clear(search.allowing);
+    buffer_clear(search.guarding);
     if (index->guarding)
         search_guarding(index, request, &search);
-    return search.match;
+    path_index_match(index->allowing, request->target, visit_allowing, &search);
+    if (buffer_len(search.allowing) && !slice_equal(request->target, request->normalised)) {
+        buffer_clear(search.allowing);
+        path_index_match(index->allowing, request->normalised, visit_allowing, &search);
+    }
+    return (struct route_match){list_of(search.allowing), list_of(search.guarding),
+                                search.is_guarded};
 }
 
 bool route_announces_push(const struct frame_request *request, struct frame_request *push,

@@ -14,17 +14,24 @@ struct route_index {
     struct path_index *allowing; /* Exact patterns. */
     struct path_index *guarding; /* Those of `deny` and `approve` rules, in lower case. */
     struct route *routes;
+    struct buffer found[2]; /* For a match's lists. */
 };
 
+struct rule_list {
+    const struct provider_rule *const *rules;
+    size_t count;
+};
+
+/* The rules that match a method and a path. The lists last until the index is next searched. */
 struct route_match {
-    const struct provider_rule *allow, *approve, *deny;
+    struct rule_list allowing, guarding;
+    bool is_guarded; /* By the provider's API: only rules that name the path are listed to allow. */
 };
 
 void route_index_add(struct route_index *index, const struct provider_rule *rule);
 void route_index_release(struct route_index *index);
 
-struct route_match route_index_match(const struct route_index *index,
-                                     const struct frame_request *request,
+struct route_match route_index_match(struct route_index *index, const struct frame_request *request,
                                      enum environment_kind environment);
 
 /* git opens a push by asking for the repository's refs, and shows a refusal only there. For such

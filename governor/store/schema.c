@@ -38,7 +38,9 @@ static const char *const version_1[] = {
     NULL,
 };
 
-static const char *const *const steps[] = {version_1};
+static const char *const version_2[] = {"ALTER TABLE outcome ADD COLUMN more TEXT", NULL};
+
+static const char *const *const steps[] = {version_1, version_2};
 
 const struct schema current_schema = {steps, ARRAY_LEN(steps)};
 

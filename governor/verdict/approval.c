@@ -81,6 +81,9 @@ static json_t *pending_value(const struct approval *approval, const struct frame
                   text_to_json(request->provider), "body_bytes", (json_int_t)preview->body_len,
                   "body_sha256", buffer_string(&hash)));
 
+    /* The preview may end before the body names them. */
+    json_object_update_new(value, row_fields_for_wants(request->wants, (struct want){0}));
+
     /* Path 3 leaves nothing but the host in the database. */
     if (request->path != PATH_CONNECT) {
         json_object_set_new(value, "method", text_to_json(request->method));

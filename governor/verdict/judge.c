@@ -74,32 +74,85 @@ static bool is_read_by_admin(const struct judgement *judgement)
             config_admin_name(governor->policy->config, json_number_at(run->started, "uid")));
 }
 
+const struct host_index *judged_grants(const struct judgement *judgement)
+{
+    const struct frame_request *request = judgement->request;
+
+    if (request->path != PATH_CONNECT && !want_first(request->wants, WANT_FETCH).kind)
+        return NULL;
+    return grants_of(&judgement->governor->grants, judgement->who->name, judgement->now);
+}
+
+/* A person is shown the whole of what they approve, and neither of these is held as a whole. */
+static void judge_late_hold(struct judgement *judgement)
+{
+    struct want want = judgement->ruling.want;
+    enum request_part part = judgement->request->part;
+
+    if (!judgement->ruling.hold || (part != PART_REST && part != PART_MESSAGE))
+        return;
+    judgement->ruling.hold = false; /* Unless it is for a want, the first lease was approved. */
+    if (!want.kind)
+        return;
+    if (part == PART_REST)
+        judge_deny(judgement, REFUSAL_TOO_LARGE,
+                   "the request needs approval, and its body could not be held in memory for that. "
+                   "Raise gateway.max_held_body.");
+    else
+        judge_deny(judgement, REFUSAL_APPROVAL_DENIED,
+                   "a message on a WebSocket cannot wait for approval. Make the call over HTTP.");
+    judgement->ruling.want = want;
+}
+
 void judge_rules(struct judgement *judgement)
 {
     struct governor *governor = judgement->governor;
-    const struct host_index *granted = NULL;
 
     if (judged_denied(judgement))
         return;
-    if (judgement->request->path == PATH_CONNECT)
-        granted = grants_of(&governor->grants, judgement->who->name, judgement->now);
-    judgement->ruling =
-        policy_decide(governor->policy, judgement->who, granted, judgement->request);
+    judgement->ruling = policy_decide(governor->policy, judgement->who, judged_grants(judgement),
+                                      judgement->request);
     if (judged_denied(judgement))
         ruling_describe(&judgement->ruling, governor->policy->config, judgement->who,
                         judgement->request, is_read_by_admin(judgement), judgement->message);
+    judge_late_hold(judgement);
+}
+
+/* 0 where there is none. An agent that has run out of tokens can still push its work. */
+static uint64_t token_limit(const struct judgement *judgement)
+{
+    const struct frame_request *request = judgement->request;
+
+    if (judgement->ruling.verdict != VERDICT_ALLOW || request->path != PATH_PROVIDER ||
+        request->part == PART_REST || !judgement->who->profile->limits.tokens_per_day)
+        return 0;
+
+    const struct provider *provider =
+        config_provider(judgement->governor->policy->config, request->provider);
+
+    return provider->usage == USAGE_NONE ? 0 : judgement->who->profile->limits.tokens_per_day;
+}
+
+uint64_t judged_reserve(const struct judgement *judgement)
+{
+    return token_limit(judgement) ? judgement->request->reserve : 0;
+}
+
+bool judged_short_of_tokens(const struct judgement *judgement)
+{
+    struct budgets *budgets = &judgement->governor->budgets;
+
+    return judged_reserve(judgement) &&
+           budget_tokens_today(budgets, judgement->who->name, judgement->now) +
+                   budget_reserved(budgets, judgement->who->name) >=
+               token_limit(judgement);
 }
 
 void judge_token_budget(struct judgement *judgement)
 {
-    const struct provider_rule *rule = judgement->ruling.provider_rule;
     const struct operator_config *who = judgement->who;
-    uint64_t used, limit;
+    uint64_t used, limit = token_limit(judgement);
 
-    /* An agent that has run out of tokens can still push its work. */
-    if (judgement->ruling.verdict != VERDICT_ALLOW || !rule || rule->provider->usage == USAGE_NONE)
-        return;
-    limit = who->profile->limits.tokens_per_day;
     if (limit == 0)
         return;
     used = budget_tokens_today(&judgement->governor->budgets, who->name, judgement->now);

@@ -22,11 +22,20 @@ static inline bool judged_denied(const struct judgement *judgement)
     return judgement->ruling.refusal != REFUSAL_NONE;
 }
 
+/* The operator's grants, if the request has a use for them. */
+const struct host_index *judged_grants(const struct judgement *judgement);
+
 /* Also denies while the store is away, when a revocation could be missed. */
 void judge_token(struct judgement *judgement);
 void judge_rules(struct judgement *judgement);
 void judge_token_budget(struct judgement *judgement);
 void judge_rate(struct judgement *judgement);
+
+/* Whether the calls in flight could use up what is left of the day's tokens. */
+bool judged_short_of_tokens(const struct judgement *judgement);
+
+/* What to reserve for the request. */
+uint64_t judged_reserve(const struct judgement *judgement);
 
 void judge_deny(struct judgement *judgement, enum refusal refusal, const char *format, ...)
     PRINTF_LIKE(3);

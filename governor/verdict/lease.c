@@ -3,8 +3,10 @@
 #include "common/memory.h"
 #include "governor/verdict/approval.h"
 #include "governor/verdict/rows.h"
+#include "governor/verdict/spending.h"
 
-#define HELD_RETRY_AFTER 5
+#define RETRY_AFTER 5
+#define WAIT_MAX (2 * MINUTE)
 
 static struct slice key_of(const uint64_t *id)
 {
@@ -18,21 +20,10 @@ struct lease *lease_find(const struct link *link, uint64_t id)
 
 static struct lease *lease_new(struct link *link, uint64_t id, struct frame_request request)
 {
-    struct slice *const parts[] = {&request.sandbox,    &request.token_hash, &request.host,
-                                   &request.provider,   &request.method,     &request.target,
-                                   &request.normalised, &request.query};
-    size_t size = sizeof(struct lease);
-    struct lease *lease;
-    char *at;
+    struct lease *lease = xmalloc(sizeof(*lease) + frame_request_len(request));
 
-    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-        size += parts[i]->len;
-    lease = xmalloc(size);
-    *lease = (struct lease){.governor = link->governor, .link = link, .id = id};
-    at = lease->storage;
-    for (size_t i = 0; i < ARRAY_LEN(parts); at += parts[i++]->len)
-        parts[i]->ptr = memcpy(at, parts[i]->ptr, parts[i]->len);
-    lease->request = request;
+    *lease = (struct lease){.governor = link->governor, .link = link, .id = id, .request = request};
+    frame_request_keep(&lease->request, lease->storage);
     hashmap_put(&link->leases, key_of(&lease->id), lease);
     return lease;
 }
@@ -46,7 +37,11 @@ static void lease_unlink(struct lease *lease)
 static void lease_free(struct lease *lease)
 {
     lease_unlink(lease);
+    spending_reserve(lease, 0);
     buffer_release(&lease->message);
+    buffer_release(&lease->tools_shown);
+    buffer_release(&lease->tools_hidden);
+    free(lease->approver);
     free(lease->addresses);
     free(lease);
 }
@@ -60,8 +55,10 @@ static void send_verdict(const struct lease *lease, enum verdict verdict)
         frame.verdict.refusal = lease->refusal;
         frame.verdict.retry_after = lease->retry_after;
         frame.verdict.message = buffer_slice(&lease->message);
-    } else {
+    } else if (lease->who) {
         frame.verdict.grants = lease->grants;
+        frame.verdict.tools_shown = buffer_slice(&lease->tools_shown);
+        frame.verdict.tools_hidden = buffer_slice(&lease->tools_hidden);
         frame.verdict.company = slice_of(lease->who->company);
         frame.verdict.tenant_user = slice_of(lease->who->tenant_user);
     }
@@ -71,10 +68,8 @@ static void send_verdict(const struct lease *lease, enum verdict verdict)
 static void add_outcome(const struct lease *lease, const struct frame_outcome *outcome,
                         uint64_t now)
 {
-    const struct finished_request finished = {&lease->request, lease->operator_name, lease->verdict,
-                                              lease->seq};
-
-    row_add_outcome(lease->governor, &finished, outcome, now);
+    row_add_outcome(lease->governor, &lease->request, lease->seq, *outcome, lease->charged);
+    spending_count_call(lease, outcome, now);
 }
 
 static void refuse_unavailable(struct lease *lease, const char *message)
@@ -115,7 +110,8 @@ void lease_schedule_review(struct lease *lease, const struct judgement *judgemen
     struct governor *governor = lease->governor;
 
     verdict_server_review_at(governor->verdicts, judgement->token->expires);
-    if (grant || lease->grants & (GRANT_PRIVATE | GRANT_ANY_PROTOCOL))
+    if (grant || lease->grants & (GRANT_PRIVATE | GRANT_ANY_PROTOCOL) ||
+        want_first(lease->request.wants, WANT_FETCH).kind)
         verdict_server_review_at(governor->verdicts, governor->grants.next_expiry);
     if (lease->state == LEASE_HELD)
         verdict_server_review_at(governor->verdicts, lease->deadline);
@@ -165,7 +161,7 @@ static void judge_room(struct judgement *judgement)
                    "quota under audit in tower.yaml.",
                    judgement->retry_after);
     } else if (judgement->ruling.hold && !approvals_have_room(governor, judgement->who->name)) {
-        judgement->retry_after = HELD_RETRY_AFTER;
+        judgement->retry_after = RETRY_AFTER;
         judge_deny(judgement, REFUSAL_RATE_LIMITED,
                    "%d requests of operator %s already wait for approval. On the host, see: sudo "
                    "tower approvals",
@@ -173,10 +169,81 @@ static void judge_room(struct judgement *judgement)
     }
 }
 
+/* The start of the body has a row, to which a model's name alone adds nothing. */
+static bool needs_row(const struct judgement *judgement)
+{
+    struct slice wants = judgement->request->wants;
+
+    for (struct want want; want_next(&wants, &want);)
+        if (want.kind != WANT_MODEL)
+            return true;
+    return judgement->request->part != PART_REST || judged_denied(judgement);
+}
+
+static void record(struct lease *lease, const struct judgement *judgement, uint64_t deadline)
+{
+    const struct provider_rule *rule = judgement->ruling.provider_rule;
+
+    lease->deadline = deadline;
+    adopt(lease, judgement, LEASE_RECORDING);
+    spending_reserve(lease, judged_reserve(judgement));
+    if (lease->who && rule && rule->provider->mcp)
+        policy_list_tools(lease->governor->policy, lease->who, &lease->request, &lease->tools_shown,
+                          &lease->tools_hidden);
+    row_for_judgement(judgement, lease->approver, on_stored, lease);
+}
+
+static void deny_for_reservations(struct judgement *judgement)
+{
+    judgement->retry_after = RETRY_AFTER;
+    judge_deny(judgement, REFUSAL_RATE_LIMITED,
+               "the calls of operator %s that are running may use up its tokens for today. Retry "
+               "when they have ended, or raise profiles.%s.limits.tokens_per_day in tower.yaml and "
+               "run: sudo tower reload",
+               judgement->who->name, judgement->who->profile->name);
+}
+
+static void record_or_wait(struct lease *lease, struct judgement *judgement, uint64_t deadline)
+{
+    if (judged_short_of_tokens(judgement) &&
+        !spending_line_has_room(lease->governor, judgement->who->name))
+        deny_for_reservations(judgement);
+    if (!judged_short_of_tokens(judgement)) {
+        record(lease, judgement, deadline);
+        return;
+    }
+    lease->deadline = judgement->now + WAIT_MAX;
+    adopt(lease, judgement, LEASE_WAITING);
+    spending_join_line(lease);
+    send_verdict(lease, VERDICT_WAITING);
+    lease->who = NULL; /* It is judged afresh each time, and so need not follow a reload. */
+}
+
+static void stop_waiting(struct lease *lease, enum refusal refusal, uint64_t now)
+{
+    struct judgement judgement = lease_judge(lease, refusal, now);
+
+    judge_token_budget(&judgement);
+    if (judgement.ruling.hold && !lease->approved)
+        judge_deny(&judgement, REFUSAL_APPROVAL_DENIED, "it now needs approval. Send it again.");
+    if (judged_short_of_tokens(&judgement) && now < lease->deadline)
+        return;
+    if (judged_short_of_tokens(&judgement))
+        deny_for_reservations(&judgement);
+    spending_leave_line(lease);
+    record(lease, &judgement, 0);
+}
+
+void lease_try_again(struct lease *lease, uint64_t now)
+{
+    stop_waiting(lease, REFUSAL_NONE, now);
+}
+
 void lease_open(struct link *link, uint64_t id, const struct frame_evaluate *evaluate, uint64_t now)
 {
     struct lease *lease = lease_new(link, id, evaluate->request);
     struct governor *governor = link->governor;
+    bool is_new_call = evaluate->request.part != PART_REST;
     bool late = now > evaluate->deadline;
     struct judgement judgement =
         lease_judge(lease, late ? REFUSAL_ENFORCEMENT_UNAVAILABLE : evaluate->refusal, now);
@@ -184,9 +251,12 @@ void lease_open(struct link *link, uint64_t id, const struct frame_evaluate *eva
     if (late)
         buffer_append(&lease->message, SLICE("the governor answered too late. Try again."));
     judge_token_budget(&judgement);
-    judge_rate(&judgement);
-    judge_room(&judgement);
-    if (!judged_denied(&judgement) && judgement.who->profile->limits.requests_per_minute)
+    if (is_new_call)
+        judge_rate(&judgement);
+    if (needs_row(&judgement))
+        judge_room(&judgement);
+    if (is_new_call && !judged_denied(&judgement) &&
+        judgement.who->profile->limits.requests_per_minute)
         budget_count_request(&governor->budgets, judgement.who->name, now);
 
     if (judgement.ruling.hold) {
@@ -196,9 +266,12 @@ void lease_open(struct link *link, uint64_t id, const struct frame_evaluate *eva
         send_verdict(lease, VERDICT_PENDING);
         return;
     }
-    lease->deadline = evaluate->deadline;
-    adopt(lease, &judgement, LEASE_RECORDING);
-    row_for_judgement(&judgement, NULL, on_stored, lease);
+    if (needs_row(&judgement)) {
+        record_or_wait(lease, &judgement, evaluate->deadline);
+        return;
+    }
+    adopt(lease, &judgement, LEASE_ACTIVE);
+    send_verdict(lease, lease->verdict);
 }
 
 void lease_settle(struct lease *lease, enum refusal refusal, const char *approver,
@@ -210,9 +283,8 @@ void lease_settle(struct lease *lease, enum refusal refusal, const char *approve
     judge_token_budget(&judgement);
     approval_close(TAKE_PTR(lease->approval));
     lease->approved = true;
-    lease->deadline = 0;
-    adopt(lease, &judgement, LEASE_RECORDING);
-    row_for_judgement(&judgement, approver, on_stored, lease);
+    lease->approver = approver ? xstrdup(approver) : NULL;
+    record_or_wait(lease, &judgement, 0);
 }
 
 void lease_preview(struct lease *lease, const struct frame_preview *preview)
@@ -248,6 +320,8 @@ static void withdraw(struct lease *lease, enum refusal refusal)
     lease_unlink(lease);
     if (lease->state == LEASE_HELD)
         lease_settle(lease, refusal ?: REFUSAL_APPROVAL_DENIED, NULL, NULL);
+    else if (lease->state == LEASE_WAITING)
+        stop_waiting(lease, refusal ?: REFUSAL_RATE_LIMITED, clock_realtime());
     lease->refusal = lease->refusal ?: refusal ?: REFUSAL_ENFORCEMENT_UNAVAILABLE;
     lease->who = NULL;
 }

@@ -1,26 +1,28 @@
 /* One request, from the gateway's question to its outcome.
  *
  *   EVALUATE --+--> HELD --(approved, denied, timed out, withdrawn)--+
+ *              |     v                                               |
+ *              +--> WAITING --(calls in flight have left room)-------+
  *              |                                                     v
  *              +-------------------------------------------------> RECORDING
  *                                                                    | its row is stored
  *                      OUTCOME <-- ACTIVE <-------- allow -----------+-- deny --> end
  *
- * No verdict but `pending` is sent before its row is stored. A lease keeps its request, so that it
+ * No allow or deny is sent before its row is stored. A lease keeps its request, so that it
  * can be judged again whenever a rule, token or grant goes away. */
 #pragma once
 
 #include "governor/verdict/judge.h"
 #include "governor/verdict/server.h"
 
-enum lease_state { LEASE_HELD, LEASE_RECORDING, LEASE_ACTIVE };
+enum lease_state { LEASE_HELD, LEASE_WAITING, LEASE_RECORDING, LEASE_ACTIVE };
 
 struct lease {
     struct governor *governor;
     struct link *link; /* NULL once nobody waits for the verdict. */
     uint64_t id;
     enum lease_state state;
-    uint64_t deadline; /* Of the verdict; or, while it is held, of the approval. 0: none. */
+    uint64_t deadline; /* Of the verdict; or, while it is held or waits, of that. 0: none. */
 
     /* What was decided. `who` points into the policy, and is NULL once `refusal` is set. */
     enum verdict verdict;
@@ -32,7 +34,13 @@ struct lease {
     char
         operator_name[64]; /* A copy, since the outcome is charged even if the operator has gone. */
     struct buffer message;
+    struct buffer tools_shown, tools_hidden;
     uint64_t seq;
+
+    uint64_t reserved; /* Of its operator's budget. */
+    struct token_counts charged;
+    TAILQ_ENTRY(lease) in_line; /* While it waits. */
+    char *approver;
 
     struct approval *approval; /* While it is held. */
     char *addresses;           /* Those that the gateway may have dialled. */
@@ -54,6 +62,9 @@ void lease_abandon(struct lease *lease);
 /* Ends a hold: with REFUSAL_NONE it is approved. `approver` may be NULL. */
 void lease_settle(struct lease *lease, enum refusal refusal, const char *approver,
                   const char *message);
+
+/* Judges a waiting one again, and lets it go on or refuses it if it need wait no longer. */
+void lease_try_again(struct lease *lease, uint64_t now);
 
 /* Judges it again; in review.c. Never frees it. */
 void lease_review(struct lease *lease, uint64_t now);

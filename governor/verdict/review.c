@@ -60,7 +60,7 @@ void lease_review(struct lease *lease, uint64_t now)
 {
     struct judgement judgement;
 
-    if (lease->refusal)
+    if (lease->refusal || lease->state == LEASE_WAITING)
         return;
     judgement = lease_judge(lease, REFUSAL_NONE, now);
     judge_terms(lease, &judgement);

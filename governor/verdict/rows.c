@@ -2,6 +2,8 @@
 
 #include "governor/counters.h"
 
+#define NAMES_MAX 1024 /* The log cuts a field there. */
+
 static struct audit_request row_of(const struct judgement *judgement)
 {
     const struct frame_request *request = judgement->request;
@@ -53,12 +55,87 @@ static void append(const struct judgement *judgement, const struct audit_request
     audit_request(judgement->governor->audit, row, stored, context);
 }
 
+json_t *row_fields_for_wants(struct slice wants, struct want refused)
+{
+    struct buffer names[WANT_KINDS] = {0};
+    json_t *detail = json_object();
+
+    for (struct want want; want_next(&wants, &want);) {
+        struct buffer *text = &names[want.kind];
+
+        if (buffer_len(text) > NAMES_MAX ||
+            (want.kind == refused.kind && !slice_equal(want.name, refused.name)))
+            continue;
+        buffer_append(text, buffer_len(text) ? SLICE(",") : SLICE(""));
+        text_escape(text, want.name);
+    }
+    for (enum want_kind kind = WANT_MODEL; kind < WANT_KINDS; kind++) {
+        if (buffer_len(&names[kind]))
+            json_object_set_new(detail, want_field(kind), audit_text(buffer_string(&names[kind])));
+        buffer_release(&names[kind]);
+    }
+    if (refused.kind)
+        json_object_set_new(detail, "refused", json_string(want_field(refused.kind)));
+    return detail;
+}
+
+static json_t *describe(const struct judgement *judgement, const char *approver)
+{
+    bool is_message = judgement->request->part == PART_MESSAGE;
+
+    if (!approver && !is_message && !judgement->request->wants.len)
+        return NULL;
+
+    json_t *detail =
+        row_fields_for_wants(judgement->request->wants,
+                             judged_denied(judgement) ? judgement->ruling.want : (struct want){0});
+
+    if (approver)
+        json_object_set_new(detail, "approver", text_to_json(slice_of(approver)));
+    if (is_message)
+        json_object_set_new(detail, "websocket", json_true());
+    return detail;
+}
+
+/* As a connection's row, so that whatever lists or allows refused hosts sees these too. */
+static void row_for_fetch(const struct judgement *call, struct want fetch)
+{
+    struct judgement judgement = *call;
+    struct frame_request connect;
+    struct host host;
+
+    if (!policy_fetch_as_connect(call->request, fetch, &host, &connect))
+        return;
+    judgement.request = &connect;
+    judgement.ruling =
+        policy_decide(call->governor->policy, call->who, judged_grants(&judgement), &connect);
+    if (judged_denied(&judgement) != judged_denied(call))
+        return;
+
+    AUTO(json_decref)
+    json_t *detail = json_pack("{s:o}", "fetched_by", text_to_json(call->request->provider));
+    struct audit_request row = row_of(&judgement);
+
+    row.detail = detail;
+    row.is_extra = true;
+    row.verdict = call->ruling.verdict;
+    append(&judgement, &row, NULL, NULL);
+}
+
 void row_for_judgement(const struct judgement *judgement, const char *approver,
                        audit_stored_fn stored, void *context)
 {
+    AUTO(json_decref) json_t *detail = describe(judgement, approver);
     struct audit_request row = row_of(judgement);
+    struct slice wants = judgement->request->wants;
 
-    row.approver = slice_of(approver);
+    /* What the start of a body asks for is logged with the rest. */
+    if (judgement->ruling.refusal == REFUSAL_HOST_NOT_ALLOWED ||
+        (!judged_denied(judgement) && judgement->request->part != PART_START))
+        for (struct want want; want_next(&wants, &want);)
+            if (want.kind == WANT_FETCH && judgement->who)
+                row_for_fetch(judgement, want);
+    row.detail = detail;
     append(judgement, &row, stored, context);
 }
 
@@ -95,41 +172,15 @@ void row_for_orphan(struct governor *governor, const char *operator_name,
     append(&judgement, &row, NULL, NULL);
 }
 
-static void charge(struct governor *governor, const char *operator_name, struct slice name,
-                   bool posted, const struct frame_outcome *outcome, uint64_t now)
+void row_add_outcome(struct governor *governor, const struct frame_request *request, uint64_t seq,
+                     struct frame_outcome outcome, struct token_counts tokens)
 {
-    const struct provider *provider = config_provider(governor->policy->config, name);
-    struct charge cost = charge_for(provider ? provider->usage : USAGE_AUTO, posted, outcome);
-
-    budget_charge(&governor->budgets, operator_name, name, cost, now);
-    if (cost.input || cost.output || cost.estimated) {
-        struct tokens_used *used = counters_tokens_of(operator_name, name);
-
-        used->input += cost.input;
-        used->output += cost.output;
-        used->estimated += cost.estimated;
-    }
-}
-
-void row_add_outcome(struct governor *governor, const struct finished_request *finished,
-                     const struct frame_outcome *outcome, uint64_t now)
-{
-    enum request_path path = finished->request->path;
-
-    audit_outcome(governor->audit, finished->seq, path, outcome);
-    count_refusal(outcome->refusal, 1);
-    if (path != PATH_CONNECT && outcome->status)
-        counters_add_duration(outcome->duration);
-    if (path == PATH_PROVIDER && finished->verdict == VERDICT_ALLOW && outcome->sent)
-        charge(governor, finished->operator_name, finished->request->provider,
-               frame_request_posts(finished->request), outcome, now);
-}
-
-void usage_add_late(struct governor *governor, const struct frame_usage *usage, uint64_t now)
-{
-    const struct config *config = governor->policy->config;
-    const struct operator_config *who = config_operator(config, usage->operator_name);
-
-    if (who && config_provider(config, usage->provider))
-        charge(governor, who->name, usage->provider, usage->posted, &usage->outcome, now);
+    if (want_first(request->wants, WANT_MODEL).kind) /* The row has it. */
+        outcome.model = SLICE("");
+    audit_outcome(governor->audit, seq, request->path, &outcome, tokens);
+    if (request->part == PART_REST) /* The start's lease has counted it. */
+        return;
+    count_refusal(outcome.refusal, 1);
+    if (request->path != PATH_CONNECT && outcome.status)
+        counters_add_duration(outcome.duration);
 }

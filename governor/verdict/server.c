@@ -5,6 +5,7 @@
 #include "common/memory.h"
 #include "governor/verdict/lease.h"
 #include "governor/verdict/rows.h"
+#include "governor/verdict/spending.h"
 
 #define NEVER UINT64_MAX
 #define BACKLOG_MAX ((size_t)16 << 20)
@@ -84,7 +85,7 @@ static int serve_frame(struct link *link, const struct frame *frame, uint64_t no
         row_for_refused(link->governor, &frame->refused, now);
         return 0;
     case FRAME_USAGE:
-        usage_add_late(link->governor, &frame->usage, now);
+        spending_charge(link->governor, lease, &frame->usage, now);
         return 0;
     case FRAME_HEARTBEAT:
         return 0;
@@ -200,6 +201,11 @@ void verdict_server_review_at(struct verdict_server *server, uint64_t when)
 void verdict_server_review_soon(struct verdict_server *server)
 {
     server->review_at = 0;
+    verdict_server_wake(server);
+}
+
+void verdict_server_wake(struct verdict_server *server)
+{
     sd_event_source_set_enabled(server->chores, SD_EVENT_ONESHOT);
 }
 
@@ -209,6 +215,7 @@ static int on_chores(sd_event_source *source, void *userdata)
 
     if (server->review_at <= clock_realtime())
         verdict_server_review(server);
+    spending_serve_line(server->governor);
     sd_event_source_set_enabled(source, SD_EVENT_OFF);
     for (struct link *link = LIST_FIRST(&server->links), *next; link; link = next) {
         next = LIST_NEXT(link, entry);
@@ -238,6 +245,7 @@ int verdict_server_new(struct governor *governor, struct verdict_server **out)
 
     server->governor = governor;
     server->review_at = NEVER;
+    TAILQ_INIT(&governor->waiting);
     if (r >= 0)
         r = sd_event_add_time_relative(governor->loop, &server->beat, CLOCK_MONOTONIC, BEAT,
                                        BEAT_SLACK, on_beat, server);

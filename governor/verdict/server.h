@@ -32,6 +32,9 @@ void verdict_server_review(struct verdict_server *server);
 void verdict_server_review_soon(struct verdict_server *server);
 void verdict_server_review_at(struct verdict_server *server, uint64_t when);
 
+/* Looks at the calls that wait for room in a budget, on the next turn. Each heartbeat does too. */
+void verdict_server_wake(struct verdict_server *server);
+
 /* Whether a request of the sandbox still has a lease. */
 bool verdict_server_serves(const struct verdict_server *server, struct slice sandbox);
 

@@ -67,7 +67,7 @@ furnish_runtime() {
 
 unpack services ca-certificates libc-ares2 libcap2 libjansson4 libmicrohttpd12 libpq5 libseccomp2 \
     libsqlite3-0 libsystemd0 libtss2-esys-3.0.2-0 libtss2-rc0 libtss2-tcti-device0 \
-    libtss2-tctildr0 libyaml-0-2 zlib1g
+    libtss2-tctildr0 libyaml-0-2 libzstd1 zlib1g
 unpack postgres coreutils dash postgresql-15 util-linux
 unpack runtime bash ca-certificates coreutils curl dash grep sed
 

@@ -2,7 +2,7 @@
 
 import {read} from "./api.js";
 import {el, find, showList} from "./dom.js";
-import {endpoint, joined, latency, number, plural, timeOfDay} from "./format.js";
+import {endpoint, joined, latency, number, plural, timeOfDay, wantsOf} from "./format.js";
 
 const ROWS = 100;
 const VERDICTS = {allow: "allowed", deny: "refused", synthetic: "synthetic"};
@@ -15,17 +15,19 @@ const keyOf = (row) => `${row.node} ${row.seq}`;
 const isPaused = () => pause.getAttribute("aria-pressed") === "true";
 
 function describeRequest(row) {
-  const tokens = (row.input_tokens ?? 0) + (row.output_tokens ?? 0);
+  const tokens = (row.input_tokens ?? 0) + (row.cache_read_tokens ?? 0) + (row.output_tokens ?? 0);
   const where = row.provider ?? endpoint(row.host, row.port);
 
   return {
     tone: row.verdict,
     word: VERDICTS[row.verdict] ?? row.verdict,
     who: row.operator,
-    subject: row.method ? `${row.method} ${where} ${row.target}` : where || "no route",
+    subject: row.method ? joined(`${row.method} ${where} ${row.target}`, ...wantsOf(row))
+      : where || "no route",
     outcome: row.verdict === "deny" ? row.reason : joined(
-      row.status, row.path === "connect" && "tunnel", tokens && plural(tokens, "token"),
-      row.duration_us && latency(row.duration_us)),
+      row.status,
+      row.fetched_by ? `fetched by ${row.fetched_by}` : row.path === "connect" && "tunnel",
+      tokens && plural(tokens, "token"), row.duration_us && latency(row.duration_us)),
   };
 }
 

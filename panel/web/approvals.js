@@ -3,11 +3,11 @@
 import {button} from "./action.js";
 import {change} from "./api.js";
 import {el, find, showList} from "./dom.js";
-import {endpoint, hourAndMinute, joined, plural} from "./format.js";
+import {endpoint, hourAndMinute, joined, plural, wantsOf} from "./format.js";
 
-function subjectOf({provider, method, target, query, host, port}) {
+function subjectOf({provider, method, target, query, host, port, ...rest}) {
   if (!provider) return endpoint(host, port);
-  return `${method} ${provider} ${target}${query ? `?${query}` : ""}`;
+  return joined(`${method} ${provider} ${target}${query ? `?${query}` : ""}`, ...wantsOf(rest));
 }
 
 // Nobody should take a part of a request for the whole.

@@ -44,3 +44,10 @@ export function endpoint(host, port) {
 }
 
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
+
+const WANTS = ["model", "server_tool", "fetch", "tool", "mcp_method", "branch", "deletion",
+               "method_override"];
+
+// What a call's body asks for, from its row or its approval.
+export const wantsOf = (call) => WANTS.filter((name) => call[name])
+  .map((name) => `${name.replace("_", " ")} ${call[name]}`);

@@ -1,13 +1,14 @@
 # `make fuzz` runs each libFuzzer target in turn: make fuzz FUZZ=head FUZZ_SECONDS=60
 # An input that broke one is kept in build/fuzz/; `build/fuzz/TARGET FILE` runs it again.
 
-FUZZ ?= head chunks client_hello frame redactor gzip websocket meter screen index
+FUZZ ?= head chunks client_hello frame redactor gzip websocket meter editors request bodies screen index
 FUZZ_SECONDS ?= 600
 
 PROPERTIES := $(filter-out %/entry.c,$(wildcard tests/fuzz/*.c))
 BEYOND_GATEWAY := $(addprefix cli/screen/,filter.c harmless.c modes.c) guard/git/index.c
-FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard gateway/http/*.c gateway/reply/*.c) $(BEYOND_GATEWAY) \
-	$(addprefix common/,address.c frame.c url_path.c)
+FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard $(addsuffix /*.c,$(addprefix gateway/,http json reading reply))) \
+	$(BEYOND_GATEWAY) \
+	$(addprefix common/,address.c config/place.c frame.c glob.c method_override.c url_path.c want.c)
 LLHTTP := $(addprefix $(BUILD)/llhttp/,llhttp.o api.o http.o)
 
 # Debian ships llhttp as source, so the oracle can be built in strict mode.

@@ -21,6 +21,9 @@ static const struct {
     {"gzip", &gzip_property},
     {"websocket", &websocket_property},
     {"meter", &meter_property},
+    {"editors", &editors_property},
+    {"request", &request_property},
+    {"bodies", &bodies_property},
     {"screen", &screen_property},
     {"index", &index_property},
 };

@@ -35,6 +35,7 @@ static void seed(seed_sink add)
         .target = SLICE("/%61"),
         .normalised = SLICE("/a"),
         .query = SLICE("b=c"),
+        .wants = SLICE("\1\0\1m"),
     };
     const struct frame frames[] = {
         {FRAME_EVALUATE, 1, .evaluate = {.deadline = 5, .request = request}},
@@ -43,11 +44,12 @@ static void seed(seed_sink add)
         {FRAME_ADDRESSES, 4, .addresses = hash},
         {FRAME_PERMITTED, 5, .permitted = 3},
         {FRAME_REVOKE, 6, .revoke = REFUSAL_INVALID_TOKEN},
-        {FRAME_OUTCOME, 7, .outcome = {.status = 200, .sent = true, .input_tokens = 9}},
+        {FRAME_OUTCOME, 7, .outcome = {.status = 200, .sent = true, .model = SLICE("m")}},
         {FRAME_REFUSED, 8,
          .refused = {.count = 2, .refusal = REFUSAL_TOO_LARGE, .request = request}},
         {FRAME_HEARTBEAT, 0},
-        {FRAME_USAGE, 0, .usage = {SLICE("default"), SLICE("echo"), true, {.input_tokens = 9}}},
+        {FRAME_USAGE, 0,
+         .usage = {SLICE("default"), SLICE("echo"), .kind = CHARGE_BATCH, .tokens.input = 9}},
     };
 
     for (size_t i = 0; i < ARRAY_LEN(frames); i++) {

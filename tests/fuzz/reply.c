@@ -5,7 +5,9 @@
 #include "common/cursor.h"
 #include "common/text.h"
 #include "gateway/reply/filter.h"
+#include "gateway/reply/tool_list.h"
 #include "tests/fuzz/property.h"
+#include "tests/unit/gateway/presets.h"
 
 #define CREDENTIAL SLICE("sk-key")
 #define GZIP_HEAD SLICE("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n")
@@ -31,7 +33,9 @@ static bool run_filter(struct slice head_text, struct slice body, const struct c
     int r = 0;
 
     REQUIRE(http_response_parse(head_text, 0, false, &head) > 0);
-    REQUIRE(reply_filter_begin(&filter, &head, mask, true, &error) == 0);
+    REQUIRE(reply_filter_begin(&filter, &head,
+                               &(struct filter_plan){mask, api_of_preset("plain"), true},
+                               &error) == 0);
     for (struct slice rest = body; r == 0 && rest.len;) {
         struct slice piece = cutting_take(cutting, body, &rest);
 
@@ -134,57 +138,46 @@ static void seed_websocket(seed_sink add)
 
 const struct property websocket_property = {seed_websocket, check_websocket};
 
-static struct usage meter_in_pieces(enum meter_format format, struct slice input,
-                                    const struct cutting *cutting)
+static struct token_counts meter_in_pieces(enum reply_format format, struct slice input,
+                                           const struct cutting *cutting)
 {
-    struct meter meter = {format};
+    AUTO(free) struct meter *meter = meter_new(api_of_preset("plain"), format);
 
     for (struct slice rest = input; rest.len;)
-        meter_feed(&meter, cutting_take(cutting, input, &rest));
-    return meter_usage(&meter);
+        meter_feed(meter, cutting_take(cutting, input, &rest));
+    return meter_read(meter)->tokens;
 }
 
-static uint64_t largest_output(const json_t *usage, uint64_t so_far)
+/* The meter finds no less than jansson does. It also takes other spellings of the keys. */
+static bool check_against_jansson(struct slice input, struct token_counts tokens)
 {
     static const char *const names[] = {"output_tokens", "completion_tokens"};
-
-    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        uint64_t value = json_integer_value(json_object_get(usage, names[i]));
-
-        if (value <= UINT32_MAX && value > so_far)
-            so_far = value;
-    }
-    return so_far;
-}
-
-/* jansson finds the same output figure. Keys with \u escapes are not recognised. */
-static bool check_against_jansson(struct slice input, struct usage usage)
-{
     AUTO(json_decref) json_t *root = json_loadb(input.ptr, input.len, JSON_REJECT_DUPLICATES, NULL);
-    uint64_t output = largest_output(json_object_get(root, "usage"), 0);
+    const json_t *documents[] = {root, json_object_get(root, "message"),
+                                 json_object_get(root, "response")};
 
-    if (!root || memmem(input.ptr, input.len, "\\u", 2) ||
-        memmem(input.ptr, input.len, "usageMetadata", strlen("usageMetadata")))
+    if (memchr(input.ptr, '\0', input.len)) /* jansson passes over one that follows a word. */
         return false;
-    output = largest_output(json_object_get(json_object_get(root, "message"), "usage"), output);
-    output = largest_output(json_object_get(json_object_get(root, "response"), "usage"), output);
-    REQUIRE(usage.output_tokens == output);
-    return true;
+    for (size_t i = 0; i < ARRAY_LEN(documents) * ARRAY_LEN(names); i++) {
+        uint64_t value = json_number_at(json_object_get(documents[i / 2], "usage"), names[i % 2]);
+
+        REQUIRE(value > TOKENS_MAX || tokens.output >= value);
+    }
+    return root != NULL;
 }
 
 static bool check_meter(struct slice input)
 {
     bool json = slice_starts_with(input, SLICE("{")) || slice_starts_with(input, SLICE("["));
-    enum meter_format format = json ? METER_JSON : METER_EVENTS;
-    struct usage whole = meter_in_pieces(format, input, &(struct cutting){SIZE_MAX});
+    enum reply_format format = json ? FORMAT_JSON : FORMAT_EVENTS;
+    struct token_counts whole = meter_in_pieces(format, input, &(struct cutting){SIZE_MAX});
 
     for (struct cutting cutting = {0}; cutting_next(&cutting, input);) {
-        struct usage cut = meter_in_pieces(format, input, &cutting);
+        struct token_counts cut = meter_in_pieces(format, input, &cutting);
 
-        REQUIRE(cut.seen == whole.seen && cut.input_tokens == whole.input_tokens &&
-                cut.output_tokens == whole.output_tokens);
+        REQUIRE(memcmp(&cut, &whole, sizeof(cut)) == 0);
     }
-    return json ? check_against_jansson(input, whole) : whole.seen;
+    return json ? check_against_jansson(input, whole) : token_counts_any(&whole);
 }
 
 static void seed_meter(seed_sink add)
@@ -199,3 +192,73 @@ static void seed_meter(seed_sink add)
 }
 
 const struct property meter_property = {seed_meter, check_meter};
+
+static void edit_message(json_t *message, bool lists_tools)
+{
+    json_t *tools = json_object_get(json_object_get(message, "result"), "tools");
+
+    for (size_t i = json_array_size(tools); lists_tools && i-- > 0;) {
+        const char *name = json_text_at(json_array_get(tools, i), "name") ?: "";
+
+        if (*name != 'a' || strcmp(name, "ab") == 0)
+            json_array_remove(tools, i);
+    }
+    if (!lists_tools && slice_equal(slice_of(json_text_at(message, "results_url")),
+                                    SLICE("https://api.anthropic.com/r")))
+        json_object_set_new(message, "results_url", json_string("http://g/p/r"));
+}
+
+static json_t *edit_in_pieces(struct slice input, const struct cutting *cutting, bool lists_tools)
+{
+    const struct rewrite rewrite = {&provider_of_preset("anthropic")->upstream.url, SLICE("g"),
+                                    SLICE("/p")};
+    struct editor *editor = editor_new(api_of_preset("anthropic"), rewrite);
+    struct tool_list *list = tool_list_new(SLICE("a*\n"), SLICE("ab\n"), false);
+    AUTO(buffer_release) struct buffer out = {0};
+
+    for (struct slice rest = input; rest.len;)
+        if (lists_tools)
+            tool_list_feed(list, cutting_take(cutting, input, &rest), &out);
+        else
+            editor_feed(editor, cutting_take(cutting, input, &rest), &out);
+    tool_list_free(list);
+    editor_free(editor);
+    return json_loads(buffer_string(&out), 0, NULL);
+}
+
+/* JSON stays JSON, and a list of tools becomes what the same change to jansson's tree makes it. */
+static bool check_editors(struct slice input)
+{
+    bool is_json = false;
+
+    for (int lists_tools = 0; lists_tools <= 1; lists_tools++) {
+        AUTO(json_decref)
+        json_t *root = json_loadb(input.ptr, input.len, JSON_REJECT_DUPLICATES, NULL);
+
+        is_json = root && !memchr(input.ptr, '\0', input.len);
+        for (size_t i = 0; i <= json_array_size(root); i++)
+            edit_message(json_array_get(root, i) ?: root, lists_tools);
+        for (struct cutting cutting = {0}; cutting_next(&cutting, input);) {
+            AUTO(json_decref) json_t *edited = edit_in_pieces(input, &cutting, lists_tools);
+            const char *link = json_text_at(root, "results_url");
+
+            REQUIRE(!is_json || (lists_tools ? json_equal(edited, root) : edited != NULL));
+            REQUIRE(!is_json || !link || strcmp(link, "http://g/p/r") != 0 ||
+                    slice_equal(slice_of(json_text_at(edited, "results_url")), slice_of(link)));
+        }
+    }
+    return is_json;
+}
+
+static void seed_editors(seed_sink add)
+{
+    add(SLICE("{\"id\":1,\"result\":{\"tools\":[{\"name\":\"b\"}, "
+              "{\"x\":{\"name\":\"b\"},\"name\":\"a1\"},"
+              "7,{\"name\":\"ab\"},{\"name\":\"a\"}],\"next\":[1]}}"));
+    add(SLICE(
+        "[{\"result\":{\"tools\":[]}},{\"result\":{\"content\":{\"tools\":[{\"name\":\"b\"}]}}}]"));
+    add(SLICE("{\"results_url\" : "
+              "\"https:\\/\\/api.anthropic.com/r\",\"data\":[{\"results_url\":null}]}"));
+}
+
+const struct property editors_property = {seed_editors, check_editors};

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 static const struct injector *const injectors[] = {
-    &header_injector, &query_injector,  &basic_injector,
+    &header_injector, &query_injector,  &path_injector,       &basic_injector,
     &sigv4_injector,  &oauth2_injector, &github_app_injector,
 };
 

@@ -31,8 +31,8 @@ struct injector {
     int (*apply)(struct injection *job);
 };
 
-extern const struct injector header_injector, query_injector, basic_injector, sigv4_injector,
-    oauth2_injector, github_app_injector;
+extern const struct injector header_injector, query_injector, path_injector, basic_injector,
+    sigv4_injector, oauth2_injector, github_app_injector;
 
 int injector_find(const json_t *settings, const struct injector **injector, struct error *error);
 int injection_check(const json_t *settings, struct slice secret, struct error *error);

@@ -1,4 +1,4 @@
-/* The injections that send the secret itself: in a header, in the query, or as Basic. */
+/* The injections that send the secret itself: in a header, the query or the path, or as Basic. */
 #include "common/config/vault.h"
 #include "vaultd/inject/inject.h"
 
@@ -13,21 +13,42 @@ static int check_key(struct injection *job)
     return r;
 }
 
-static int apply_header(struct injection *job)
+/* Puts `secret` in the setting's format. */
+static int fill_format(struct injection *job, const char *setting, struct slice secret,
+                       struct buffer *out)
 {
-    AUTO(buffer_release) struct buffer value = {.sensitive = true};
-    struct slice format = injection_setting(job, "format");
+    struct slice format = injection_setting(job, setting);
     const char *place = strstr(format.ptr, SECRET_PLACEHOLDER);
 
     if (!place)
         return error_set_code(job->error, EINVAL, "bad_params", "the format has no {secret}");
 
-    buffer_append(&value, slice_head(format, place - format.ptr));
-    buffer_append(&value, job->secret);
-    buffer_append(&value, slice_of(place + strlen(SECRET_PLACEHOLDER)));
+    buffer_append(out, slice_head(format, place - format.ptr));
+    buffer_append(out, secret);
+    buffer_append(out, slice_of(place + strlen(SECRET_PLACEHOLDER)));
     injection_mask(job, job->secret);
-    return injection_add(job, job->directives, "headers", injection_setting(job, "header"),
-                         buffer_slice(&value));
+    return 0;
+}
+
+static int apply_header(struct injection *job)
+{
+    AUTO(buffer_release) struct buffer value = {.sensitive = true};
+
+    return fill_format(job, "format", job->secret, &value)
+               ?: injection_add(job, job->directives, "headers", injection_setting(job, "header"),
+                                buffer_slice(&value));
+}
+
+static int apply_path(struct injection *job)
+{
+    AUTO(buffer_release) struct buffer encoded = {.sensitive = true};
+    AUTO(buffer_release) struct buffer path = {.sensitive = true};
+
+    percent_encode(&encoded, job->secret, ":@=+"); /* RFC 3986, 3.3 lets a segment hold these. */
+    if (!slice_equal(buffer_slice(&encoded), job->secret))
+        injection_mask(job, buffer_slice(&encoded));
+    return fill_format(job, "path", buffer_slice(&encoded), &path)
+               ?: json_object_set_new(job->directives, "path", json_string(buffer_string(&path)));
 }
 
 static int apply_query(struct injection *job)
@@ -69,4 +90,5 @@ static int apply_basic(struct injection *job)
 
 const struct injector header_injector = {"header", INJECTOR_FIXED, check_key, apply_header};
 const struct injector query_injector = {"query", INJECTOR_FIXED, check_key, apply_query};
+const struct injector path_injector = {"path", INJECTOR_FIXED, check_key, apply_path};
 const struct injector basic_injector = {"basic", INJECTOR_FIXED, check_basic, apply_basic};

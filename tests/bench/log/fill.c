@@ -63,7 +63,8 @@ static void run_batch(struct bench *bench, size_t size)
         .status = 200, .sent = true, .request_bytes = 300, .response_bytes = 1024, .duration = 900};
 
     for (size_t i = 0; i < bench->seq_count; i++)
-        audit_outcome(bench->audit, bench->seqs[i], PATH_PROVIDER, &outcome);
+        audit_outcome(bench->audit, bench->seqs[i], PATH_PROVIDER, &outcome,
+                      (struct token_counts){0});
     bench->seq_count = 0;
     while (size-- && bench->issued < bench->total)
         issue(bench);

@@ -51,6 +51,14 @@ def test_opencode_reaches_the_other_providers(desk, dev, forge, model):
     assert providers_called(desk) == {model.split("/")[0]}
 
 
+def test_codex_works_over_a_websocket(desk, dev, forge):
+    result = dev.boxed(["codex", "--config=model_providers.tower.supports_websockets=true", "exec",
+                        TASK])
+    assert FINISHED in result.stdout and "tower:" not in result.stderr
+    assert {request.method for request in desk.api.requests} == {"GET"}
+    assert len(desk.tower.rows(websocket=True, verdict="allow", input_tokens=10)) >= 2
+
+
 def test_claude_code_works_with_a_subscription(desk, dev, forge):
     result = dev.boxed([*HEADLESS["claude"], "run `echo hi`"], "--operator", "subscriber")
     assert FINISHED in result.stdout and "tower:" not in result.stderr

@@ -31,15 +31,22 @@ class Recorded:
         self.method, self.target, _ = first_line.split()
         self.headers = http.client.parse_headers(io.BytesIO(fields.encode()))
         self.chunked = "Transfer-Encoding" in self.headers
-        self.body = b"b" * int(self.headers.get("Content-Length", 5 * self.chunked))
+        self.body = self.make_body(int(self.headers.get("Content-Length", 100 * self.chunked)))
         self.has_token = bool(re.search(r"TOKEN|: Basic ", self.head))
+
+    def make_body(self, length):
+        """The least that its type allows, padded."""
+        boundary = self.headers.get_boundary()
+        start = (f"--{boundary}--" if boundary else "0000" if "-pack" in self.target else "{}")
+        return start.ljust(length, "\n")[:length].encode()
 
     def bytes(self, token):
         def fill_basic(match):
             pair = base64.b64decode(match[1]).replace(b"TOKEN", token.encode())
             return f"Basic {base64.b64encode(pair).decode()}"
         head = re.sub(r"Basic (\S+)", fill_basic, self.head.replace("TOKEN", token))
-        return head.encode() + (b"5\r\n%s\r\n0\r\n\r\n" % self.body if self.chunked else self.body)
+        return head.encode() + (b"%x\r\n%s\r\n0\r\n\r\n" % (len(self.body), self.body)
+                                if self.chunked else self.body)
 
     def destination(self):
         """The provider's name, "region", "host" or None, and the target that it should see."""

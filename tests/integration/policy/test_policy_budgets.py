@@ -21,7 +21,7 @@ REPLIES = {
                       {"usage": {"prompt_tokens": 30, "completion_tokens": 12}}),
     "openai responses stream": ({"type": "response.completed", "response": {
         "usage": {"input_tokens": 30, "output_tokens": 12}}},),
-    "anthropic": {"usage": {"input_tokens": 10, "cache_read_input_tokens": 20,
+    "anthropic": {"usage": {"input_tokens": 10, "cache_creation_input_tokens": 20,
                             "output_tokens": 12}},
     "anthropic stream": (ANTHROPIC_START, {"type": "message_delta",
                                            "usage": {"output_tokens": 12}}),
@@ -55,7 +55,7 @@ def charged(runtime, requests=1, name="llm"):
 
 
 def begin_stream(runtime, provider):
-    """An Anthropic stream that stalls after 30 tokens in and some text. Gives it and its bytes."""
+    """An Anthropic stream that stalls after 30 tokens in, one out, and text for 250 more."""
     sent = event(ANTHROPIC_START) + event({"delta": {"text": "word " * 200}})
     provider.resume = threading.Event()
 
@@ -69,7 +69,7 @@ def begin_stream(runtime, provider):
     assert wire.reply(with_body=False).status == 200
     while got != sent:
         got += wire.read_chunk()
-    return wire, len(sent)
+    return wire
 
 
 @pytest.mark.parametrize("api", REPLIES)
@@ -97,22 +97,6 @@ def test_a_spent_budget_stops_that_operators_metered_calls(govern, provider, hos
     assert chat(runtime) == "ok"
 
 
-def test_calls_in_flight_all_finish_and_overshoot(govern, provider):
-    runtime = govern(providers=["llm"], limits={"tokens_per_day": 1})
-    all_sent = threading.Barrier(3)
-
-    def together(exchange):
-        all_sent.wait(30)
-        exchange.reply(REPLIES["openai"])
-
-    provider.routes["/base/chat"] = together
-    for wire in [runtime.start("POST", "/proxy/llm/chat", body=b"{}") for _ in range(3)]:
-        with wire:
-            assert wire.reply().status == 200
-    assert charged(runtime, 3) == (90, 36, 0)
-    assert chat(runtime) == "budget_exceeded"
-
-
 @pytest.mark.parametrize("name, status, estimate", [("llm", 200, 400 // 4 + 40 // 4),
                                                     ("llm", 500, 0), ("api", 200, 0)])
 def test_a_reply_without_usage_is_estimated_where_usage_is_expected(govern, provider, name, status,
@@ -126,7 +110,7 @@ def test_a_reply_without_usage_is_estimated_where_usage_is_expected(govern, prov
 @pytest.mark.parametrize("cut", ["client", "provider", "revocation", "gateway", "governor"])
 def test_a_stream_that_is_cut_short_is_charged(govern, tower, provider, cut):
     runtime = govern(providers=["llm"])
-    wire, size = begin_stream(runtime, provider)
+    wire = begin_stream(runtime, provider)
     with wire:
         if cut == "client":
             wire.reset()
@@ -137,9 +121,8 @@ def test_a_stream_that_is_cut_short_is_charged(govern, tower, provider, cut):
         else:
             tower.down(cut)
             tower.up(cut)
-        tokens_in, tokens_out, estimated = charged(runtime)
+        assert charged(runtime) == (30, 1, 250)
     provider.resume.set()
-    assert (tokens_in, tokens_out + estimated) == (30, -(-size // 4))
 
 
 def test_usage_and_the_rate_outlast_restarts(govern, tower, provider):
@@ -191,6 +174,6 @@ def test_usage_is_shown_by_operator_and_provider(govern, tower, provider):
     today = time.strftime("%Y-%m-%d", time.gmtime())
     lines = [" ".join(line.split()) for line in tower("usage", "--days", "7").stdout.splitlines()]
     assert [line for line in lines if {live.name, trial.name} & set(line.split())] == [
-        f"{today} {live.name} api 1 30 12 0", f"{today} {live.name} llm 2 60 24 0",
+        f"{today} {live.name} api - 1 30 0 12 0", f"{today} {live.name} llm - 2 60 0 24 0",
         f"{live.name} 126 of 1000 3 of 50", f"{trial.name} 0 of 1000 1 of 50"]
     assert "kept for 93 days" in tower("usage", "--days", "94", check=False).stderr

@@ -2,14 +2,18 @@
 the agent's shell tool, and answers FINISHED once it has the result. Told anything else, it answers
 with the number of commands that the conversation holds."""
 
+import itertools
 import json
 import re
 
+from support import websocket
 from support.apis import events
 
 FINISHED = "The command has finished"
 ORDER = re.compile(r"\brun `(echo [^`]+)`")
 QUESTION = "what did we do"
+
+numbers = itertools.count(1)
 
 
 def texts(value):
@@ -60,12 +64,12 @@ def anthropic(exchange, request):
            {"type": "message_stop"})
 
 
-def openai(exchange, request):
+def openai_events(request):
     offered = set(texts([request.get("tools"), request["input"]]))
     tool = next((name for name in ("exec_command", "bash", "exec") if name in offered), None)
     command, text = next_step(request["input"],
                               lambda turn: turn.get("type", "").endswith("call_output"), tool)
-    number = len(exchange.server.requests)
+    number = next(numbers)
     item = {"id": f"item_{number}", "status": "completed"}
     call = {"call_id": f"call_{number}", "name": tool}
     if not command:
@@ -81,12 +85,27 @@ def openai(exchange, request):
     response = {"id": f"resp_{number}", "created_at": 0, "model": request["model"]}
     usage = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
     deltas = [{"type": "response.output_text.delta", "item_id": item["id"], "delta": text}]
-    events(exchange, {"type": "response.created", "response": response},
-           {"type": "response.output_item.added", "output_index": 0,
-            "item": {**item, "content": []} if text else item},
-           *(deltas if text else []),
-           {"type": "response.output_item.done", "output_index": 0, "item": item},
-           {"type": "response.completed", "response": {**response, "usage": usage}})
+    return [{"type": "response.created", "response": response},
+            {"type": "response.output_item.added", "output_index": 0,
+             "item": {**item, "content": []} if text else item},
+            *(deltas if text else []),
+            {"type": "response.output_item.done", "output_index": 0, "item": item},
+            {"type": "response.completed", "response": {**response, "usage": usage}}]
+
+
+def openai(exchange, request):
+    events(exchange, *openai_events(request))
+
+
+def openai_over_websocket(exchange):
+    """Each turn has only what is new since the last."""
+    conversation = []
+
+    def answer(request):
+        conversation.extend(request["input"])
+        replies = openai_events(request | {"input": conversation})
+        return replies if request.get("generate", True) else [replies[0], replies[-1]]
+    websocket.serve(answer)(exchange)
 
 
 def gemini(exchange, request):
@@ -111,7 +130,7 @@ def serve_model(exchange):
     """A Provider's fallback."""
     path = exchange.seen.target.partition("?")[0]
     if "Upgrade" in exchange.headers:
-        return exchange.reply(status=426)
+        return openai_over_websocket(exchange)
     for ending, api in ("/messages", anthropic), ("/responses", openai), ("enerateContent", gemini):
         if path.endswith(ending):
             return api(exchange, json.loads(exchange.seen.body))

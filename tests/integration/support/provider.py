@@ -96,7 +96,7 @@ class Provider(ThreadingHTTPServer):
         self.tls = authority and authority.server_context(name)
         self.url = f"{'https' if authority else 'http'}://{name}:{self.port}"
         self.routes, self.fallback = {}, echo
-        self.requests, self.connections = [], 0
+        self.requests, self.messages, self.connections = [], [], 0
 
     def server_bind(self):
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

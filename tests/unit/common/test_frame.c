@@ -47,16 +47,15 @@ TEST(frames_are_read_one_at_a_time_and_only_when_whole)
                                           .target = SLICE("/%61"),
                                           .normalised = SLICE("/a"),
                                           .query = SLICE("b=c")};
-    const struct frame_outcome outcome = {200, .sent = true, .usage_seen = true,
-                                          .output_tokens = UINT64_MAX};
     AUTO(buffer_release) struct buffer bytes = {0};
     struct frame frame;
     size_t first;
 
     frame_encode(&bytes, &(struct frame){FRAME_EVALUATE, 1, .evaluate = {9, .request = request}});
     first = buffer_len(&bytes);
-    frame_encode(&bytes,
-                 &(struct frame){FRAME_USAGE, .usage = {SLICE("op"), SLICE("api"), true, outcome}});
+    frame_encode(&bytes, &(struct frame){FRAME_USAGE, .usage = {SLICE("op"), SLICE("api"),
+                                                                .tokens.output = TOKENS_MAX,
+                                                                .ends_call = true}});
     for (size_t len = 0; len < first; len++)
         assert_int_equal(decode(slice_head(buffer_slice(&bytes), len)), 0);
 
@@ -70,9 +69,8 @@ TEST(frames_are_read_one_at_a_time_and_only_when_whole)
     buffer_consume(&bytes, first);
     assert_int_equal(frame_decode(buffer_slice(&bytes), &frame), buffer_len(&bytes));
     assert_slice_equal(frame.usage.provider, "api");
-    assert_true(frame.usage.posted && frame.usage.outcome.sent && frame.usage.outcome.usage_seen);
-    assert_false(frame.usage.outcome.complete);
-    assert_int_equal(frame.usage.outcome.output_tokens, UINT64_MAX);
+    assert_true(frame.usage.ends_call);
+    assert_int_equal(frame.usage.tokens.output, TOKENS_MAX);
 }
 
 TEST(a_bad_header_or_body_is_refused)

@@ -51,14 +51,25 @@ TEST(every_file_in_presets_is_built_in_and_well_formed)
     assert_int_equal(glob("presets/*.yaml", 0, NULL, &files), 0);
     for (size_t i = 0; i < files.gl_pathc; i++) {
         const char *name = basename(files.gl_pathv[i]);
-        AUTO(free) char *settings = xasprintf("preset: %.*s", (int)strcspn(name, "."), name);
+        AUTO(free)
+        char *settings =
+            xasprintf("preset: %.*s, url: 'https://a.test'", (int)strcspn(name, "."), name);
         AUTO(config_free) struct config *config = configure(settings);
 
         assert_string_equal(config ? "" : error.message, "");
-        assert_true(config->providers->inject && config->providers->redact);
-        assert_true(config->providers->synthetic.count > 0);
-        for (size_t reply = 0; reply < config->providers->synthetic.count; reply++)
-            assert_well_formed(&config->providers->synthetic.items[reply]);
+
+        const struct provider *provider = config->providers;
+        size_t replies = 0;
+
+        assert_true(provider->redact);
+        for (size_t api = 0; api <= provider->apis.count; api++) {
+            const struct synthetic_list *list =
+                api ? &provider->apis.items[api - 1]->synthetic : &provider->synthetic;
+
+            for (size_t reply = 0; reply < list->count; reply++, replies++)
+                assert_well_formed(&list->items[reply]);
+        }
+        assert_true(replies > 0);
     }
     globfree(&files);
 }
@@ -138,10 +149,14 @@ TEST(a_users_preset_is_a_file_whose_paths_start_beside_it)
 TEST(each_mistake_names_its_remedy)
 {
     static const char *const cases[][2] = {
-        {"preset: antropic", "Use anthropic, claude-subscription, gemini"},
+        {"preset: antropic", "Use anthropic, azure-openai, claude-subscription, gemini"},
         {"preset: missing.yaml", "Correct the preset's path"},
         {"private: true", "lacks the key \"url\""},
-        {"url: 'http://a.test'", "https://"},
+        {"preset: openai, url: 'http://a.test'", "https://"},
+        {"preset: openai, api: opeani", "Use anthropic, any, gemini"},
+        {"preset: openai, mcp: true", "cannot have"},
+        {"preset: openai, cache_read_weight: 10%", "from 0 to 1"},
+        {"preset: s3, inject: {path: 'bot{secret}'}", "starts with /"},
         {"preset: s3, usage: lots", "auto, expected or none"},
         {"preset: s3, env: {A: '{secret}'}", "never gets the secret"},
         {"preset: s3, env: {A: {token}}", "in quotes"},

@@ -2,6 +2,7 @@
 #include <zlib.h>
 
 #include "gateway/reply/filter.h"
+#include "tests/unit/gateway/presets.h"
 #include "tests/unit/unit.h"
 
 #define OK "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n"
@@ -27,7 +28,8 @@ static int begin(const char *head_text, bool redact)
 
     clean_up(NULL);
     assert_true(http_response_parse(slice_of(head_text), 0, false, &head) > 0);
-    return reply_filter_begin(&filter, &head, mask, true, &error);
+    return reply_filter_begin(&filter, &head,
+                              &(struct filter_plan){mask, api_of_preset("plain"), true}, &error);
 }
 
 static int feed(struct slice input)
@@ -55,12 +57,11 @@ TEST(gzip_is_metered_and_masked_across_members)
     append_gzip(&packed, SLICE("{\"usage\":{\"output_tokens\":3},\"a\":\"sk-"), Z_FINISH);
     append_gzip(&packed, SLICE("key\"}"), Z_FINISH);
     assert_int_equal(begin(GZIPPED, true), 0);
-    assert_true(filter.decodes);
+    assert_true(filter.rewrites);
     assert_int_equal(feed(buffer_slice(&packed)), 0);
     assert_int_equal(reply_filter_end(&filter, &out), 0);
     assert_slice_equal(buffer_slice(&out), "{\"usage\":{\"output_tokens\":3},\"a\":\"******\"}");
-    reply_filter_release(&filter);
-    assert_int_equal(meter_usage(&filter.meter).output_tokens, 3);
+    assert_int_equal(meter_read(filter.meter)->tokens.output, 3);
 }
 
 TEST(a_flushed_event_comes_out_at_once_and_a_cut_stream_is_an_error)
@@ -112,18 +113,21 @@ TEST(a_coding_that_would_hide_the_credential_is_named)
     assert_int_equal(begin(OK "Content-Encoding: identity\r\n\r\n", true), 0);
     assert_int_equal(begin("HTTP/1.1 304 Same\r\nContent-Encoding: br\r\n\r\n", true), 0);
     assert_int_equal(begin(OK "Content-Encoding: br\r\n\r\n", false), 0);
-    assert_int_equal(begin("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n", false), 0);
-    assert_false(filter.decodes);
+    assert_int_equal(
+        begin("HTTP/1.1 200 OK\r\nContent-Type: image/png\r\nContent-Encoding: gzip\r\n\r\n",
+              false),
+        0);
+    assert_false(filter.rewrites);
 }
 
-TEST(websocket_turns_add_up_and_whole_messages_keep_their_frames)
+TEST(whole_websocket_messages_are_metered_and_keep_their_frames)
 {
 #define TURN "\x81\x3b{\"response\":{\"usage\":{\"input_tokens\":2,\"output_tokens\":3}}}"
     begin(UPGRADED "\r\n", true);
     assert_int_equal(feed(SLICE(TURN "\x81\x08sk-key s" TURN)), 0);
     assert_slice_equal(buffer_slice(&out), TURN "\x81\x08****** s" TURN);
-    assert_int_equal(meter_usage(&filter.meter).input_tokens, 4);
-    assert_int_equal(meter_usage(&filter.meter).output_tokens, 6);
+    assert_int_equal(meter_read(filter.meter)->tokens.input, 2);
+    assert_int_equal(meter_read(filter.meter)->tokens.output, 3);
 }
 
 TEST(a_credential_is_masked_across_websocket_fragments)
@@ -151,7 +155,7 @@ int main(void)
         cmocka_unit_test(a_flushed_event_comes_out_at_once_and_a_cut_stream_is_an_error),
         cmocka_unit_test(a_bomb_inflates_a_step_at_a_time),
         cmocka_unit_test(a_coding_that_would_hide_the_credential_is_named),
-        cmocka_unit_test(websocket_turns_add_up_and_whole_messages_keep_their_frames),
+        cmocka_unit_test(whole_websocket_messages_are_metered_and_keep_their_frames),
         cmocka_unit_test(a_credential_is_masked_across_websocket_fragments),
         cmocka_unit_test(a_websocket_frame_that_cannot_be_read_is_an_error),
     };

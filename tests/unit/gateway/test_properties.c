@@ -84,7 +84,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         PROPERTY(head),     PROPERTY(chunks), PROPERTY(client_hello), PROPERTY(frame),
         PROPERTY(redactor), PROPERTY(gzip),   PROPERTY(websocket),    PROPERTY(meter),
-        PROPERTY(screen),   PROPERTY(index),
+        PROPERTY(screen),   PROPERTY(index),  PROPERTY(request),      PROPERTY(bodies),
+        PROPERTY(editors),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,7 +8,7 @@ static bool wants_stream(const char *body)
 
     for (; *body; body++)
         synthetic_probe_feed(&probe, (struct slice){body, 1});
-    return probe.wants_stream;
+    return memmem(probe.fields, probe.len, "&stream=true", strlen("&stream=true"));
 }
 
 TEST(only_the_requests_own_stream_key_counts)
@@ -46,7 +46,8 @@ TEST(the_first_reply_that_fits_is_chosen)
         0);
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct synthetic_request request = {slice_of(cases[i].method), slice_of(cases[i].path),
-                                            slice_of(cases[i].query), cases[i].stream};
+                                            slice_of(cases[i].query),
+                                            cases[i].stream ? SLICE("&stream=true") : SLICE("")};
         const struct synthetic_reply *reply = synthetic_choose(config->providers, &request);
 
         assert_contains(reply->body.ptr, cases[i].body);

@@ -26,37 +26,6 @@ TEST(the_window_slides_by_the_second)
     assert_int_equal(window.total, 0);
 }
 
-TEST(a_call_is_charged_as_the_manual_says)
-{
-    static const struct {
-        enum provider_usage usage;
-        bool posted;
-        struct frame_outcome outcome;
-        struct charge charge;
-    } cases[] = {
-        {USAGE_AUTO, true, {200, .usage_seen = true, .input_tokens = 3}, {3, 0, 0}},
-        {USAGE_AUTO, true, {200, .input_tokens = 3, .output_tokens = 1}, {3, 1, 10}},
-        {USAGE_AUTO, true, {200}, {0}},
-        {USAGE_EXPECTED, true, {200}, {0, 0, 111}},
-        {USAGE_EXPECTED, true, {0}, {0, 0, 111}},
-        {USAGE_EXPECTED, false, {101}, {0, 0, 111}},
-        {USAGE_EXPECTED, false, {200}, {0}},
-        {USAGE_EXPECTED, true, {429}, {0}},
-        {USAGE_AUTO, true, {200, .usage_seen = true, .input_tokens = UINT64_MAX}, {1ULL << 32}},
-    };
-
-    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct frame_outcome outcome = cases[i].outcome;
-        struct charge charge;
-
-        outcome.request_bytes = 400;
-        outcome.response_bytes = 41;
-        charge = charge_for(cases[i].usage, cases[i].posted, &outcome);
-        if (memcmp(&charge, &cases[i].charge, sizeof(charge)) != 0)
-            fail_msg("case %zu", i);
-    }
-}
-
 static bool apply_token(struct tokens *tokens, const struct token *token, json_int_t version)
 {
     struct record record = token_to_record(token);
@@ -144,7 +113,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_window_slides_by_the_second),
-        cmocka_unit_test(a_call_is_charged_as_the_manual_says),
         cmocka_unit_test(a_token_is_known_by_its_whole_hash_until_a_day_after_its_end),
         cmocka_unit_test(a_barred_token_stays_barred_and_a_newer_record_allows_nothing),
         cmocka_unit_test(grants_end_one_by_one),

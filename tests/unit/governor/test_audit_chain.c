@@ -1,12 +1,12 @@
 #include "tests/unit/governor/audit_rig.h"
 
-static const struct frame_outcome answered = {.status = 200, .sent = true, .usage_seen = true};
+static const struct frame_outcome answered = {.status = 200, .sent = true};
 
 static void write_requests(struct test_host *host, int count)
 {
     for (int i = 0; i < count; i++)
         audit_outcome(host->audit, record_request(host, request_to("api.test", VERDICT_ALLOW)),
-                      PATH_PROVIDER, &answered);
+                      PATH_PROVIDER, &answered, (struct token_counts){12, 300, 7});
 }
 
 static void start_with_six_rows(struct test_host *host)
@@ -127,7 +127,8 @@ static void write_old_requests(struct test_host *host, int count)
     request.time = clock_realtime() - 100 * DAY;
     while (--count)
         audit_request(host->audit, &request, NULL, NULL);
-    audit_outcome(host->audit, record_request(host, request), PATH_PROVIDER, &answered);
+    audit_outcome(host->audit, record_request(host, request), PATH_PROVIDER, &answered,
+                  (struct token_counts){12, 300, 7});
 }
 
 TEST(retention_by_age_keeps_the_chain_and_believes_no_forged_time)

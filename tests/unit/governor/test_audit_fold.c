@@ -103,7 +103,7 @@ TEST(a_quota_limits_one_sandbox_alone_and_counts_length)
     quota_configure(&quota, &(struct audit_config){.max_size = 4 * 10 * ROW_UNIT, .max_age = DAY});
     for (int i = 0; i < 6; i++)
         assert_int_equal(quota_admit(&quota, SLICE("a"), SLICE("default"), SECOND), 0);
-    quota_charge_length(&quota, SLICE("a"), SLICE("default"), long_row);
+    quota_charge_length(&quota, SLICE("a"), SLICE("default"), long_row, true);
 
     uint64_t wait = quota_admit(&quota, SLICE("a"), SLICE("default"), SECOND) * SECOND;
 

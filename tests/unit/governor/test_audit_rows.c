@@ -41,7 +41,7 @@ static void assert_column(struct test_host *host, json_t *params, const char *na
 TEST(an_outcome_is_folded_into_its_row)
 {
     static const struct frame_outcome outcomes[] = {
-        {.status = 200, .sent = true, .usage_seen = true, .input_tokens = 12},
+        {.status = 200, .sent = true},
         {.status = 403, .refusal = REFUSAL_CREDENTIAL_MISSING},
         {.status = 502, .refusal = REFUSAL_UPSTREAM_FAILED},
         {.status = 200, .refusal = REFUSAL_INVALID_TOKEN, .sent = true},
@@ -52,7 +52,8 @@ TEST(an_outcome_is_folded_into_its_row)
     for (int i = 0; i < 5; i++)
         record_request(&host, request_to("api.test", VERDICT_ALLOW));
     for (size_t i = ARRAY_LEN(outcomes); i-- > 0;)
-        audit_outcome(host.audit, i + 1, PATH_PROVIDER, &outcomes[i]);
+        audit_outcome(host.audit, i + 1, PATH_PROVIDER, &outcomes[i],
+                      (struct token_counts){i ? 0 : 12});
     assert_column(&host, NULL, "status", "200 403 502 200 0");
     assert_column(&host, NULL, "verdict", "allow deny allow allow allow");
     assert_column(&host, NULL, "input_tokens", "12 0 0 0 0");
@@ -92,7 +93,8 @@ static void write_long_log(struct test_host *host, uint64_t start)
     RUN_UNTIL(meddle(host, "SELECT max(last_seq) FROM summary") == 2 * BLOCK_ROWS);
     for (int seq = 5; seq < LONG_LOG; seq += 5000)
         audit_outcome(host->audit, seq, PATH_CONNECT,
-                      &(struct frame_outcome){.refusal = REFUSAL_PRIVATE_ADDRESS});
+                      &(struct frame_outcome){.refusal = REFUSAL_PRIVATE_ADDRESS},
+                      (struct token_counts){0});
 }
 
 static json_int_t total_of(const json_t *list, const char *name)
@@ -148,7 +150,8 @@ TEST(a_request_that_cannot_be_stored_is_recorded_later_as_refused)
     host_start(&host, "a");
     record_request(&host, request_to("first.test", VERDICT_ALLOW));
     meddle(&host, "ALTER TABLE audit RENAME TO away");
-    audit_outcome(host.audit, 1, PATH_PROVIDER, &(struct frame_outcome){.status = 201});
+    audit_outcome(host.audit, 1, PATH_PROVIDER, &(struct frame_outcome){.status = 201},
+                  (struct token_counts){0});
     for (int i = 0; i < 3; i++)
         assert_true(record_request(&host, request_to("api.test", VERDICT_ALLOW)) < 0);
     meddle(&host, "ALTER TABLE away RENAME TO audit");

@@ -211,7 +211,8 @@ TEST(tokens_start_afresh_each_day_and_requests_each_minute)
     struct budgets *budgets = &rig.governor.budgets;
     const uint64_t midnight = (clock_realtime() / DAY + 1) * DAY;
 
-    budget_charge(budgets, "o", SLICE("api"), (struct charge){1, 2, 4}, midnight - 1);
+    budget_charge(budgets, &(struct payer){SLICE("o"), SLICE("api"), .cache_read_percent = 10},
+                  (struct token_counts){1, 20, 1, 3}, midnight - 1);
     budget_count_request(budgets, "o", midnight - 1);
     assert_int_equal(budget_tokens_today(budgets, "o", midnight - 1), 7);
     assert_int_equal(budget_tokens_today(budgets, "o", midnight), 0);
