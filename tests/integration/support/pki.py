@@ -18,19 +18,21 @@ class Authority:
         self.key = folder / "ca.key"
         _request("-subj", "/CN=Tower test authority", "-keyout", self.key, "-out", self.certificate)
 
-    def issue(self, name):
+    def issue(self, name, *other_names):
         """Returns the files of a server certificate and its key."""
-        certificate, key = self.folder / f"{name}.pem", self.folder / f"{name}.key"
+        stem = "+".join([name, *other_names])
+        certificate, key = self.folder / f"{stem}.pem", self.folder / f"{stem}.key"
         if not certificate.exists():
             kind = "IP" if ":" in name or name.replace(".", "").isdigit() else "DNS"
             _request("-subj", f"/CN={name}", "-CA", self.certificate, "-CAkey", self.key,
-                     "-addext", f"subjectAltName={kind}:{name}",
+                     "-addext", f"subjectAltName={kind}:{name}"
+                     + "".join(f",DNS:{each}" for each in other_names),
                      "-addext", "basicConstraints=CA:FALSE", "-keyout", key, "-out", certificate)
         return certificate, key
 
-    def server_context(self, name):
+    def server_context(self, *names):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(*self.issue(name))
+        context.load_cert_chain(*self.issue(*names))
         return context
 
     def client_context(self):
