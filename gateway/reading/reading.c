@@ -109,18 +109,18 @@ static void choose_cost(struct reading *reading, const struct provider *provider
         reading->batch = segment_after(path, &(struct string_list){batches, 1});
 }
 
-static bool is_push(struct slice path)
-{
-    AUTO(buffer_release) struct buffer storage = {0};
-    const struct slice service = SLICE("/git-receive-pack");
-
-    path = fold_path(path, &storage);
-    return memmem(path.ptr, path.len, service.ptr, service.len) != NULL;
-}
-
 static bool starts_nocase(struct slice text, struct slice prefix)
 {
     return slice_equal_nocase(slice_head(text, prefix.len), prefix);
+}
+
+static bool is_push(struct slice path)
+{
+    struct slice last = path;
+
+    while (path.len)
+        slice_cut(path, '/', &last, &path);
+    return starts_nocase(last, SLICE("git-receive-pack"));
 }
 
 static struct body_reader *choose_reader(struct reading *reading, const struct provider *provider,

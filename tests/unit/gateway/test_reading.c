@@ -286,6 +286,8 @@ TEST(a_push_is_read_as_git_reads_it)
     assert_contains(SIGNED("-----BEGIN SSH SIGNATURE-----\n", UPDATE("refs/heads/main\n")),
                     "not a list");
     assert_contains(PUSH(UPDATE("refs/heads/a/../main")), "not a list");
+    assert_wants("git /a/git-receive-pack/git-upload-pack", "0014command=ls-refs", "");
+    assert_contains(read_json("git /a/b/GIT-receive-pack;x/", "0014command=ls-refs\n"), "not a");
     assert_contains(PUSH(UPDATE("HEAD")), "not a list");
     assert_contains(PUSH(UPDATE("refs/heads/a\n" OLD " " OLD " refs/heads/main")), "not a list");
 }
