@@ -192,15 +192,26 @@ static bool is_url_byte(uint8_t c)
     return c > ' ' && c < 0x7f && c != '#';
 }
 
+uint16_t url_take_scheme(struct slice *text)
+{
+    bool tls = slice_starts_with_nocase(*text, SLICE("https://"));
+    struct slice scheme = slice_of(tls ? "https://" : "http://");
+
+    if (!slice_starts_with_nocase(*text, scheme))
+        return 0;
+    *text = slice_skip(*text, scheme.len);
+    return tls ? 443 : 80;
+}
+
 int url_parse(struct slice text, struct url *url, struct error *error)
 {
     struct cursor whole = cursor_of(text), cursor = whole;
+    uint16_t usual_port = url_take_scheme(&cursor.rest);
 
-    url->tls = slice_equal_nocase(slice_head(text, 8), SLICE("https://"));
-    if (!url->tls && !slice_equal_nocase(slice_head(text, 7), SLICE("http://")))
+    url->tls = usual_port == 443;
+    if (!usual_port)
         return error_set(error, EINVAL, "\"%.*s\" is not a URL. Start it with https://.",
                          SLICE_ARG(text));
-    cursor_take(&cursor, url->tls ? 8 : 7);
 
     struct slice authority = cursor_span(&cursor, is_authority_byte);
     if (memchr(authority.ptr, '@', authority.len))
@@ -212,7 +223,7 @@ int url_parse(struct slice text, struct url *url, struct error *error)
                          "the URL \"%.*s\" holds a space, a \"#\" or a character outside ASCII. "
                          "Remove or percent-encode it.",
                          SLICE_ARG(text));
-    if (host_port_parse(authority, url->tls ? 443 : 80, &url->host, &url->port) < 0)
+    if (host_port_parse(authority, usual_port, &url->host, &url->port) < 0)
         return error_set(error, EINVAL, "\"%.*s\" in the URL is not HOST or HOST:PORT.",
                          SLICE_ARG(authority));
     slice_cut(cursor.rest, '?', &url->path, &url->query);

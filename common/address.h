@@ -55,6 +55,9 @@ struct url {
     struct slice query; /* Without the "?". */
 };
 
+/* Steps over "https://" or "http://", and gives that scheme's port or 0. */
+uint16_t url_take_scheme(struct slice *text);
+
 /* http:// or https://, with no user and no fragment. */
 int url_parse(struct slice text, struct url *url, struct error *error);
 

@@ -110,23 +110,11 @@ static int parse_prefix(struct slice text, struct host_pattern *pattern, uint16_
                      SLICE_ARG(bits), spelled, SLICE_ARG(bits), host->name);
 }
 
-/* Steps over "https://" or "http://", and gives that scheme's port or 0. */
-static uint16_t take_scheme(struct slice *text)
-{
-    bool tls = slice_equal_nocase(slice_head(*text, strlen("https://")), SLICE("https://"));
-    struct slice scheme = slice_of(tls ? "https://" : "http://");
-
-    if (!slice_equal_nocase(slice_head(*text, scheme.len), scheme))
-        return 0;
-    *text = slice_skip(*text, scheme.len);
-    return tls ? 443 : 80;
-}
-
 int host_pattern_parse(const char *text, struct host_pattern *pattern, uint16_t *port,
                        struct error *error)
 {
     struct slice rest = slice_of(text), authority, tail;
-    uint16_t scheme_port = take_scheme(&rest);
+    uint16_t scheme_port = url_take_scheme(&rest);
     int r;
 
     if (strchr(text, '@'))

@@ -1,6 +1,7 @@
 #include "common/method_override.h"
 
 #include <ctype.h>
+#include <openssl/crypto.h>
 
 static bool is_one_of(const struct override_word *word, const char *const *choices)
 {
@@ -44,7 +45,7 @@ void override_scan_feed(struct override_scan *scan, struct slice text, struct wa
         uint8_t byte = text.ptr[i];
 
         if (scan->digits_due && isxdigit(byte)) {
-            scan->escaped = scan->escaped << 4 | (isdigit(byte) ? byte - '0' : (byte & 7) + 9);
+            scan->escaped = scan->escaped << 4 | OPENSSL_hexchar2int(byte);
             if (--scan->digits_due == 0)
                 take_byte(scan, scan->escaped);
             continue;

@@ -47,6 +47,11 @@ static inline bool slice_starts_with(struct slice whole, struct slice prefix)
     return slice_equal(slice_head(whole, prefix.len), prefix);
 }
 
+static inline bool slice_starts_with_nocase(struct slice whole, struct slice prefix)
+{
+    return slice_equal_nocase(slice_head(whole, prefix.len), prefix);
+}
+
 static inline bool slice_ends_with(struct slice whole, struct slice suffix)
 {
     return whole.len >= suffix.len &&

@@ -1,5 +1,6 @@
 #include "common/url_path.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <openssl/crypto.h>
 #include <stdint.h>
@@ -70,4 +71,18 @@ int http_path_normalise(struct slice raw, char *storage, struct slice *normalise
     if (len && has_dot_segment(*normalised))
         return reject(reason, "the path has a \".\" or \"..\" segment");
     return 0;
+}
+
+struct slice http_path_fold(struct slice path, struct buffer *storage)
+{
+    char *out;
+
+    while (path.len > 1 && path.ptr[path.len - 1] == '/')
+        path.len--;
+    buffer_clear(storage);
+    out = buffer_reserve(storage, path.len + 1);
+    for (size_t i = 0; i < path.len; i++)
+        out[i] = (char)tolower((uint8_t)path.ptr[i]);
+    buffer_commit(storage, path.len);
+    return buffer_slice(storage);
 }

@@ -66,7 +66,7 @@ bool access_bearer_matches(const struct access *access, const char *authorizatio
 {
     const struct slice scheme = SLICE("Bearer ");
 
-    return slice_equal_nocase(slice_head(slice_of(authorization), scheme.len), scheme) &&
+    return slice_starts_with_nocase(slice_of(authorization), scheme) &&
            secret_matches(access->key, authorization + scheme.len);
 }
 

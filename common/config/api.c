@@ -4,7 +4,6 @@
 
 #include "common/config/config.h"
 #include "common/config/preset.h"
-#include "common/glob.h"
 
 static int read_cost(struct reader *reader, yaml_node_t *node, void *target)
 {
@@ -216,20 +215,12 @@ int api_list_default(struct reader *reader, struct api_list *list)
     return include_api(reader, NULL, "any", list->items);
 }
 
-static bool lists_path(const struct api_call *call, struct slice path)
-{
-    for (size_t i = 0; i < call->paths.count; i++)
-        if (glob_matches_path(slice_of(call->paths.items[i]), path))
-            return true;
-    return false;
-}
-
 const struct api_call *api_calls_find(const struct api_calls *calls, struct slice method,
                                       struct slice path)
 {
     for (const struct api_call *call = calls->items; call < calls->items + calls->count; call++)
         if ((!call->methods.count || string_list_has(&call->methods, method)) &&
-            lists_path(call, path))
+            string_list_matches_path(&call->paths, path))
             return call;
     return NULL;
 }

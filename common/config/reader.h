@@ -5,6 +5,7 @@
 #include <yaml.h>
 
 #include "common/error.h"
+#include "common/glob.h"
 #include "common/text.h"
 
 struct config;
@@ -76,6 +77,15 @@ static inline bool string_list_has(const struct string_list *list, struct slice 
 {
     for (size_t i = 0; i < list->count; i++)
         if (slice_equal(slice_of(list->items[i]), text))
+            return true;
+    return false;
+}
+
+/* For a list of globs. */
+static inline bool string_list_matches_path(const struct string_list *list, struct slice path)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (glob_matches_path(slice_of(list->items[i]), path))
             return true;
     return false;
 }

@@ -49,7 +49,7 @@ static int parse_absolute_form(struct slice text, struct http_target *target, co
 {
     struct cursor in = cursor_of(text);
 
-    if (slice_equal_nocase(slice_head(text, strlen("https://")), SLICE("https://")))
+    if (slice_starts_with_nocase(text, SLICE("https://")))
         return reject(reason, "an https:// URL goes through CONNECT, or the provider's base URL");
     if (!slice_equal_nocase(cursor_take(&in, strlen("http://")), SLICE("http://")))
         return reject(reason, "the target is neither a path nor an http:// URL"); /* §3.2 */

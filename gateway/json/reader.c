@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <openssl/crypto.h>
 #include <stddef.h>
 
 #include "common/cursor.h"
@@ -184,7 +185,7 @@ static enum json_token read_unit(struct json_reader *reader, uint8_t byte)
 {
     if (!isxdigit(byte))
         return fail(reader, "the JSON has a \\u without four hex digits");
-    reader->unit = reader->unit << 4 | (isdigit(byte) ? byte - '0' : (byte & 7) + 9);
+    reader->unit = reader->unit << 4 | OPENSSL_hexchar2int(byte);
     if (--reader->bytes_due == 0) {
         keep_unit(reader, reader->unit);
         reader->within = IN_STRING;

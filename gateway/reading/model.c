@@ -2,7 +2,6 @@
 #include <ctype.h>
 #include <sys/param.h>
 
-#include "common/glob.h"
 #include "common/memory.h"
 #include "gateway/json/finder.h"
 #include "gateway/reading/findings.h"
@@ -32,7 +31,7 @@ void model_is_named(struct findings *findings, const struct api *api, struct sli
     if (name.len)
         want_list_add(&findings->wants, WANT_MODEL, name);
     for (size_t at = 0; online.len && at < name.len; at++)
-        if (slice_equal_nocase(slice_head(slice_skip(name, at), online.len), online))
+        if (slice_starts_with_nocase(slice_skip(name, at), online))
             want_list_add(&findings->wants, WANT_SERVER_TOOL, SLICE("web_search"));
 }
 
@@ -81,35 +80,17 @@ static void take_tool_key(struct model_reader *reader, struct slice key)
     take_tool(reader, buffer_slice(&name));
 }
 
-static bool accept_scheme(struct slice *url, struct slice scheme)
-{
-    if (!slice_equal_nocase(slice_head(*url, scheme.len), scheme))
-        return false;
-    *url = slice_skip(*url, scheme.len);
-    return true;
-}
-
 /* Parsers disagree on users, backslashes and escapes in a host, and host_port_parse() takes none.
  */
 static bool find_host(struct slice url, bool is_cut, struct host *host, uint16_t *port)
 {
-    uint16_t usual = accept_scheme(&url, SLICE("https://"))  ? 443
-                     : accept_scheme(&url, SLICE("http://")) ? 80
-                                                             : 0;
+    uint16_t usual = url_take_scheme(&url);
     size_t len = 0;
 
     while (len < url.len && url.ptr[len] != '/' && url.ptr[len] != '?' && url.ptr[len] != '#')
         len++;
     return usual && (len < url.len || !is_cut) &&
            host_port_parse(slice_head(url, len), usual, host, port) == 0;
-}
-
-static bool is_stored(const struct api *api, struct slice url)
-{
-    for (size_t i = 0; i < api->stored_urls.count; i++)
-        if (glob_matches_path(slice_of(api->stored_urls.items[i]), url))
-            return true;
-    return false;
 }
 
 static bool is_base64(struct slice text)
@@ -130,9 +111,10 @@ static void take_url(struct model_reader *reader, bool may_be_base64)
     uint16_t port;
 
     findings->has_unseen = true;
-    if (url.len == 0 || accept_scheme(&url, SLICE("data:")) || (may_be_base64 && is_base64(url)))
+    if (url.len == 0 || slice_starts_with_nocase(url, SLICE("data:")) ||
+        (may_be_base64 && is_base64(url)))
         return;
-    if (json->len == url.len && is_stored(reader->api, url))
+    if (json->len == url.len && string_list_matches_path(&reader->api->stored_urls, url))
         return;
     if (!find_host(url, json->len > url.len, &host, &port))
         want_list_add(&findings->wants, WANT_FETCH, SLICE(""));

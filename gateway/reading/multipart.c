@@ -25,7 +25,7 @@ static size_t find_parameter(struct slice text, struct slice name, struct slice 
         slice_cut(text, ';', &each, &rest);
         slice_cut(each, '=', &each, &rest);
         each = http_trim(each);
-        if (!slice_equal_nocase(slice_head(each, name.len), name))
+        if (!slice_starts_with_nocase(each, name))
             continue;
         count++;
         rest = http_trim(rest);
@@ -44,7 +44,7 @@ static size_t count_boundaries(struct slice text)
     size_t count = 0;
 
     for (; text.len; text = slice_skip(text, 1))
-        count += slice_equal_nocase(slice_head(text, strlen("boundary=")), SLICE("boundary="));
+        count += slice_starts_with_nocase(text, SLICE("boundary="));
     return count;
 }
 
@@ -84,7 +84,7 @@ static bool is_plain_type(struct slice value)
     struct slice charset = {0};
     size_t count = find_parameter(value, SLICE("charset"), &charset);
 
-    return !slice_equal_nocase(slice_head(value, strlen("multipart")), SLICE("multipart")) &&
+    return !slice_starts_with_nocase(value, SLICE("multipart")) &&
            (count == 0 || (count == 1 && (slice_equal_nocase(charset, SLICE("utf-8")) ||
                                           slice_equal_nocase(charset, SLICE("us-ascii")) ||
                                           slice_equal_nocase(charset, SLICE("iso-8859-1")))));

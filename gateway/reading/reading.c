@@ -14,17 +14,6 @@
 #define DECODED_STEP ((size_t)16 * 1024)
 #define STEPS_PER_FEED 16
 
-/* In lower case, with no slash at its end. */
-static struct slice fold_path(struct slice path, struct buffer *storage)
-{
-    char *folded = buffer_reserve(storage, path.len + 1);
-
-    path.len -= path.len > 1 && path.ptr[path.len - 1] == '/';
-    for (size_t i = 0; i < path.len; i++)
-        folded[i] = (char)tolower((uint8_t)path.ptr[i]);
-    return (struct slice){folded, path.len};
-}
-
 /* The segment after the first of `names`, without a custom method such as ":generateContent". */
 static struct slice segment_after(struct slice path, const struct string_list *names)
 {
@@ -96,7 +85,7 @@ static void choose_cost(struct reading *reading, const struct provider *provider
 
         if (api->calls.count &&
             (call = api_calls_find(&api->calls, acts ? SLICE("POST") : head->method,
-                                   fold_path(path, &storage))))
+                                   http_path_fold(path, &storage))))
             reading->api = api;
     }
     if (call && (call->cost == COST_TOKENS || is_plain_path(path)))
@@ -109,18 +98,13 @@ static void choose_cost(struct reading *reading, const struct provider *provider
         reading->batch = segment_after(path, &(struct string_list){batches, 1});
 }
 
-static bool starts_nocase(struct slice text, struct slice prefix)
-{
-    return slice_equal_nocase(slice_head(text, prefix.len), prefix);
-}
-
 static bool is_push(struct slice path)
 {
     struct slice last = path;
 
     while (path.len)
         slice_cut(path, '/', &last, &path);
-    return starts_nocase(last, SLICE("git-receive-pack"));
+    return slice_starts_with_nocase(last, SLICE("git-receive-pack"));
 }
 
 static struct body_reader *choose_reader(struct reading *reading, const struct provider *provider,
@@ -129,7 +113,7 @@ static struct body_reader *choose_reader(struct reading *reading, const struct p
 {
     struct findings *findings = &reading->findings;
     struct slice type = http_head_value(head, HEADER_CONTENT_TYPE);
-    bool is_multipart = starts_nocase(type, SLICE("multipart/"));
+    bool is_multipart = slice_starts_with_nocase(type, SLICE("multipart/"));
 
     if (needs.pushes && is_push(path))
         return push_reader_new(findings);
@@ -146,7 +130,7 @@ static struct body_reader *choose_reader(struct reading *reading, const struct p
     if (is_multipart)
         return form_reader_new(findings, type, provider, NULL);
     /* Rack takes a body without a type for a form. */
-    return !type.len || starts_nocase(type, SLICE("application/x-www-form-urlencoded"))
+    return !type.len || slice_starts_with_nocase(type, SLICE("application/x-www-form-urlencoded"))
                ? urlencoded_reader_new(findings)
                : NULL;
 }

@@ -9,7 +9,7 @@ static bool is_authority_byte(uint8_t byte)
 
 static bool accept_nocase(struct cursor *in, struct slice expected)
 {
-    if (!slice_equal_nocase(slice_head(in->rest, expected.len), expected))
+    if (!slice_starts_with_nocase(in->rest, expected))
         return false;
     cursor_take(in, expected.len);
     return true;

@@ -62,7 +62,7 @@ static bool reveals_a_secret(struct slice normalised)
     struct slice rest = slice_skip(normalised, REGION_PREFIX.len), segment;
 
     slice_cut(rest, '/', &segment, &rest);
-    if (!slice_equal_nocase(slice_head(segment, strlen("vault")), SLICE("vault")))
+    if (!slice_starts_with_nocase(segment, SLICE("vault")))
         return false;
     while (rest.len) {
         struct slice suffix;

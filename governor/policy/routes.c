@@ -1,9 +1,6 @@
 #include "governor/policy/routes.h"
 
-#include <ctype.h>
-
 #include "common/config/provider.h"
-#include "common/glob.h"
 #include "common/memory.h"
 #include "common/url_path.h"
 #include "governor/policy/paths.h"
@@ -44,21 +41,6 @@ static const struct git_step git_push[] = {
 
 static const struct git_step git_everything[] = {{"/**"}, {0}};
 
-/* Lower case, without trailing slashes. */
-static struct slice fold(struct slice path, struct buffer *storage)
-{
-    char *out;
-
-    while (path.len > 1 && path.ptr[path.len - 1] == '/')
-        path.len--;
-    buffer_clear(storage);
-    out = buffer_reserve(storage, path.len + 1);
-    for (size_t i = 0; i < path.len; i++)
-        out[i] = (char)tolower((uint8_t)path.ptr[i]);
-    buffer_commit(storage, path.len);
-    return buffer_slice(storage);
-}
-
 /* The path as servlet containers and Windows servers read it. */
 static struct slice loosen(struct slice path, struct buffer *storage)
 {
@@ -84,7 +66,7 @@ static void add_spelling(struct route_index *index, struct slice pattern, const 
     if (effects & ALLOWS)
         path_index_add(&index->allowing, pattern, route);
     if (effects & GUARDS)
-        path_index_add(&index->guarding, fold(pattern, &folded), route);
+        path_index_add(&index->guarding, http_path_fold(pattern, &folded), route);
 }
 
 /* A pattern names a guarded path if it is one when it is read as a path: its stars fit only stars.
@@ -92,16 +74,15 @@ static void add_spelling(struct route_index *index, struct slice pattern, const 
 static bool names_guarded(const struct provider *provider, struct slice pattern)
 {
     AUTO(buffer_release) struct buffer storage = {0};
-    struct slice path = fold(pattern, &storage);
+    struct slice path = http_path_fold(pattern, &storage);
 
     for (size_t i = 0; i < provider->apis.count; i++) {
         const struct api_calls *guarded = &provider->apis.items[i]->guarded;
 
         for (const struct api_call *call = guarded->items; call < guarded->items + guarded->count;
              call++)
-            for (size_t each = 0; each < call->paths.count; each++)
-                if (glob_matches_path(slice_of(call->paths.items[each]), path))
-                    return true;
+            if (string_list_matches_path(&call->paths, path))
+                return true;
     }
     return false;
 }
@@ -248,7 +229,8 @@ static void search_guarding(const struct route_index *index, const struct frame_
 
     for (size_t i = 0; i < ARRAY_LEN(spellings); i++)
         if (i == 0 || !slice_equal(spellings[i], spellings[i - 1]))
-            path_index_match(index->guarding, fold(spellings[i], &folded), visit_guarding, search);
+            path_index_match(index->guarding, http_path_fold(spellings[i], &folded), visit_guarding,
+                             search);
 }
 
 struct route_match route_index_match(struct route_index *index, const struct frame_request *request,
