@@ -151,8 +151,6 @@ static int read_name_pattern(struct reader *reader, yaml_node_t *node, void *tar
                                "\"%s\" has a space, a comma or a character outside ASCII. Write a "
                                "list of names, as in [a, \"b-*\"], with * for such a character.",
                                *pattern);
-    if (r >= 0 && !**pattern)
-        return reader_fail(reader, node, "%s holds an empty name. Remove it.", reader->key);
     return r;
 }
 

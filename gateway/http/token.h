@@ -27,7 +27,7 @@ size_t token_offset_in(struct slice text);
  * nothing, and gives false, if no parameter is left. */
 bool token_strip_query(struct buffer *out, struct slice query);
 
-/* The same thing, wherever it stands in the named header or parameter; else empty. */
+/* What is shaped like a runtime token, wherever it stands in each; else empty. */
 struct slice token_in_named_header(const struct http_head *request, struct slice name);
 struct slice token_in_named_parameter(struct slice query, struct slice name);
 struct slice token_in_text(struct slice text);

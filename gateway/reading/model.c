@@ -48,11 +48,11 @@ static void settle_doubt(struct model_reader *reader)
 }
 
 /* Only one object is in doubt at a time. Settling early errs towards refusing. */
-static struct doubt *doubt_here(struct model_reader *reader, uint16_t objects)
+static struct doubt *doubt_here(struct model_reader *reader)
 {
-    if (reader->doubt.objects != objects)
+    if (reader->doubt.objects != reader->finder.objects)
         settle_doubt(reader);
-    reader->doubt.objects = objects;
+    reader->doubt.objects = reader->finder.objects;
     return &reader->doubt;
 }
 
@@ -67,7 +67,7 @@ static void take_tool(struct model_reader *reader, struct slice name)
         return;
     if (buffer_len(&reader->doubt.tool))
         settle_doubt(reader);
-    buffer_append(&doubt_here(reader, reader->finder.objects)->tool, name.len ? name : SLICE("?"));
+    buffer_append(&doubt_here(reader)->tool, name.len ? name : SLICE("?"));
 }
 
 /* url_context, for urlContext. */
@@ -158,7 +158,7 @@ static void take_scalar(struct model_reader *reader, const struct place *place, 
     else if (place->role == REQUEST_MAX_OUTPUT)
         raise_limit(&findings->max_output, text);
     else if (place->role == REQUEST_DISARMS)
-        doubt_here(reader, reader->finder.objects)->disarmed = place->name;
+        doubt_here(reader)->disarmed = place->name;
 }
 
 static void take_place(struct model_reader *reader, const struct place *place,

@@ -56,7 +56,7 @@ static void take_value(struct meter *meter, const struct place *place, enum json
     else if (place->role == REPLY_TURN_END)
         reading->turn_ended = meter->has_news = true;
     else if (place->role == REPLY_ERROR)
-        reading->failed = meter->has_news = true;
+        meter->has_news = true;
 }
 
 const struct meter_reading *meter_read(struct meter *meter)

@@ -21,7 +21,7 @@ enum reply_format reply_format_of(struct slice content_type);
 struct meter_reading {
     struct token_counts tokens; /* `estimated` is for the text that no figure covers yet. */
     bool has_figures, has_input;
-    bool deferred, turn_ended, failed; /* As the API's places of those names. */
+    bool deferred, turn_ended; /* As the API's places of those names. */
     char id[METER_ID_MAX];
 };
 

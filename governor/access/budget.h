@@ -5,8 +5,7 @@
  *   usage/DAY/OPERATOR/PROVIDER/FIGURE[/MODEL]   the same in detail, and the number of calls
  *   run/DAY/OPERATOR/RUN/FIGURE            likewise
  *   models/DAY/OPERATOR[/MODEL]            how many models have counters, and which
- *   once/PROVIDER/FIGURE/ID                what a batch or a background call has been charged so
- * far
+ *   once/PROVIDER/FIGURE/ID                what a batch or a background call has been charged
  *
  * What calls in flight have reserved is kept in memory, by each host for itself. */
 #pragma once

@@ -174,10 +174,12 @@ static bool needs_row(const struct judgement *judgement)
 {
     struct slice wants = judgement->request->wants;
 
+    if (judgement->request->part != PART_REST || judged_denied(judgement))
+        return true;
     for (struct want want; want_next(&wants, &want);)
         if (want.kind != WANT_MODEL)
             return true;
-    return judgement->request->part != PART_REST || judged_denied(judgement);
+    return false;
 }
 
 static void record(struct lease *lease, const struct judgement *judgement, uint64_t deadline)
@@ -205,10 +207,11 @@ static void deny_for_reservations(struct judgement *judgement)
 
 static void record_or_wait(struct lease *lease, struct judgement *judgement, uint64_t deadline)
 {
-    if (judged_short_of_tokens(judgement) &&
-        !spending_line_has_room(lease->governor, judgement->who->name))
+    bool is_short = judged_short_of_tokens(judgement);
+
+    if (is_short && !spending_line_has_room(lease->governor, judgement->who->name))
         deny_for_reservations(judgement);
-    if (!judged_short_of_tokens(judgement)) {
+    if (!is_short || judged_denied(judgement)) {
         record(lease, judgement, deadline);
         return;
     }
@@ -226,10 +229,11 @@ static void stop_waiting(struct lease *lease, enum refusal refusal, uint64_t now
     judge_token_budget(&judgement);
     if (judgement.ruling.hold && !lease->approved)
         judge_deny(&judgement, REFUSAL_APPROVAL_DENIED, "it now needs approval. Send it again.");
-    if (judged_short_of_tokens(&judgement) && now < lease->deadline)
-        return;
-    if (judged_short_of_tokens(&judgement))
+    if (judged_short_of_tokens(&judgement)) {
+        if (now < lease->deadline)
+            return;
         deny_for_reservations(&judgement);
+    }
     spending_leave_line(lease);
     record(lease, &judgement, 0);
 }
