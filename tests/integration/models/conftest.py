@@ -2,16 +2,13 @@
 echoes what it has no route for."""
 
 import copy
-import time
 
 import pytest
 
 from support.instance import Instance
 from support.models import PRESETS, Caller
 from support.provider import Provider, echo
-from support.waiting import wait_for
-
-DAY = 86400
+from support.waiting import keep_clear_of_midnight
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +44,7 @@ def shared_tower(shared_api):
 
 @pytest.fixture
 def tower(shared_tower):
-    """Usage starts afresh at 00:00 UTC, which no test here may straddle."""
-    wait_for(lambda: time.time() % DAY < DAY - 60, "midnight to pass", timeout=90)
+    keep_clear_of_midnight()
     tower, config = shared_tower
     tower.config = copy.deepcopy(config)
     pids = [tower.pid(name) for name in ("gateway", "governor")]

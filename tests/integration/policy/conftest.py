@@ -2,7 +2,6 @@
 
 import copy
 import threading
-import time
 
 import pytest
 
@@ -11,16 +10,14 @@ from support.network import add_host_name
 from support.provider import Provider
 from support.raw_http import RawServer, echo_bytes
 from support.runtime import Runtime
-from support.waiting import wait_for
+from support.waiting import keep_clear_of_midnight
 
-DAY = 86400
 NAMES = ["api.test", "no.test", "zone.test", "a.zone.test", "b.a.zone.test", "notzone.test"]
 
 
 @pytest.fixture(autouse=True)
 def one_day():
-    """Usage starts afresh at 00:00 UTC, which no test here may straddle."""
-    wait_for(lambda: time.time() % DAY < DAY - 60, "midnight to pass", timeout=90)
+    keep_clear_of_midnight()
 
 
 @pytest.fixture(scope="module")
