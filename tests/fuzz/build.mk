@@ -1,13 +1,15 @@
 # `make fuzz` runs each libFuzzer target in turn: make fuzz FUZZ=head FUZZ_SECONDS=60
 # An input that broke one is kept in build/fuzz/; `build/fuzz/TARGET FILE` runs it again.
 
-FUZZ ?= head chunks client_hello frame redactor gzip websocket meter editors request bodies screen index
+FUZZ ?= head chunks client_hello frame redactor gzip websocket meter editors request bodies screen \
+	index route paths sigv4 token_reply packets
 FUZZ_SECONDS ?= 600
 
 PROPERTIES := $(filter-out %/entry.c,$(wildcard tests/fuzz/*.c))
-BEYOND_GATEWAY := $(addprefix cli/screen/,filter.c harmless.c modes.c) guard/git/index.c
+BEYOND_GATEWAY := $(addprefix cli/screen/,filter.c harmless.c modes.c) guard/git/index.c \
+	governor/policy/paths.c $(wildcard vaultd/inject/*.c) agent/flow.c $(addprefix agent/drops/,account.c drop.c)
 FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard $(addsuffix /*.c,$(addprefix gateway/,http json reading reply))) \
-	$(BEYOND_GATEWAY) \
+	gateway/request/route.c gateway/upstream/token_reply.c $(BEYOND_GATEWAY) \
 	$(addprefix common/,address.c config/place.c frame.c glob.c method_override.c url_path.c want.c)
 LLHTTP := $(addprefix $(BUILD)/llhttp/,llhttp.o api.o http.o)
 
@@ -24,7 +26,8 @@ $(BUILD)/fuzz/objects/%.o: %.c | $(GENERATED)
 	@echo "  CC    $< (fuzz)"
 	@$(CLANG) $(TOWER_CPPFLAGS) -std=gnu11 -g $(SANITIZERS) -fsanitize=fuzzer-no-link -MD -MP -c $< -o $@
 
-$(BUILD)/fuzz/fuzzer: $(FUZZED:%.c=$(BUILD)/fuzz/objects/%.o) $(LLHTTP) $(BUILD)/release/libcommon.a
+$(BUILD)/fuzz/fuzzer: $(FUZZED:%.c=$(BUILD)/fuzz/objects/%.o) $(LLHTTP) $(BUILD)/release/libgateway.a \
+		$(BUILD)/release/libcommon.a
 	@$(CLANG) $(SANITIZERS) -fsanitize=fuzzer -Wl,--as-needed $^ $(LIBRARY_FLAGS) -o $@
 
 .PHONY: fuzz

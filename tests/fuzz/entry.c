@@ -26,6 +26,11 @@ static const struct {
     {"bodies", &bodies_property},
     {"screen", &screen_property},
     {"index", &index_property},
+    {"route", &route_property},
+    {"paths", &paths_property},
+    {"sigv4", &sigv4_property},
+    {"token_reply", &token_reply_property},
+    {"packets", &packets_property},
 };
 
 static const struct property *chosen;

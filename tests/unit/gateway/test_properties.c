@@ -82,10 +82,11 @@ static void holds(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        PROPERTY(head),     PROPERTY(chunks), PROPERTY(client_hello), PROPERTY(frame),
-        PROPERTY(redactor), PROPERTY(gzip),   PROPERTY(websocket),    PROPERTY(meter),
-        PROPERTY(screen),   PROPERTY(index),  PROPERTY(request),      PROPERTY(bodies),
-        PROPERTY(editors),
+        PROPERTY(head),        PROPERTY(chunks),  PROPERTY(client_hello), PROPERTY(frame),
+        PROPERTY(redactor),    PROPERTY(gzip),    PROPERTY(websocket),    PROPERTY(meter),
+        PROPERTY(screen),      PROPERTY(index),   PROPERTY(request),      PROPERTY(bodies),
+        PROPERTY(editors),     PROPERTY(route),   PROPERTY(paths),        PROPERTY(sigv4),
+        PROPERTY(token_reply), PROPERTY(packets),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
