@@ -147,10 +147,24 @@ static void release_handles(struct tpm *tpm)
 static int load_storage_key(struct tpm *tpm)
 {
     int r = derive_storage_key(tpm);
+    bool has_password = r < 0 && tpm->failure == TPM2_RC_BAD_AUTH;
 
-    if (r < 0 && tpm->failure == TPM2_RC_BAD_AUTH)
+    if (has_password)
         r = find_shared_storage_key(tpm);
-    if (r == 0 && tpm->pinned && strcmp(tpm->pinned, tpm->storage_key_id.text) != 0)
+
+    bool differs = tpm->pinned && (r < 0 || strcmp(tpm->pinned, tpm->storage_key_id.text) != 0);
+
+    if (differs && has_password)
+        return error_set_code(
+            tpm->error, EACCES, "owner_password",
+            "the TPM at %s has an owner password, and no shared storage key that "
+            "sealed the root key. If the password is newer than that seal, remove "
+            "it with `tpm2_changeauth -c owner -p PASSWORD`. To keep it, %srun `tower vault "
+            "recover`",
+            tpm->tcti,
+            r < 0 ? "make a key with tpm2_createprimary and `tpm2_evictcontrol 0x81000001`, and "
+                  : "");
+    if (differs && r == 0)
         return error_set_code(tpm->error, EKEYREJECTED, "wrong_tpm",
                               "the TPM at %s is a different TPM from the one that sealed the root "
                               "key, or it was cleared. If you expected that, run `tower vault "

@@ -173,6 +173,25 @@ def test_an_owner_password_needs_only_the_shared_storage_key(make_instance, make
     assert tpm.handles() == [b"-", b"0x81000001"]
 
 
+def test_an_owner_password_that_is_set_later_is_named_with_two_remedies(sealed, tpm):
+    tpm.tool("changeauth", "-c", "o", "password")
+    sealed.restart()
+    assert_inert(sealed, "owner_password", "tpm2_changeauth -c owner -p PASSWORD")
+    tpm.tool("changeauth", "-c", "owner", "-p", "password")
+    sealed.restart()
+    assert sealed.bearer() == SECRET
+
+    tpm.tool("changeauth", "-c", "o", "password")
+    tpm.tool("createprimary", "-P", "password", "-G", "ecc", "-c", "parent")
+    tpm.tool("evictcontrol", "-P", "password", "-c", "parent", "0x81000001")
+    tpm.reboot()
+    sealed.restart()
+    assert_inert(sealed, "owner_password", "tower vault recover")
+    sealed.recover()
+    sealed.restart()
+    assert sealed.bearer() == SECRET
+
+
 def test_a_record_cannot_name_a_command_as_its_tpm(sealed):
     mark = sealed.tower.home / "ran"
     sealed.sql("UPDATE vault_root SET record = json_set(record, '$.seal.tcti', ?)",
