@@ -6,11 +6,12 @@
 #include "agent/nft/netfilter.h"
 #include "agent/peer.h"
 #include "agent/pin.h"
-#include "common/config/config.h"
+#include "common/config/follower.h"
 
 struct agent {
     struct layout layout;
     struct config *config;
+    struct config_follower *follower;
     sd_event *loop;
 
     struct programs programs;
@@ -35,6 +36,13 @@ struct agent {
         struct rpc_call **waiting; /* To be answered when the rows are stored. */
         size_t waiting_count;
     } courier;
+
+    struct admin_rows {
+        bool busy;
+        uint64_t next_round;
+        char *intent_path; /* Of the row on its way; NULL for the vault's. */
+        char *batch;       /* The id of the vault's. */
+    } admin_rows;
 
     struct containers {
         size_t revocations_sent;

@@ -1,19 +1,26 @@
 #include "agent/calls.h"
 
-#include "agent/ledger.h"
 #include "agent/pins.h"
 #include "agent/sandbox/sandbox.h"
-#include "agent/watch.h"
+
+/* With an `actor`, the change gets an audit row. */
+static int read_order(struct rpc_call *call, struct spec *spec, json_t **actor)
+{
+    *actor = json_incref(json_object_get(call->params, "actor"));
+    json_object_del(call->params, "actor");
+    return spec_parse(call->params, spec, &call->error);
+}
 
 static int set_pin(struct rpc_call *call)
 {
+    AUTO(json_decref) json_t *actor = NULL;
     struct spec spec;
     struct pin *pin;
-    int r = spec_parse(call->params, &spec, &call->error);
+    int r = read_order(call, &spec, &actor);
 
     if (r < 0)
         return r;
-    r = pins_set(call->context, &spec, &pin, &call->error);
+    r = pins_set(call->context, &spec, json_string_value(actor), &pin, &call->error);
     if (r == 0)
         call->result = pin_to_json(pin);
     return r;
@@ -21,10 +28,13 @@ static int set_pin(struct rpc_call *call)
 
 static int remove_pin(struct rpc_call *call)
 {
+    AUTO(json_decref) json_t *actor = NULL;
     struct spec spec;
-    int r = spec_parse(call->params, &spec, &call->error);
+    int r = read_order(call, &spec, &actor);
 
-    return r < 0 ? r : pins_remove(call->context, &spec, &call->result, &call->error);
+    return r < 0 ? r
+                 : pins_remove(call->context, &spec, json_string_value(actor), &call->result,
+                               &call->error);
 }
 
 static int status(struct rpc_call *call)
@@ -38,23 +48,9 @@ static int status(struct rpc_call *call)
 
 static int reload(struct rpc_call *call)
 {
-    struct agent *agent = call->context;
-    struct config *config;
-    int r = config_load_applied(&agent->layout, &config, &call->error);
+    const struct agent *agent = call->context;
 
-    if (r < 0)
-        return r;
-
-    AUTO(config_free) struct config *before = agent->config;
-    agent->config = config;
-
-    /* The walls guard the gateway's address. */
-    if (strcmp(socket_address_format(&before->gateway.listen).text,
-               socket_address_format(&config->gateway.listen).text) != 0) {
-        watch_inspect(agent, true);
-        ledger_save(agent);
-    }
-    return 0;
+    return config_follower_reload(agent->follower, call);
 }
 
 const struct rpc_method agent_methods[] = {

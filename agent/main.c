@@ -60,6 +60,7 @@ static int adopt(struct agent *agent, struct error *error)
 
 static void let_go(struct agent *agent)
 {
+    config_follower_free(TAKE_PTR(agent->follower));
     report_all_drops(agent);
     peer_close(&agent->vaultd, -ECANCELED);
     peer_close(&agent->gateway, -ECANCELED);
@@ -97,12 +98,33 @@ static int serve(struct agent *agent, int listener, struct error *error)
     return r;
 }
 
+static void adopt_config(void *context, void *config)
+{
+    struct agent *agent = context;
+    AUTO(config_free) struct config *before = agent->config;
+
+    agent->config = config;
+
+    /* The walls guard the gateway's address. */
+    if (before && strcmp(socket_address_format(&before->gateway.listen).text,
+                         socket_address_format(&agent->config->gateway.listen).text) != 0) {
+        watch_inspect(agent, true);
+        ledger_save(agent);
+    }
+}
+
 static int run(struct agent *agent, struct error *error)
 {
     int r = service_prepare(SERVICE_AGENT, &agent->layout, error);
 
-    if (r == 0)
-        r = config_load_applied(&agent->layout, &agent->config, error);
+    if (r < 0)
+        return r;
+    r = sd_event_default(&agent->loop);
+    if (r < 0)
+        return error_set(error, -r, "cannot set up the event loop: %m");
+    r = config_follower_new(agent->loop, &agent->layout,
+                            &(struct config_user){agent, .adopt = adopt_config}, &agent->follower,
+                            error);
     if (r < 0)
         return r;
 
@@ -112,13 +134,7 @@ static int run(struct agent *agent, struct error *error)
     r = listener < 0 ? listener : privileges_reduce(error);
     if (r == 0)
         r = reach_kernel(agent, error);
-    if (r < 0)
-        return r;
-
-    r = sd_event_default(&agent->loop);
-    if (r < 0)
-        return error_set(error, -r, "cannot set up the event loop: %m");
-    return serve(agent, TAKE_FD(listener), error);
+    return r < 0 ? r : serve(agent, TAKE_FD(listener), error);
 }
 
 static int print_checkup(void)

@@ -10,14 +10,43 @@
 #include "common/memory.h"
 #include "common/pin_file.h"
 
-static int store(const struct agent *agent, const struct pin *except, struct error *error)
+/* Who asks for a change, and its audit row once the change is stored. */
+struct order {
+    const char *actor; /* NULL if it needs no row. */
+    struct intent intent;
+};
+
+static int store_with(const struct agent *agent, const struct pin *except,
+                      const struct admin_action *action, struct intent *intent, struct error *error)
 {
     AUTO(json_decref) json_t *specs = json_array();
 
     for (size_t i = 0; i < agent->pin_count; i++)
         if (!agent->pins[i]->sandbox && agent->pins[i] != except)
             json_array_append_new(specs, spec_to_json(&agent->pins[i]->spec));
-    return pin_file_write(&agent->layout, specs, error);
+    return pin_file_write(&agent->layout, specs, action, intent, error);
+}
+
+/* The row goes only once the change has gone. */
+static void undo(const struct agent *agent, const struct pin *except, struct order *order)
+{
+    struct error ignored;
+
+    if (store_with(agent, except, NULL, NULL, &ignored) == 0)
+        intent_cancel(&order->intent);
+}
+
+static int store(const struct agent *agent, const struct pin *pin, struct order *order,
+                 struct error *error)
+{
+    AUTO(json_decref) json_t *spec = spec_to_json(&pin->spec);
+    AUTO(buffer_release) struct buffer subject = {0};
+
+    pin_describe(&subject, spec);
+
+    struct admin_action action = {order->actor, "pin", buffer_string(&subject)};
+
+    return store_with(agent, NULL, order->actor ? &action : NULL, &order->intent, error);
 }
 
 static int add(struct agent *agent, const struct spec *spec, struct pin **added,
@@ -100,13 +129,14 @@ static void retarget(struct agent *agent, struct pin *pin, uint64_t target)
 }
 
 /* Stored before it is raised: an agent that dies in between raises it at its next start. */
-static int establish(struct agent *agent, struct pin *pin, bool *touched, struct error *error)
+static int establish(struct agent *agent, struct pin *pin, struct order *order, bool *touched,
+                     struct error *error)
 {
     uint64_t target;
     int r = find_target(agent, pin, &target, error);
 
     if (r == 0)
-        r = store(agent, NULL, error);
+        r = store(agent, pin, order, error);
     if (r < 0)
         return r;
     *touched = true;
@@ -115,18 +145,17 @@ static int establish(struct agent *agent, struct pin *pin, bool *touched, struct
 }
 
 static int create(struct agent *agent, const struct spec *spec, struct pin **pin,
-                  struct error *error)
+                  struct order *order, struct error *error)
 {
-    struct error ignored;
     bool touched = false;
     int r = add(agent, spec, pin, error);
 
     if (r < 0)
         return r;
-    r = establish(agent, *pin, &touched, error);
+    r = establish(agent, *pin, order, &touched, error);
     if (r < 0 && touched) {
         walls_lower(agent, *pin, true);
-        store(agent, *pin, &ignored);
+        undo(agent, *pin, order);
     }
     if (r < 0)
         discard(agent, TAKE_PTR(*pin));
@@ -134,7 +163,7 @@ static int create(struct agent *agent, const struct spec *spec, struct pin **pin
 }
 
 static int change(struct agent *agent, const struct spec *spec, struct pin *pin,
-                  struct error *error)
+                  struct order *order, struct error *error)
 {
     struct spec before = pin->spec;
     struct error ignored;
@@ -146,12 +175,12 @@ static int change(struct agent *agent, const struct spec *spec, struct pin *pin,
                               spec_target_field(&before), before.target);
 
     pin->spec = *spec;
-    int r = establish(agent, pin, &touched, error);
+    int r = establish(agent, pin, order, &touched, error);
     if (r < 0)
         pin->spec = before;
     if (r < 0 && touched) {
         walls_raise(agent, pin, &ignored);
-        store(agent, NULL, &ignored);
+        undo(agent, NULL, order);
     }
     agent_note_change(agent);
     return r;
@@ -159,8 +188,11 @@ static int change(struct agent *agent, const struct spec *spec, struct pin *pin,
 
 static void watch_parent(struct agent *agent, struct pin *pin);
 
-int pins_set(struct agent *agent, struct spec *spec, struct pin **pin, struct error *error)
+int pins_set(struct agent *agent, struct spec *spec, const char *actor, struct pin **pin,
+             struct error *error)
 {
+    struct order order = {actor, INTENT_NONE};
+
     normalise(spec);
 
     /* Tampering is recorded before a change can hide it. */
@@ -169,7 +201,9 @@ int pins_set(struct agent *agent, struct spec *spec, struct pin **pin, struct er
         pins_tend(agent, *pin, false);
 
     *pin = agent_find(agent, spec_id(spec).text);
-    int r = *pin ? change(agent, spec, *pin, error) : create(agent, spec, pin, error);
+    int r =
+        *pin ? change(agent, spec, *pin, &order, error) : create(agent, spec, pin, &order, error);
+    auto_intent_release(&order.intent);
     if (r == 0)
         watch_parent(agent, *pin);
     ledger_save(agent);
@@ -177,18 +211,22 @@ int pins_set(struct agent *agent, struct spec *spec, struct pin **pin, struct er
 }
 
 /* Lowered before it is forgotten, so that no wall is ever left without a record. */
-static int forget(struct agent *agent, struct pin *pin, struct error *error)
+static int forget(struct agent *agent, struct pin *pin, const char *actor, struct error *error)
 {
+    AUTO(intent_release) struct intent intent = INTENT_NONE;
+    struct admin_action action = {actor, "unpin", pin->spec.target};
+
     walls_lower(agent, pin, true);
     ledger_save(agent);
 
-    int r = store(agent, pin, error);
+    int r = store_with(agent, pin, actor ? &action : NULL, &intent, error);
     if (r == 0)
         discard(agent, pin);
     return r;
 }
 
-int pins_remove(struct agent *agent, struct spec *spec, json_t **last, struct error *error)
+int pins_remove(struct agent *agent, struct spec *spec, const char *actor, json_t **last,
+                struct error *error)
 {
     normalise(spec);
 
@@ -197,7 +235,12 @@ int pins_remove(struct agent *agent, struct spec *spec, json_t **last, struct er
         return error_set_code(error, ENOENT, "not_found",
                               "%s is not pinned. `tower status` lists what is.", spec->target);
     *last = pin_to_json(pin);
-    return forget(agent, pin, error);
+
+    int r = forget(agent, pin, actor, error);
+
+    if (r < 0 && !pin->spec.transient) /* It is still stored, so its walls go up again. */
+        pins_tend(agent, pin, true);
+    return r;
 }
 
 int pins_load(struct agent *agent, struct error *error)
@@ -264,7 +307,7 @@ void pins_tend(struct agent *agent, struct pin *pin, bool renew)
 
     bool awaited = pin->spec.kind == PIN_BRIDGE && !pin->raised.target;
     if (pin->spec.transient && target == 0 && !awaited) {
-        if (forget(agent, pin, &error) < 0)
+        if (forget(agent, pin, NULL, &error) < 0)
             log_error("%s", error.message);
         return;
     }

@@ -4,10 +4,12 @@
 #include "agent/agent.h"
 
 /* Makes or changes one. After a failure, all is as before. */
-int pins_set(struct agent *agent, struct spec *spec, struct pin **pin, struct error *error);
+int pins_set(struct agent *agent, struct spec *spec, const char *actor, struct pin **pin,
+             struct error *error);
 
 /* `last` is how it looked. */
-int pins_remove(struct agent *agent, struct spec *spec, json_t **last, struct error *error);
+int pins_remove(struct agent *agent, struct spec *spec, const char *actor, json_t **last,
+                struct error *error);
 
 /* Adds those that are stored, and leaves raising them to pins_tend(). */
 int pins_load(struct agent *agent, struct error *error);

@@ -1,5 +1,6 @@
 #include "agent/watch.h"
 
+#include "agent/admin_rows.h"
 #include <linux/rtnetlink.h>
 #include <sys/param.h>
 
@@ -49,6 +50,7 @@ static int on_round(sd_event_source *timer, uint64_t due, void *context)
     containers_revoke_orphaned_tokens(agent);
     containers_report_limits(agent);
     courier_run(agent);
+    admin_rows_deliver(agent);
     if (agent->unsaved)
         ledger_save(agent);
 

@@ -1,14 +1,20 @@
-/* `admin.action` rows: who changed what. */
+/* `admin.action` rows of changes that are made outside the governor. They wait as intents, or in
+ * the vault. The agent delivers them by itself; a command does so too, to have them there when it
+ * ends. */
 #pragma once
 
-#include "common/layout.h"
+#include "common/intent.h"
+#include "common/rpc.h"
 
 /* The person behind the command: the user who called sudo, else the user who runs it. */
 const char *admin_actor(void);
 
-/* Records a change that was made, such as ("secret.set", "echo for default"). If the governor is
- * away, the row waits on disk for admin_deliver(). */
-void admin_record(const struct layout *layout, const char *action, const char *subject);
+/* As intent_commit(), for a change that will not be undone. */
+int admin_commit(const struct layout *layout, const char *action, const char *subject,
+                 const char *staged, const char *path, struct error *error);
 
 /* Hands waiting rows to the governor, if it answers. */
 void admin_deliver(const struct layout *layout);
+
+/* The same for those of the vault, on a connection that is open. */
+void admin_deliver_from_vault(const struct layout *layout, struct rpc_client *vault);

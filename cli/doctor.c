@@ -9,6 +9,7 @@
 #include "cli/output.h"
 #include "cli/pins.h"
 #include "cli/process.h"
+#include "cli/trouble.h"
 #include "cli/vault/enrol.h"
 #include "common/cgroup.h"
 #include "common/config/config.h"
@@ -226,12 +227,9 @@ static void check_service(struct doctor *doctor, enum service service)
         return;
     }
 
-    const char *state = json_text_at(status, "status");
-    if (service == SERVICE_VAULTD && state && strcmp(state, "sealed") == 0)
-        find(doctor, service_name(service), GRADE_FAILURE,
-             "the vault is sealed. `tower vault status` names the cause and the remedy.");
-    else
-        find(doctor, service_name(service), GRADE_OK, "running");
+    const char *trouble = trouble_in(status);
+    find(doctor, service_name(service), trouble ? GRADE_FAILURE : GRADE_OK, "%s",
+         trouble ?: "running");
     if (service == SERVICE_AGENT) {
         check_pins(doctor, json_object_get(status, "pins"));
         check_pins(doctor, json_object_get(status, "sandboxes"));

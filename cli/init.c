@@ -2,7 +2,6 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
-#include "cli/admin.h"
 #include "cli/advice.h"
 #include "cli/command.h"
 #include "cli/mirrors.h"
@@ -137,7 +136,6 @@ static int run_init(struct invocation *call)
             unlink(layout->config);
         return r;
     }
-    admin_record(layout, "init", layout->config);
     print_next_steps(layout, had_config, caller);
     return 0;
 }

@@ -72,7 +72,12 @@ static int ask_agent(struct invocation *call, const char *method, json_t *params
     int r = rpc_connect(&agent, &call->layout, SERVICE_AGENT, &call->error);
 
     agent.timeout = MINUTE; /* The first pin may load kernel modules. */
-    return r < 0 ? r : rpc_call(&agent, method, json_incref(params), pin, &call->error);
+    json_object_set_new(params, "actor", json_string(admin_actor()));
+    if (r == 0)
+        r = rpc_call(&agent, method, json_incref(params), pin, &call->error);
+    if (r == 0)
+        admin_deliver(&call->layout);
+    return r;
 }
 
 static void announce(struct invocation *call, const json_t *pin, const char *verb,
@@ -91,7 +96,6 @@ static int run_pin(struct invocation *call)
 {
     AUTO(json_decref) json_t *params = json_object();
     AUTO(json_decref) json_t *pin = NULL;
-    AUTO(buffer_release) struct buffer allowed = {0};
     AUTO(buffer_release) struct buffer subject = {0};
     const char *kind = "";
     int r = name_target(call, params, &kind);
@@ -103,9 +107,7 @@ static int run_pin(struct invocation *call)
     if (r < 0)
         return r;
 
-    pin_describe_allowed(&allowed, pin);
-    buffer_printf(&subject, "%s, which may reach %s", pin_target(pin), buffer_string(&allowed));
-    admin_record(&call->layout, "pin", buffer_string(&subject));
+    pin_describe(&subject, pin);
     announce(call, pin, "Pinned", &subject);
     if (strcmp(text_at(pin, "state"), "waiting") == 0)
         fprintf(stderr, "Its walls are not proven yet. The agent probes them once the %s is %s.\n",
@@ -126,7 +128,6 @@ static int run_unpin(struct invocation *call)
     if (r < 0)
         return r;
     buffer_printf(&subject, "%s", pin_target(pin));
-    admin_record(&call->layout, "unpin", buffer_string(&subject));
     announce(call, pin, "Unpinned", &subject);
     return 0;
 }

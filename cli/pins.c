@@ -17,29 +17,6 @@ json_t *pins_stored(const struct layout *layout)
     return pins;
 }
 
-const char *pin_target(const json_t *pin)
-{
-    return json_text_at(pin, "cgroup") ?: json_text_at(pin, "interface") ?: text_at(pin, "bridge");
-}
-
-static void list_each(struct buffer *out, const json_t *list, const char *prefix)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        buffer_printf(out, "%s%s%s", buffer_len(out) ? ", " : "", prefix,
-                      json_string_value(json_array_get(list, i)));
-}
-
-void pin_describe_allowed(struct buffer *out, const json_t *pin)
-{
-    list_each(out, json_object_get(pin, "allow"), "");
-    list_each(out, json_object_get(pin, "flows"), "");
-    list_each(out, json_object_get(pin, "allow_unix"), "unix:");
-    if (flag_at(pin, "allow_loopback"))
-        buffer_printf(out, "%sits own loopback", buffer_len(out) ? ", " : "");
-    if (buffer_len(out) == 0)
-        buffer_append(out, SLICE("nothing"));
-}
-
 static void add_state_and_drops(struct table *table, const json_t *pin)
 {
     const char *state = text_at(pin, "state");

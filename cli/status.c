@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/pins.h"
 #include "cli/services/supervisor.h"
+#include "cli/trouble.h"
 #include "common/clock.h"
 
 #define ANSWER_LIMIT (3 * SECOND)
@@ -59,18 +60,6 @@ static json_t *ask_services(const struct layout *layout)
     return services;
 }
 
-/* A service that runs may still refuse all: vaultd without its key, the governor its store. */
-static const char *note_on(const json_t *service)
-{
-    const json_t *details = json_object_get(service, "details");
-    const char *note = text_at(service, "problem");
-
-    if (strcmp(text_at(details, "status"), "sealed") == 0)
-        return "sealed: see `sudo tower vault status`";
-    note = *note ? note : text_at(json_object_get(details, "store"), "error");
-    return *note ? note : text_at(json_object_get(details, "audit"), "error");
-}
-
 static void print_services(json_t *services)
 {
     AUTO(table_free) struct table *table = table_new("SERVICE", "STATE", "PID", "NOTE", NULL);
@@ -84,7 +73,7 @@ static void print_services(json_t *services)
         table_cell(table, STYLE_PLAIN, "%s", name);
         table_cell(table, strcmp(state, "running") == 0 ? STYLE_GOOD : STYLE_BAD, "%s", state);
         table_cell(table, STYLE_PLAIN, "%.0lld", pid);
-        table_cell(table, STYLE_WARN, "%s", note_on(service));
+        table_cell(table, STYLE_WARN, "%s", json_text_at(service, "problem") ?: trouble_in(json_object_get(service, "details")) ?: "");
     }
     table_print(table, stdout);
 }

@@ -11,6 +11,7 @@
 
 uint64_t clock_monotonic(void);
 uint64_t clock_realtime(void);
+uint64_t clock_uptime(void); /* Unlike the monotonic clock, it counts a suspend. */
 
 struct time_text {
     char text[40];

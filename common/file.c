@@ -52,7 +52,7 @@ int file_write_at(int dir_fd, const char *name, const char *text)
     return fd < 0 ? -errno : file_write_all(fd, slice_of(text));
 }
 
-static int sync_parent(const char *path)
+int file_sync_name(const char *path)
 {
     AUTO(free) char *copy = xstrdup(path);
     AUTO(close) int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -60,7 +60,7 @@ static int sync_parent(const char *path)
     return fd < 0 || fsync(fd) < 0 ? -errno : 0;
 }
 
-static int write_and_rename(const char *path, struct slice bytes, mode_t mode, unsigned flags)
+int file_stage(const char *path, struct slice bytes, mode_t mode, char **staged)
 {
     AUTO(free) char *temporary = xasprintf("%s.XXXXXX", path);
     AUTO(close) int fd = mkostemp(temporary, O_CLOEXEC);
@@ -69,19 +69,41 @@ static int write_and_rename(const char *path, struct slice bytes, mode_t mode, u
         return -errno;
 
     int r = file_write_all(fd, bytes);
-    if (r == 0 && (fchmod(fd, mode) < 0 || fsync(fd) < 0 ||
-                   renameat2(AT_FDCWD, temporary, AT_FDCWD, path, flags) < 0))
+    if (r == 0 && (fchmod(fd, mode) < 0 || fsync(fd) < 0))
         r = -errno;
-    if (r < 0) {
+    if (r < 0)
         unlink(temporary);
+    else
+        *staged = TAKE_PTR(temporary);
+    return r;
+}
+
+static int write_and_rename(const char *path, struct slice bytes, mode_t mode, unsigned flags)
+{
+    AUTO(free) char *staged = NULL;
+    int r = file_stage(path, bytes, mode, &staged);
+
+    if (!staged)
         return r;
-    }
-    return sync_parent(path);
+    if (renameat2(AT_FDCWD, staged, AT_FDCWD, path, flags) == 0)
+        return file_sync_name(path);
+    r = -errno;
+    unlink(staged);
+    return r;
 }
 
 int file_replace(const char *path, struct slice bytes, mode_t mode)
 {
     return write_and_rename(path, bytes, mode, 0);
+}
+
+int file_update(const char *path, struct slice bytes, mode_t mode)
+{
+    AUTO(buffer_release) struct buffer present = {0};
+
+    if (file_read(path, bytes.len, &present) == 0 && slice_equal(buffer_slice(&present), bytes))
+        return 0;
+    return file_replace(path, bytes, mode);
 }
 
 int file_create(const char *path, struct slice bytes, mode_t mode)

@@ -17,7 +17,17 @@ int file_write_at(int dir_fd, const char *name, const char *text);
 /* After a crash the path holds the old contents or the new, whole. */
 int file_replace(const char *path, struct slice bytes, mode_t mode);
 
-/* The same, but -EEXIST instead of overwriting. */
+#define FILE_REPLACE_SYSCALLS                                                                      \
+    "fchmod", "fsync", "rename", "renameat", "renameat2", "unlink", "unlinkat"
+
+/* The same, but it writes nothing if the file is right already, as a full disk would refuse. */
+int file_update(const char *path, struct slice bytes, mode_t mode);
+
+/* The steps of file_replace() before and after the rename. The caller frees `staged`. */
+int file_stage(const char *path, struct slice bytes, mode_t mode, char **staged);
+int file_sync_name(const char *path);
+
+/* As file_replace(), but -EEXIST instead of overwriting. */
 int file_create(const char *path, struct slice bytes, mode_t mode);
 
 /* Gives a descriptor of a sealed file that has no name, to hand to another process. */

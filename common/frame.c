@@ -76,6 +76,8 @@ static void put_verdict(struct buffer *out, const struct frame_verdict *verdict)
     buffer_append_uint(out, verdict->refusal, 1);
     buffer_append_uint(out, verdict->grants, 1);
     buffer_append_uint(out, verdict->retry_after, 4);
+    buffer_append_uint(out, verdict->seq, 8);
+    put_bytes(out, verdict->ticket);
     put_bytes(out, verdict->operator_name);
     put_bytes(out, verdict->company);
     put_bytes(out, verdict->tenant_user);
@@ -84,15 +86,32 @@ static void put_verdict(struct buffer *out, const struct frame_verdict *verdict)
     put_bytes(out, verdict->tools_hidden);
 }
 
+static void put_request_as_read(struct buffer *out, const struct frame_request *request)
+{
+    put_request(out, request);
+    put_bytes(out, request->wants);
+    buffer_append_uint(out, request->part, 1);
+    buffer_append_uint(out, request->needs_model, 1);
+    buffer_append_uint(out, request->reserve, TOKENS_WIDTH);
+    buffer_append_uint(out, request->owed, TOKENS_WIDTH);
+}
+
 static void put_evaluate(struct buffer *out, const struct frame_evaluate *evaluate)
 {
     buffer_append_uint(out, evaluate->deadline, 8);
     buffer_append_uint(out, evaluate->refusal, 1);
-    put_request(out, &evaluate->request);
-    put_bytes(out, evaluate->request.wants);
-    buffer_append_uint(out, evaluate->request.part, 1);
-    buffer_append_uint(out, evaluate->request.needs_model, 1);
-    buffer_append_uint(out, evaluate->request.reserve, TOKENS_WIDTH);
+    put_request_as_read(out, &evaluate->request);
+}
+
+static void put_resume(struct buffer *out, const struct frame_resume *resume)
+{
+    buffer_append_uint(out, resume->seq, 8);
+    buffer_append_uint(out, resume->verdict, 1);
+    buffer_append_uint(out, resume->grants, 1);
+    put_bytes(out, resume->company);
+    put_bytes(out, resume->tenant_user);
+    put_bytes(out, resume->addresses);
+    put_request_as_read(out, &resume->request);
 }
 
 static void put_tokens(struct buffer *out, const struct token_counts *tokens)
@@ -105,6 +124,7 @@ static void put_tokens(struct buffer *out, const struct token_counts *tokens)
 
 static void put_usage(struct buffer *out, const struct frame_usage *usage)
 {
+    buffer_append_uint(out, usage->seq, 8);
     put_bytes(out, usage->operator_name);
     put_bytes(out, usage->provider);
     put_bytes(out, usage->sandbox);
@@ -113,7 +133,7 @@ static void put_usage(struct buffer *out, const struct frame_usage *usage)
     put_bytes(out, usage->id);
     put_tokens(out, &usage->tokens);
     buffer_append_uint(out, usage->reserve, TOKENS_WIDTH);
-    buffer_append_uint(out, usage->ends_call, 1);
+    buffer_append_uint(out, usage->owed, TOKENS_WIDTH);
 }
 
 static void put_outcome(struct buffer *out, const struct frame_outcome *outcome)
@@ -121,6 +141,7 @@ static void put_outcome(struct buffer *out, const struct frame_outcome *outcome)
     unsigned flags =
         (outcome->sent ? OUTCOME_SENT : 0) | (outcome->complete ? OUTCOME_COMPLETE : 0);
 
+    buffer_append_uint(out, outcome->seq, 8);
     buffer_append_uint(out, outcome->status, 2);
     buffer_append_uint(out, outcome->refusal, 1);
     buffer_append_uint(out, flags, 1);
@@ -128,6 +149,7 @@ static void put_outcome(struct buffer *out, const struct frame_outcome *outcome)
     buffer_append_uint(out, outcome->response_bytes, 8);
     buffer_append_uint(out, outcome->duration, 8);
     put_bytes(out, outcome->model);
+    put_tokens(out, &outcome->tokens);
 }
 
 static void put_body(struct buffer *out, const struct frame *frame)
@@ -165,6 +187,16 @@ static void put_body(struct buffer *out, const struct frame *frame)
     case FRAME_USAGE:
         put_usage(out, &frame->usage);
         break;
+    case FRAME_RESUME:
+        put_resume(out, &frame->resume);
+        break;
+    case FRAME_HANDOVER:
+        put_bytes(out, frame->handover);
+        break;
+    case FRAME_RECEIPT:
+        buffer_append_uint(out, frame->stored, 1);
+        break;
+    case FRAME_RENEW:
     case FRAME_HEARTBEAT:
         break;
     }
@@ -232,6 +264,8 @@ static void take_verdict(struct cursor *cursor, struct frame_verdict *verdict)
     verdict->refusal = take_refusal(cursor);
     verdict->grants = cursor_uint(cursor, 1);
     verdict->retry_after = cursor_uint(cursor, 4);
+    verdict->seq = cursor_uint(cursor, 8);
+    verdict->ticket = take_bytes(cursor);
     verdict->operator_name = take_bytes(cursor);
     verdict->company = take_bytes(cursor);
     verdict->tenant_user = take_bytes(cursor);
@@ -241,21 +275,46 @@ static void take_verdict(struct cursor *cursor, struct frame_verdict *verdict)
     require(cursor, (verdict->verdict == VERDICT_DENY) == (verdict->refusal != REFUSAL_NONE));
 }
 
-static void take_evaluate(struct cursor *cursor, struct frame_evaluate *evaluate)
+static void take_request_as_read(struct cursor *cursor, struct frame_request *request)
 {
-    struct frame_request *request = &evaluate->request;
     struct slice rest;
 
-    evaluate->deadline = cursor_uint(cursor, 8);
-    evaluate->refusal = take_refusal(cursor);
     take_request(cursor, request);
     rest = request->wants = take_bytes(cursor);
     request->part = take_enum(cursor, PART_MESSAGE);
     request->needs_model = take_enum(cursor, true);
     request->reserve = cursor_uint(cursor, TOKENS_WIDTH);
+    request->owed = cursor_uint(cursor, TOKENS_WIDTH);
     while (want_next(&rest, &(struct want){0}))
         continue;
     require(cursor, rest.len == 0);
+}
+
+static void take_evaluate(struct cursor *cursor, struct frame_evaluate *evaluate)
+{
+    evaluate->deadline = cursor_uint(cursor, 8);
+    evaluate->refusal = take_refusal(cursor);
+    take_request_as_read(cursor, &evaluate->request);
+}
+
+static struct slice take_addresses(struct cursor *cursor)
+{
+    struct slice addresses = take_bytes(cursor);
+
+    require(cursor, addresses.len % FRAME_ADDRESS_LEN == 0);
+    require(cursor, addresses.len / FRAME_ADDRESS_LEN <= FRAME_ADDRESSES_MAX);
+    return addresses;
+}
+
+static void take_resume(struct cursor *cursor, struct frame_resume *resume)
+{
+    resume->seq = cursor_uint(cursor, 8);
+    resume->verdict = take_enum(cursor, VERDICT_SYNTHETIC);
+    resume->grants = cursor_uint(cursor, 1);
+    resume->company = take_bytes(cursor);
+    resume->tenant_user = take_bytes(cursor);
+    resume->addresses = take_addresses(cursor);
+    take_request_as_read(cursor, &resume->request);
 }
 
 static void take_tokens(struct cursor *cursor, struct token_counts *tokens)
@@ -268,6 +327,7 @@ static void take_tokens(struct cursor *cursor, struct token_counts *tokens)
 
 static void take_usage(struct cursor *cursor, struct frame_usage *usage)
 {
+    usage->seq = cursor_uint(cursor, 8);
     usage->operator_name = take_bytes(cursor);
     usage->provider = take_bytes(cursor);
     usage->sandbox = take_bytes(cursor);
@@ -276,7 +336,7 @@ static void take_usage(struct cursor *cursor, struct frame_usage *usage)
     usage->id = take_bytes(cursor);
     take_tokens(cursor, &usage->tokens);
     usage->reserve = cursor_uint(cursor, TOKENS_WIDTH);
-    usage->ends_call = take_enum(cursor, true);
+    usage->owed = cursor_uint(cursor, TOKENS_WIDTH);
 }
 
 static void take_preview(struct cursor *cursor, struct frame_preview *preview)
@@ -292,6 +352,7 @@ static void take_outcome(struct cursor *cursor, struct frame_outcome *outcome)
 {
     unsigned flags;
 
+    *outcome = (struct frame_outcome){.seq = cursor_uint(cursor, 8)};
     outcome->status = cursor_uint(cursor, 2);
     outcome->refusal = take_refusal(cursor);
     flags = take_enum(cursor, OUTCOME_SENT | OUTCOME_COMPLETE);
@@ -301,6 +362,7 @@ static void take_outcome(struct cursor *cursor, struct frame_outcome *outcome)
     outcome->response_bytes = cursor_uint(cursor, 8);
     outcome->duration = cursor_uint(cursor, 8);
     outcome->model = take_bytes(cursor);
+    take_tokens(cursor, &outcome->tokens);
 }
 
 static void take_body(struct cursor *cursor, struct frame *frame)
@@ -316,9 +378,7 @@ static void take_body(struct cursor *cursor, struct frame *frame)
         take_preview(cursor, &frame->preview);
         break;
     case FRAME_ADDRESSES:
-        frame->addresses = take_bytes(cursor);
-        require(cursor, frame->addresses.len % FRAME_ADDRESS_LEN == 0);
-        require(cursor, frame->addresses.len / FRAME_ADDRESS_LEN <= FRAME_ADDRESSES_MAX);
+        frame->addresses = take_addresses(cursor);
         break;
     case FRAME_PERMITTED:
         frame->permitted = cursor_uint(cursor, 4);
@@ -338,6 +398,16 @@ static void take_body(struct cursor *cursor, struct frame *frame)
     case FRAME_USAGE:
         take_usage(cursor, &frame->usage);
         break;
+    case FRAME_RESUME:
+        take_resume(cursor, &frame->resume);
+        break;
+    case FRAME_HANDOVER:
+        frame->handover = take_bytes(cursor);
+        break;
+    case FRAME_RECEIPT:
+        frame->stored = take_enum(cursor, true);
+        break;
+    case FRAME_RENEW:
     case FRAME_HEARTBEAT:
         break;
     default:

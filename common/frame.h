@@ -7,11 +7,13 @@
  *   ADDRESSES ---------------------------> only after GRANT_CHECK_ADDRESSES
  *            <---------------------------- PERMITTED
  *            <---------------------------- REVOKE, at any time while the lease lasts
+ *   RENEW -------------------------------> for a fresh ticket; another VERDICT follows
  *   USAGE -------------------------------> as a model call's figures arrive
  *   OUTCOME -----------------------------> ends the lease
  *
  * Every verdict but `deny` opens a lease, known by the gateway's id for the request. Exactly one
- * OUTCOME ends it, also for a verdict that came too late. A lost connection ends them all. */
+ * OUTCOME ends it, also for a verdict that came too late. On a new connection the gateway
+ * sends RESUME for those that still run, and a HANDOVER with what happened meanwhile. */
 #pragma once
 
 #include "common/buffer.h"
@@ -29,10 +31,10 @@
 #define TOKEN_PREFIX "twr_"
 #define TOKEN_HASH_LEN 32 /* SHA-256. The token itself never leaves the gateway. */
 
-/* While it holds a lease the governor is never silent for longer than the interval. After the
- * limit the gateway takes it for lost, and closes what it had allowed. */
+/* A heartbeat says that a revocation would arrive. After the limit without one, the gateway closes
+ * what it had allowed. The governor waits longer for a lost lease to be resumed. */
 #define HEARTBEAT_INTERVAL (150 * MSEC)
-#define HEARTBEAT_LIMIT (900 * MSEC)
+#define GOVERNOR_AWAY_LIMIT (4 * SECOND)
 
 enum frame_type {
     FRAME_EVALUATE = 1,
@@ -45,6 +47,10 @@ enum frame_type {
     FRAME_REFUSED,
     FRAME_HEARTBEAT,
     FRAME_USAGE,
+    FRAME_RENEW,
+    FRAME_RESUME,
+    FRAME_HANDOVER,
+    FRAME_RECEIPT,
 };
 
 enum request_path {
@@ -74,6 +80,7 @@ enum grant {
     GRANT_PRIVATE = 1 << 0,         /* The connect rule says `private: true`. */
     GRANT_ANY_PROTOCOL = 1 << 1,    /* The connect rule says `tls: false`. */
     GRANT_CHECK_ADDRESSES = 1 << 2, /* Rules on address ranges apply: ask before dialling. */
+    GRANT_APPROVED = 1 << 3,        /* By a person. */
 };
 
 struct frame_request {
@@ -87,11 +94,12 @@ struct frame_request {
     struct slice normalised; /* The same with escapes decoded and slashes merged. */
     struct slice query;      /* For rules and approvers. Never logged. */
 
-    /* Only in EVALUATE. */
+    /* Only in EVALUATE and RESUME. */
     struct slice wants; /* As a struct want_list packs them. */
     enum request_part part;
     bool needs_model; /* The call runs one, whether or not it says which. */
     uint64_t reserve; /* The most tokens that it can cost. */
+    uint64_t owed;    /* Those to charge if nothing more is heard of it. */
 };
 
 /* Moves what the slices point to into `storage`, which has room for frame_request_len(). */
@@ -109,9 +117,21 @@ struct frame_verdict {
     enum refusal refusal;
     uint8_t grants;
     uint32_t retry_after; /* Seconds, for REFUSAL_RATE_LIMITED. */
+    uint64_t seq;         /* Of its row; 0 without one. */
+    struct slice ticket;  /* For vaultd, with a provider call that is allowed. */
     struct slice operator_name, company, tenant_user;
     struct slice message;                   /* For the runtime: the cause and the remedy. */
     struct slice tools_shown, tools_hidden; /* For an MCP server's list: a pattern on each line. */
+};
+
+/* A lease that an earlier connection opened, with the terms of its verdict. */
+struct frame_resume {
+    uint64_t seq;
+    enum verdict verdict;
+    uint8_t grants;
+    struct slice company, tenant_user;
+    struct slice addresses; /* Those that were permitted. */
+    struct frame_request request;
 };
 
 struct frame_preview {
@@ -131,15 +151,18 @@ static inline bool token_counts_any(const struct token_counts *counts)
 }
 
 struct frame_outcome {
+    uint64_t seq;
     uint16_t status;      /* 0 if the client got no head. */
     enum refusal refusal; /* Set if the gateway refused or failed after the verdict. */
     bool sent;            /* Some of the request went upstream. */
     bool complete;        /* The reply was read to its end. */
     uint64_t request_bytes, response_bytes, duration;
     struct slice model;
+    struct token_counts tokens; /* All that it has reported, to whichever governor. */
+    bool is_lost; /* Never in a frame: the governor has made it up, without figures. */
 };
 
-/* Refusals made while the governor was away, from the gateway's spool. Not answered. */
+/* Refusals made while the governor was away, or with no request to ask about. Not answered. */
 struct frame_refused {
     uint64_t time, count;
     enum refusal refusal;
@@ -157,12 +180,13 @@ enum charge_kind {
 /* What a call has cost since its last USAGE. It needs no lease, as the provider bills a call even
  * if the governor that allowed it is gone. Not answered. */
 struct frame_usage {
+    uint64_t seq;
     struct slice operator_name, provider, sandbox, model;
     enum charge_kind kind;
     struct slice id; /* The provider's, for a batch or a call that runs in the background. */
     struct token_counts tokens;
     uint64_t reserve; /* The most that the call can still cost. */
-    bool ends_call;   /* No OUTCOME will come to count it. */
+    uint64_t owed;    /* As in the request, on top of all that was reported. */
 };
 
 struct frame {
@@ -178,6 +202,9 @@ struct frame {
         struct frame_outcome outcome;
         struct frame_refused refused;
         struct frame_usage usage;
+        struct frame_resume resume;
+        struct slice handover; /* REFUSED, USAGE and OUTCOME frames. Its id makes it count once. */
+        bool stored;           /* In the RECEIPT for a handover. */
     };
 };
 

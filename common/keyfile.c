@@ -197,3 +197,10 @@ char *keyfile_locate(const char *given, const char *name)
     AUTO(free) char *path = xasprintf("%s/%s", credentials, name);
     return access(path, F_OK) < 0 && errno == ENOENT ? NULL : TAKE_PTR(path);
 }
+
+int keyfile_read_or_make_hex(const char *path, struct secret **key, struct error *error)
+{
+    int status = access(path, F_OK) == 0 ? 0 : keyfile_create_hex(path, error);
+
+    return status < 0 && status != -EEXIST ? status : keyfile_read_hex(path, key, error);
+}

@@ -19,6 +19,9 @@ int keyfile_read_hex(const char *path, struct secret **key, struct error *error)
 /* Makes such a file with a random key, mode 0600. -EEXIST instead of overwriting. */
 int keyfile_create_hex(const char *path, struct error *error);
 
+/* For a service's own key, which it makes at its first start. */
+int keyfile_read_or_make_hex(const char *path, struct secret **key, struct error *error);
+
 /* The text of such a file. */
 struct secret *keyfile_format_hex(const struct secret *key);
 

@@ -19,6 +19,7 @@ static const char *const codes[REFUSAL_COUNT] = {
     [REFUSAL_VAULT_UNAVAILABLE] = "vault_unavailable",
     [REFUSAL_SNI_MISMATCH] = "sni_mismatch",
     [REFUSAL_NOT_IMPLEMENTED] = "not_implemented",
+    [REFUSAL_INTERRUPTED] = "interrupted",
 };
 
 const char *refusal_code(enum refusal refusal)

@@ -92,7 +92,7 @@ static int allow_narrow(scmp_filter_ctx filter)
 
 int service_filter_syscalls(const char *const *extra, struct error *error)
 {
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     return 0; /* The sanitizers' runtime traces its own process. */
 #endif
     AUTO(seccomp_release) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));

@@ -1,13 +1,16 @@
 /* tower-gateway: the only program with a way out. docs/gateway.md describes it. */
 #include <getopt.h>
 #include <malloc.h>
+#include <signal.h>
 #include <stdio.h>
 
+#include "common/file.h"
 #include "common/keyfile.h"
 #include "common/log.h"
+#include "common/memory.h"
 #include "common/service.h"
 #include "common/socket.h"
-#include "gateway/links/spool_file.h"
+#include "gateway/links/spool.h"
 #include "gateway/server/control.h"
 #include "gateway/server/listener.h"
 #include "gateway/server/worker.h"
@@ -120,12 +123,13 @@ static int open_sockets(struct control *control, struct rpc_server *server, stru
     if (setsockopt(fd, SOL_SOCKET, SO_MARK, &mark, sizeof(mark)) < 0)
         log_info("gateway.listen is not marked (%s), so only pinned containers can reach it",
                  strerror(errno));
-    return listener_add(control->loop, "", fd, error);
+    return listener_add(control->loop, "", NULL, fd, error);
 }
 
 static int confine(struct error *error)
 {
-    static const char *const calls[] = {"socket", "bind", "splice", NULL};
+    static const char *const calls[] = {
+        "socket", "bind", "splice", "rt_sigtimedwait", FILE_REPLACE_SYSCALLS, "ftruncate", NULL};
 
     return service_drop_privileges(SERVICE_GATEWAY, error) ?: service_filter_syscalls(calls, error);
 }
@@ -133,19 +137,34 @@ static int confine(struct error *error)
 static int serve(struct control *control, struct error *error)
 {
     AUTO(rpc_server_free) struct rpc_server *server = control_server_new(control);
-    int status = control_load(control, error) ?: open_sockets(control, server, error);
-    AUTO(close) int spool_fd = status < 0 ? status : spool_file_restore(&control->layout, error);
+    AUTO(free) char *spool = xasprintf("%s/spool", control->layout.state_of[SERVICE_GATEWAY]);
+    int status = control_load(control, error)
+                     ?: open_sockets(control, server, error)
+                     ?: spool_open(spool, error)
+                     ?: confine(error)
+                     ?: workers_start(snapshot_current()->config->gateway.workers, &control->governor,
+                                      &control->vault, error)
+                     ?: service_run(control->loop, error);
 
-    if (spool_fd < 0)
-        return spool_fd;
-    status = confine(error)
-                 ?: workers_start(snapshot_current()->config->gateway.workers, &control->governor,
-                                  &control->vault, error)
-                 ?: service_run(control->loop, error);
+    config_follower_free(control->follower);
     listeners_close();
-    workers_stop();
-    spool_file_save(spool_fd);
     return status;
+}
+
+/* A second signal ends the wait. */
+static void let_calls_finish(void)
+{
+    uint64_t deadline = clock_monotonic() + snapshot_current()->config->gateway.stop_timeout;
+    const struct timespec step = {.tv_nsec = 5 * MSEC * 1000};
+    sigset_t ending;
+
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGINT);
+    workers_finish();
+    while (origin_connections_in_all() && clock_monotonic() < deadline &&
+           sigtimedwait(&ending, NULL, &step) < 0)
+        continue;
 }
 
 static int run(const struct arguments *given, struct error *error)
@@ -166,7 +185,12 @@ static int run(const struct arguments *given, struct error *error)
         control.vault.path = control.layout.socket_of[SERVICE_VAULTD];
         status = serve(&control, error);
     }
+    if (status == 0)
+        let_calls_finish();
+    workers_stop();
+    spool_close();
     token_cache_clear();
+    shares_release();
     snapshot_publish(NULL);
     snapshot_leave_thread();
     layout_release(&control.layout);

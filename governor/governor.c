@@ -4,11 +4,13 @@
 #include "governor/methods/ending.h"
 #include "governor/methods/methods.h"
 #include "governor/methods/people.h"
+#include "governor/methods/withdrawal.h"
 #include "governor/metrics_server.h"
 #include "governor/reload.h"
 #include "governor/tcp.h"
 #include "governor/verdict/approval.h"
 #include "governor/verdict/server.h"
+#include "governor/verdict/stranded.h"
 
 #define CALL_MAX ((size_t)4 << 20)
 #define PRUNE_INTERVAL HOUR
@@ -18,7 +20,7 @@ static void on_record(void *context, const struct record *record)
     struct governor *governor = context;
     bool narrowed = false;
 
-    if (strcmp(record->kind, TOKEN_KIND) == 0)
+    if (strcmp(record->kind, TOKEN_KIND) == 0 || strcmp(record->kind, REVOCATION_KIND) == 0)
         narrowed = tokens_apply(&governor->tokens, record);
     else if (strcmp(record->kind, GRANT_KIND) == 0)
         narrowed = grants_apply(&governor->grants, record);
@@ -34,20 +36,24 @@ static void on_availability(void *context, bool available)
 {
     struct governor *governor = context;
 
-    if (available) /* The records that have just come may include orphaned approvals. */
-        sd_event_source_set_time_relative(governor->pruning, 0);
-    else
-        verdict_server_review_soon(governor->verdicts);
+    verdict_server_review_soon(governor->verdicts);
+    if (!available)
+        return;
+    withdrawals_enforce(governor);
+    /* The records that have just come may include orphaned approvals. */
+    sd_event_source_set_time_relative(governor->pruning, 0);
 }
 
 static int on_prune(sd_event_source *source, uint64_t due, void *userdata)
 {
     struct governor *governor = userdata;
-    uint64_t now = clock_realtime();
+    uint64_t now = store_sure_time(governor->store);
+    bool has_more = tokens_prune(&governor->tokens, governor->store, now);
 
-    tokens_prune(&governor->tokens, now);
+    (void)due;
+    grants_prune(&governor->grants, now);
     approvals_prune(governor, now);
-    sd_event_source_set_time(source, due + PRUNE_INTERVAL);
+    sd_event_source_set_time_relative(source, has_more ? SECOND : PRUNE_INTERVAL);
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
@@ -93,16 +99,15 @@ static int open_loop(struct governor *governor)
 int governor_open(struct governor *governor, struct error *error)
 {
     const struct config *config;
-    int r = reload_read_policy(&governor->layout, &governor->options, &governor->policy, error);
+    int r = open_loop(governor);
 
+    TAILQ_INIT(&governor->withdrawals);
     if (r < 0)
+        return error_set(error, -r, "cannot make the event loop: %m");
+    if ((r = reload_start(governor, error)) < 0)
         return r;
     governor->started = clock_realtime();
     config = governor->policy->config;
-    r = open_loop(governor);
-    if (r < 0)
-        return error_set(error, -r, "cannot make the event loop: %m");
-
     runs_init(&governor->runs);
     r = alarm_init(&governor->settling, governor->loop, endings_settle, governor, error);
 
@@ -124,9 +129,14 @@ int governor_open(struct governor *governor, struct error *error)
 int governor_start(struct governor *governor, struct error *error)
 {
     const struct store_watcher watcher = {governor, on_record, on_availability};
-    int r = store_start(governor->store, governor->loop, &watcher, error);
+    int r = withdrawals_load(governor, error)
+                ?: store_start(governor->store, governor->loop, &watcher, error)
+                ?: audit_start(governor->audit, governor->loop, error)
+                ?: tickets_start(&governor->tickets, &governor->layout, error);
 
-    return r < 0 ? r : audit_start(governor->audit, governor->loop, error);
+    if (r == 0)
+        stranded_tend(governor);
+    return r;
 }
 
 void governor_close(struct governor *governor)
@@ -134,7 +144,10 @@ void governor_close(struct governor *governor)
     governor->stopping = true;
     alarm_release(&governor->settling);
     endings_settle(governor);
-    reload_abandon(governor);
+    config_follower_free(governor->follower);
+    if (governor->knows_stranded)
+        withdrawals_retry(governor);
+    alarm_release(&governor->next_withdrawals);
     metrics_server_free(governor->metrics);
     tcp_listener_free(governor->tcp);
     verdict_server_disconnect(governor->verdicts);
@@ -146,6 +159,9 @@ void governor_close(struct governor *governor)
     if (governor->store)
         store_free(governor->store);
 
+    stranded_release(governor);
+    withdrawals_release(governor);
+    tickets_release(&governor->tickets);
     verdict_server_free(governor->verdicts);
     rpc_server_free(governor->calls);
     approvals_release(governor);

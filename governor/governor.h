@@ -16,6 +16,7 @@
 #include "governor/options.h"
 #include "governor/policy/policy.h"
 #include "governor/store/alarm.h"
+#include "governor/verdict/tickets.h"
 
 struct governor {
     sd_event *loop;
@@ -31,7 +32,13 @@ struct governor {
     struct hashmap endings; /* sandbox -> struct ending */
     struct alarm settling;
     struct grants grants;
+    TAILQ_HEAD(, withdrawal) withdrawals; /* Not yet stored. */
+    struct alarm next_withdrawals;
+    struct tickets tickets;
     struct budgets budgets;
+    struct hashmap stranded; /* seq -> struct lease */
+    uint64_t beats;
+    bool knows_stranded;
     TAILQ_HEAD(, lease) waiting; /* For room in a budget, the oldest first. */
     struct hashmap approvals;    /* id -> struct approval */
     json_t *report;              /* The agent's last, or NULL. */
@@ -41,7 +48,7 @@ struct governor {
     struct rpc_server *calls;
     struct tcp_listener *tcp;
     struct metrics_server *metrics;
-    struct reload *reload; /* While one is under way. */
+    struct config_follower *follower;
     sd_event_source *pruning;
     bool stopping;
 };

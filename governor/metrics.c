@@ -169,11 +169,17 @@ static uint64_t count_waiting(const struct hashmap *approvals, uint64_t now)
 static void add_governor(struct page *page, const struct governor *governor, uint64_t now)
 {
     AUTO(json_decref) json_t *audit = audit_status(governor->audit);
+    AUTO(json_decref) json_t *store = store_status(governor->store);
 
     single(page, "tower_approvals_waiting", "gauge", "Requests that wait for a person.",
            count_waiting(&governor->approvals, now));
     single(page, "tower_audit_writable", "gauge", "0 while the log fails, and so all is denied.",
            json_is_true(json_object_get(audit, "writable")));
+    single(page, "tower_store_damaged", "gauge", "1 if a part of the database cannot be read.",
+           json_object_get(store, "damage") != NULL);
+    single(page, "tower_audit_upkeep_failing", "gauge",
+           "1 while retention or the checkpoint fails.",
+           json_object_get(audit, "upkeep_error") != NULL);
     single(page, "tower_audit_rows_total", "counter", "Rows that this host has ever appended.",
            json_number_at(audit, "seq"));
     family(page, "tower_build_info", "gauge", "The governor's version.");

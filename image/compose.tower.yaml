@@ -58,12 +58,14 @@ services:
     command: >-
       tower-gateway --listen ${TOWER_AGENTNET:?}.2:8470
       --governor ${TOWER_DATANET:?}.4:8473 --governor-key-file /run/keys/gateway
-    tmpfs: [/var/lib/tower]
+    stop_grace_period: 70s # Running calls may finish, for gateway.stop_timeout at most.
     volumes:
       - *configuration
+      - {type: bind, source: "${TOWER_GATEWAY_STATE:?}", target: /var/lib/tower/gateway}
       - {type: bind, source: "${TOWER_GATEWAY_RUN:?}", target: /run/tower/gateway}
       - {type: bind, source: "${TOWER_VAULTD_RUN:?}", target: /run/vault, read_only: true}
       - {type: bind, source: "${TOWER_GATEWAY_KEY:?}", target: /run/keys/gateway, read_only: true}
+    depends_on: [governor, vaultd] # So that it is stopped first.
     networks:
       frontnet: {ipv4_address: "${TOWER_FRONTNET:?}.2"}
       agentnet: {ipv4_address: "${TOWER_AGENTNET:?}.2"}
@@ -97,6 +99,7 @@ services:
       - {type: bind, source: "${TOWER_GATEWAY_KEY:?}", target: /run/keys/gateway, read_only: true}
       - {type: bind, source: "${TOWER_PANEL_KEY:?}", target: /run/keys/panel, read_only: true}
       - {type: bind, source: "${TOWER_STORE_KEY:?}", target: /run/keys/store, read_only: true}
+    depends_on: [postgres]
     networks:
       datanet: {ipv4_address: "${TOWER_DATANET:?}.4"}
     dns: ["${TOWER_DATANET:?}.53"]
@@ -125,6 +128,9 @@ services:
       - *configuration
       - {type: bind, source: "${TOWER_VAULTD_RUN:?}", target: /run/vault}
       - {type: bind, source: "${TOWER_VAULTD_STATE:?}", target: /var/lib/tower/vault}
+      # For the public key that checks the governor's tickets.
+      - {type: bind, source: "${TOWER_GOVERNOR_RUN:?}", target: /run/tower/governor,
+         read_only: true}
       - {type: bind, source: "${TOWER_ROOT_KEY:?}", target: /run/keys/root, read_only: true}
 
 # The bridge rules admit services by address. Docker hands out only the upper half of each

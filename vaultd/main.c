@@ -114,12 +114,15 @@ static enum role identify(void *context, const struct caller *caller)
     return caller->uid == 0 || caller->uid == vault->admin_uid ? ROLE_ADMIN : ROLE_NONE;
 }
 
-static void end_loop(void *context, struct rpc_peer *peer)
+static void on_close(void *context, struct rpc_peer *peer)
 {
-    const struct vault *vault = context;
+    struct vault *vault = context;
 
-    (void)peer;
-    sd_event_exit(vault->loop, 0);
+    import_abandon(vault, peer);
+    if (vault->exporter == peer)
+        vault->exporter = NULL;
+    if (!vault->follower) /* A private vaultd has served its one admin. */
+        sd_event_exit(vault->loop, 0);
 }
 
 static int listen_for(struct rpc_server *server, const char *path, uid_t owner, struct error *error)
@@ -135,7 +138,7 @@ static int listen_for(struct rpc_server *server, const char *path, uid_t owner, 
 static int open_sockets(struct vault *vault, struct rpc_server *server, struct error *error)
 {
     AUTO(free) char *admin = xasprintf("%s/admin.sock", vault->layout.run_of[SERVICE_VAULTD]);
-    int r = vault_configure(vault, error);
+    int r = vault_follow_config(vault, error);
 
     if (r >= 0)
         r = listen_for(server, vault->layout.socket_of[SERVICE_VAULTD],
@@ -188,7 +191,7 @@ static int serve(struct vault *vault, const struct options *options, struct unse
         .context = vault,
         .max_message = VAULT_MAX_MESSAGE,
         .identify = identify,
-        .on_close = options->private ? end_loop : NULL,
+        .on_close = on_close,
         .shortcut = answer_repeated_use,
     };
     AUTO(rpc_server_free) struct rpc_server *server = rpc_server_new(vault->loop, &serving);
@@ -206,7 +209,10 @@ static int serve(struct vault *vault, const struct options *options, struct unse
         r = open_vault(vault, unsealer, options->private, error);
     if (r >= 0)
         r = service_filter_syscalls(storage_calls, error);
-    return r < 0 ? r : service_run(vault->loop, error);
+    if (r >= 0)
+        r = service_run(vault->loop, error);
+    config_follower_free(TAKE_PTR(vault->follower));
+    return r;
 }
 
 static int run(struct vault *vault, const struct options *options, struct error *error)
@@ -257,6 +263,7 @@ int main(int argc, char **argv)
 
     int r = run(&vault, &options, &error);
     replies_forget(&vault.replies);
+    ticket_desk_release(&vault.tickets);
     secret_free(vault.root);
     if (r < 0)
         return options.private ? fail_privately(&error) : service_fail(&error);

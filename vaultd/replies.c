@@ -40,7 +40,7 @@ void replies_forget(struct replies *replies)
     *replies = (struct replies){0};
 }
 
-void replies_remember(struct replies *replies, uint32_t generation, struct slice line,
+void replies_remember(struct replies *replies, uint64_t generation, struct slice line,
                       const json_t *result)
 {
     AUTO(buffer_release) struct buffer text = {.sensitive = true};
@@ -61,7 +61,7 @@ void replies_remember(struct replies *replies, uint32_t generation, struct slice
     free_envelope(hashmap_put(&replies->by_call, call, envelope));
 }
 
-bool replies_answer(struct replies *replies, uint32_t generation, struct slice line,
+bool replies_answer(struct replies *replies, uint64_t generation, struct slice line,
                     struct buffer *out)
 {
     struct slice id, call;

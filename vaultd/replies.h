@@ -10,13 +10,13 @@ struct replies {
     struct hashmap by_call; /* A call's line behind its id, to a struct buffer. */
     struct secret *key;
     size_t bytes;
-    uint32_t generation;
+    uint64_t generation;
 };
 
-/* `generation` names the state of the store. When it changes, all is forgotten. */
-void replies_remember(struct replies *replies, uint32_t generation, struct slice line,
+/* `generation` names all else that a reply depends on. When it changes, all is forgotten. */
+void replies_remember(struct replies *replies, uint64_t generation, struct slice line,
                       const json_t *result);
-bool replies_answer(struct replies *replies, uint32_t generation, struct slice line,
+bool replies_answer(struct replies *replies, uint64_t generation, struct slice line,
                     struct buffer *out);
 
 void replies_forget(struct replies *replies);

@@ -22,15 +22,11 @@ void vault_publish_source(const struct vault *vault)
     AUTO(free) char *path = vault_source_path(&vault->layout);
     AUTO(json_decref) json_t *source = describe_source(vault->record);
     AUTO(buffer_release) struct buffer text = {0};
-    AUTO(buffer_release) struct buffer present = {0};
 
     json_object_set_new(source, "version", json_integer(ROOT_RECORD_VERSION));
     json_append(&text, source);
-    if (file_read(path, VAULT_MAX_MESSAGE, &present) == 0 &&
-        slice_equal(buffer_slice(&present), buffer_slice(&text)))
-        return;
 
-    int r = file_replace(path, buffer_slice(&text), 0600);
+    int r = file_update(path, buffer_slice(&text), 0600);
     if (r < 0)
         log_warning("cannot write %s: %s", path, strerror(-r));
 }
@@ -123,7 +119,9 @@ static int commit_root(struct rpc_call *call, const json_t *record, const struct
 {
     const struct vault *vault = call->context;
     struct rotation rotation = {call, root};
-    int r = store_begin(vault->store, &call->error);
+    const char *action = json_text_at(call->params, "action"),
+               *subject = json_text_at(call->params, "subject");
+    int r = change_begin(call);
 
     if (r < 0)
         return r;
@@ -132,7 +130,11 @@ static int commit_root(struct rpc_call *call, const json_t *record, const struct
     if (r >= 0)
         r = store_put_root(vault->store, record, &call->error);
     call->result = json_pack("{sI}", "rewrapped", rotation.count);
-    return store_finish(vault->store, r, &call->error);
+
+    /* Only root may word the row, or leave it out of a rotation's second step. */
+    if (!is_by_root(call))
+        return change_end(call, r, "root.replace", json_text_at(record, "id"));
+    return change_end(call, r, action, subject);
 }
 
 /* Enrols, reseals or rotates. `replaces` is the id of the root key that the caller started from. */

@@ -1,14 +1,15 @@
 /* The admin's calls on stored secrets. */
 #include "common/clock.h"
 #include "common/keyfile.h"
+#include "common/memory.h"
 #include "vaultd/inject/inject.h"
+#include "vaultd/inject/pasted.h"
 #include "vaultd/vault.h"
 
 #define PAGE_ROWS 256
 #define PAGE_FULL 1
 
-/* The one way into the store: no value is bound to an injection that cannot send it. */
-static int bind_and_put(struct rpc_call *call, struct entry *entry, struct slice value)
+int bind_entry(struct rpc_call *call, struct entry *entry, struct slice value)
 {
     const struct vault *vault = call->context;
 
@@ -21,7 +22,29 @@ static int bind_and_put(struct rpc_call *call, struct entry *entry, struct slice
         return r;
     entry_bind(entry, vault->root);
     entry->updated = clock_realtime();
-    return store_put(vault->store, entry, &call->error);
+    return 0;
+}
+
+static int end_change_of(struct rpc_call *call, int status, const char *action,
+                         const struct entry *entry)
+{
+    const char *owner = json_text_at(call->params, "operator");
+    AUTO(free)
+    char *subject =
+        owner && is_by_root(call)
+            ? xasprintf("%s for %s", entry->ref, owner)
+            : xasprintf("%s for %s/%s", entry->ref, entry->tenant.company, entry->tenant.user);
+
+    return change_end(call, status, action, subject);
+}
+
+static int bind_and_put(struct rpc_call *call, const char *action, struct entry *entry,
+                        struct slice value)
+{
+    const struct vault *vault = call->context;
+
+    return bind_entry(call, entry, value) ?: change_begin(call)
+           ?: end_change_of(call, store_put(vault->store, entry, &call->error), action, entry);
 }
 
 int handle_secret_set(struct rpc_call *call)
@@ -41,7 +64,9 @@ int handle_secret_set(struct rpc_call *call)
         return error_set_code(&call->error, EINVAL, "bad_params", "value must be base64");
 
     entry_seal(&entry, vault->root, buffer_slice(&value));
-    return bind_and_put(call, &entry, buffer_slice(&value));
+    return pasted_check(json_object_get(entry.destination, "inject"), buffer_slice(&value),
+                        &call->error)
+               ?: bind_and_put(call, "secret.set", &entry, buffer_slice(&value));
 }
 
 int handle_secret_bind(struct rpc_call *call)
@@ -62,16 +87,16 @@ int handle_secret_bind(struct rpc_call *call)
 
     call->result = json_pack("{so}", "previous", TAKE_PTR(entry.destination));
     r = rpc_unpack(call, "{sO}", "destination", &entry.destination);
-    return r < 0 ? r : bind_and_put(call, &entry, secret_slice(value));
+    return r < 0 ? r : bind_and_put(call, "secret.bind", &entry, secret_slice(value));
 }
 
 int handle_secret_remove(struct rpc_call *call)
 {
     const struct vault *vault = call->context;
     struct entry entry = {0};
-    int r = name_entry(call, &entry);
 
-    return r < 0 ? r : store_remove(vault->store, &entry, &call->error);
+    return name_entry(call, &entry) ?: change_begin(call)
+           ?: end_change_of(call, store_remove(vault->store, &entry, &call->error), "secret.remove", &entry);
 }
 
 struct page {
@@ -132,67 +157,26 @@ int handle_secret_list(struct rpc_call *call)
     return answer_with_page(call, (struct page){call->context, describe_state});
 }
 
+int end_change_of_rows(struct rpc_call *call, int status, const char *action, uint64_t count)
+{
+    AUTO(free)
+    char *subject = xasprintf("%ju wrapped row%s", (uintmax_t)count, count == 1 ? "" : "s");
+
+    return change_end(call, status, action, subject);
+}
+
+/* No page leaves before the export has its row. */
 int handle_secret_export(struct rpc_call *call)
 {
-    return answer_with_page(call, (struct page){call->context, describe_wrapped});
-}
+    struct vault *vault = call->context;
+    uint64_t count;
+    int r = 0;
 
-static int check_nothing_is_lost(struct rpc_call *call, const struct entry *entry,
-                                 const struct secret *value)
-{
-    const struct vault *vault = call->context;
-    AUTO(entry_release) struct entry stored = {entry->tenant, entry->ref};
-    AUTO(secret_free) struct secret *stored_value = NULL;
-    struct error damage;
-    int r = store_get(vault->store, &stored, &call->error);
-
-    if (r < 0)
-        return r == -ENOENT ? 0 : r;
-    if (entry_open(&stored, vault->root, &stored_value, &damage) < 0 ||
-        slice_equal(secret_slice(stored_value), secret_slice(value)))
-        return 0;
-    return error_set_code(&call->error, EEXIST, "exists",
-                          "a different secret is stored for %s (%s/%s); --replace overwrites it",
-                          entry->ref, entry->tenant.company, entry->tenant.user);
-}
-
-static int import_row(struct rpc_call *call, const json_t *row, bool replace)
-{
-    const struct vault *vault = call->context;
-    AUTO(entry_release) struct entry entry = {0};
-    AUTO(secret_free) struct secret *value = NULL;
-    int r = entry_from_json(&entry, row, &call->error);
-
-    if (r == 0 && buffer_len(&entry.binding))
-        r = entry_open(&entry, vault->root, &value, &call->error);
-    else if (r >= 0)
-        r = entry_open_unbound(&entry, vault->root, &value, &call->error);
-    if (r == 0 && !replace)
-        r = check_nothing_is_lost(call, &entry, value);
-    return r < 0 ? r : bind_and_put(call, &entry, secret_slice(value));
-}
-
-int handle_secret_import(struct rpc_call *call)
-{
-    const struct vault *vault = call->context;
-    int replace = false, dry_run = false;
-    json_t *rows;
-    int r = require_root(call);
-
-    if (r >= 0)
-        r = rpc_unpack(call, "{so,s?b,s?b}", "rows", &rows, "replace", &replace, "dry_run",
-                       &dry_run);
-    if (r == 0 && !json_is_array(rows))
-        r = error_set_code(&call->error, EINVAL, "bad_params", "rows must be a list");
-    if (r >= 0)
-        r = store_begin(vault->store, &call->error);
+    if (!json_object_get(call->params, "after") || vault->exporter != call->peer)
+        r = store_count(vault->store, &count, &call->error) ?: change_begin(call)
+                ?: end_change_of_rows(call, 0, "secret.export", count);
     if (r < 0)
         return r;
-
-    for (size_t i = 0; r == 0 && i < json_array_size(rows); i++)
-        r = import_row(call, json_array_get(rows, i), replace);
-    if (!dry_run)
-        return store_finish(vault->store, r, &call->error);
-    store_finish(vault->store, -ECANCELED, &call->error);
-    return r;
+    vault->exporter = call->peer;
+    return answer_with_page(call, (struct page){vault, describe_wrapped});
 }

@@ -8,7 +8,7 @@
 #include "common/memory.h"
 #include "common/vault/root.h"
 
-#define STORE_VERSION 1
+#define STORE_VERSION 2
 
 #define VALUES "wrapped_dek, wrapped_value, binding, destination, updated_at"
 #define NAMES "company_id, tenant_user_id, ref"
@@ -19,15 +19,18 @@ static const char settings[] = "PRAGMA journal_mode = DELETE; PRAGMA synchronous
                                "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
                                "PRAGMA cache_size = -512";
 
-static const char schema[] =
-    "BEGIN IMMEDIATE;"
+/* The step at N leads from version N to the next. */
+static const char *const migrations[STORE_VERSION] = {
     "CREATE TABLE vault_root (id INTEGER PRIMARY KEY CHECK (id = 1), record TEXT NOT NULL);"
     "CREATE TABLE vault_entries ("
     "  company_id TEXT NOT NULL, tenant_user_id TEXT NOT NULL, ref TEXT NOT NULL,"
     "  wrapped_dek BLOB NOT NULL, wrapped_value BLOB NOT NULL, binding BLOB NOT NULL,"
     "  destination TEXT NOT NULL, updated_at INTEGER NOT NULL, PRIMARY KEY (" NAMES "));"
-    "PRAGMA user_version = 1;"
-    "COMMIT";
+    "PRAGMA user_version = 1",
+
+    "CREATE TABLE audit_outbox (id INTEGER PRIMARY KEY, row TEXT NOT NULL);"
+    "PRAGMA user_version = 2",
+};
 
 /* The start of the file (SQLite's file format, 1.3). */
 struct header {
@@ -112,7 +115,13 @@ static int prepare_schema(struct store *store, struct error *error)
                          "%s has format version %ju, and this Tower reads up to %d; upgrade Tower",
                          store->path, (uintmax_t)version, STORE_VERSION);
     r = execute(store, settings, error);
-    return r == 0 && version == 0 ? execute(store, schema, error) : r;
+    for (; r == 0 && version < STORE_VERSION; version++)
+        r = store_begin(store, error)
+                ?: store_finish(store, execute(store, migrations[version], error), error);
+    return r
+               ?: execute(store,
+                          "CREATE TEMP TABLE staged AS SELECT * FROM vault_entries WHERE false",
+                          error);
 }
 
 /* Not within a transaction: closing any descriptor of the file drops SQLite's locks. */
@@ -281,16 +290,19 @@ int store_remove(struct store *store, const struct entry *entry, struct error *e
     return r == 0 && sqlite3_changes(store->db) == 0 ? refuse_absent(entry, error) : r;
 }
 
-int store_put(struct store *store, const struct entry *entry, struct error *error)
+#define ROW_OF_PARAMS "(" NAMES ", " VALUES ") VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+
+/* Unlike REPLACE, this leaves the row where it is, so a walk does not meet it again. */
+#define OR_UPDATE                                                                                  \
+    " ON CONFLICT DO UPDATE SET (" VALUES ") = (excluded.wrapped_dek, excluded.wrapped_value,"     \
+    " excluded.binding, excluded.destination, excluded.updated_at)"
+
+static int insert(struct store *store, const char *sql, const struct entry *entry,
+                  struct error *error)
 {
     AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
+    int r = prepare(store, sql, &statement, error);
 
-    /* Unlike REPLACE, this leaves the row where it is, so a walk does not meet it again. */
-    int r = prepare(store,
-                    "INSERT INTO vault_entries (" NAMES ", " VALUES ")"
-                    " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)"
-                    " ON CONFLICT DO UPDATE SET (" VALUES ") = (?4, ?5, ?6, ?7, ?8)",
-                    &statement, error);
     if (r < 0)
         return r;
 
@@ -301,6 +313,54 @@ int store_put(struct store *store, const struct entry *entry, struct error *erro
     bind_json(statement, 7, entry->destination);
     sqlite3_bind_int64(statement, 8, entry->updated);
     return step(store, statement, error);
+}
+
+int store_put(struct store *store, const struct entry *entry, struct error *error)
+{
+    return insert(store, "INSERT INTO vault_entries " ROW_OF_PARAMS OR_UPDATE, entry, error);
+}
+
+int store_stage(struct store *store, const struct entry *entry, struct error *error)
+{
+    return insert(store, "INSERT INTO staged " ROW_OF_PARAMS, entry, error);
+}
+
+int store_put_staged(struct store *store, struct error *error)
+{
+    return execute(store, "INSERT INTO vault_entries SELECT * FROM staged WHERE true" OR_UPDATE,
+                   error);
+}
+
+void store_drop_staged(struct store *store)
+{
+    sqlite3_exec(store->db, "DELETE FROM staged", NULL, NULL, NULL);
+}
+
+int store_add_audit_row(struct store *store, const json_t *row, struct error *error)
+{
+    AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
+    int r = prepare(store, "INSERT INTO audit_outbox (row) VALUES (?)", &statement, error);
+
+    if (r < 0)
+        return r;
+    bind_json(statement, 1, row);
+    return step(store, statement, error);
+}
+
+int store_first_audit_row(struct store *store, json_t **row, struct error *error)
+{
+    AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
+    int r = prepare(store, "SELECT row FROM audit_outbox ORDER BY id LIMIT 1", &statement, error)
+                ?: step(store, statement, error);
+
+    *row = r > 0 ? column_json(statement, 0) : NULL;
+    return r < 0 ? r : 0;
+}
+
+int store_drop_first_audit_row(struct store *store, struct error *error)
+{
+    return execute(store, "DELETE FROM audit_outbox WHERE id = (SELECT min(id) FROM audit_outbox)",
+                   error);
 }
 
 int store_count(struct store *store, uint64_t *count, struct error *error)

@@ -1,5 +1,5 @@
-/* The vault's SQLite file: the root record and the table vault_entries. One file holds both, so
- * that a new root key and every rewrapped entry are one transaction. */
+/* The vault's SQLite file: the root record, the entries, and audit rows that the governor does not
+ * have yet. One file holds all, so that a change and its row are one transaction. */
 #pragma once
 
 #include "vaultd/entry.h"
@@ -25,6 +25,16 @@ int store_put_root(struct store *store, const json_t *record, struct error *erro
 int store_get(struct store *store, struct entry *entry, struct error *error);
 int store_remove(struct store *store, const struct entry *entry, struct error *error);
 int store_put(struct store *store, const struct entry *entry, struct error *error);
+
+/* Entries wait in memory, to be put all at once. */
+int store_stage(struct store *store, const struct entry *entry, struct error *error);
+int store_put_staged(struct store *store, struct error *error);
+void store_drop_staged(struct store *store);
+
+/* A queue. The first is NULL if it is empty. */
+int store_add_audit_row(struct store *store, const json_t *row, struct error *error);
+int store_first_audit_row(struct store *store, json_t **row, struct error *error);
+int store_drop_first_audit_row(struct store *store, struct error *error);
 
 int store_count(struct store *store, uint64_t *count, struct error *error);
 

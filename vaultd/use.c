@@ -1,4 +1,5 @@
-/* `use`: opens one secret for the destination that it is bound to, and says how to send it. */
+/* `use`: on the governor's ticket, opens one secret for the destination that it is bound to, and
+ * says how to send it. */
 #include "vaultd/inject/inject.h"
 #include "vaultd/vault.h"
 
@@ -76,12 +77,30 @@ static int inject(struct rpc_call *call, const struct entry *entry, const struct
     return injector->apply(&job);
 }
 
+/* A reply holds while the store is unchanged, and no ticket can have ended. */
+static uint64_t generation_at(const struct vault *vault, uint64_t now)
+{
+    return now / TICKET_PERIOD << 32 | store_change_count(vault->store);
+}
+
+static int check_ticket(struct rpc_call *call, const struct entry *entry, uint64_t now)
+{
+    struct vault *vault = call->context;
+    struct ticket_subject subject = {slice_of(entry->tenant.company), slice_of(entry->tenant.user),
+                                     slice_of(entry->ref)};
+
+    return ticket_desk_check(&vault->tickets, &vault->layout,
+                             slice_of(json_text_at(call->params, "ticket")), &subject, now,
+                             &call->error);
+}
+
 int handle_use(struct rpc_call *call)
 {
     struct vault *vault = call->context;
     AUTO(entry_release) struct entry entry = {0};
     AUTO(secret_free) struct secret *value = NULL;
-    uint32_t generation = store_change_count(vault->store); /* Before the row is read. */
+    uint64_t now = clock_realtime();
+    uint64_t generation = generation_at(vault, now); /* Before the row is read. */
     bool repeatable = false;
     json_t *destination;
 
@@ -94,6 +113,8 @@ int handle_use(struct rpc_call *call)
     int r = name_entry(call, &entry);
     if (r >= 0)
         r = rpc_unpack(call, "{so}", "destination", &destination);
+    if (r >= 0)
+        r = check_ticket(call, &entry, now);
     if (r >= 0)
         r = open_for(call, &entry, destination, &value);
     if (r >= 0)
@@ -108,5 +129,5 @@ bool answer_repeated_use(void *context, enum role role, struct slice line, struc
     struct vault *vault = context;
 
     return role == ROLE_GATEWAY &&
-           replies_answer(&vault->replies, store_change_count(vault->store), line, out);
+           replies_answer(&vault->replies, generation_at(vault, clock_realtime()), line, out);
 }

@@ -1,20 +1,27 @@
 #include "vaultd/vault.h"
 
-#include "common/config/config.h"
-
-int vault_configure(struct vault *vault, struct error *error)
+static void adopt(void *context, void *prepared)
 {
-    AUTO(config_free) struct config *config = NULL;
-    int r = config_load_applied(&vault->layout, &config, error);
+    AUTO(config_free) struct config *config = prepared;
+    struct vault *vault = context;
 
-    if (r == 0)
-        vault->admin_uid = config->vault.admin_uid;
-    return r;
+    vault->admin_uid = config->vault.admin_uid;
+    ticket_desk_configure(&vault->tickets, &config->vault);
+    replies_forget(&vault->replies);
+}
+
+int vault_follow_config(struct vault *vault, struct error *error)
+{
+    return config_follower_new(vault->loop, &vault->layout,
+                               &(struct config_user){vault, .adopt = adopt}, &vault->follower,
+                               error);
 }
 
 static int handle_reload(struct rpc_call *call)
 {
-    return vault_configure(call->context, &call->error);
+    const struct vault *vault = call->context;
+
+    return vault->follower ? config_follower_reload(vault->follower, call) : 0;
 }
 
 int require_root(struct rpc_call *call)
@@ -55,6 +62,7 @@ const struct rpc_method vault_methods[] = {
     {"root.unseal", ROLE_ADMIN, handle_root_unseal},
     {"root.replace", ROLE_ADMIN, handle_root_replace},
 
+    {"rows.next", ROLE_ADMIN, handle_rows_next},
     {"status", ROLE_ADMIN, handle_status},
     {"reload", ROLE_ADMIN, handle_reload},
     {0},

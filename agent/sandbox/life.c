@@ -60,7 +60,8 @@ void sandbox_free(struct pin *pin)
 
 json_t *sandbox_naming(const struct pin *pin)
 {
-    return json_pack("{s:s}", "sandbox", pin->id.text);
+    return json_pack("{s:s,s:s*}", "sandbox", pin->id.text, "operator",
+                     pin->sandbox->operator_name);
 }
 
 union socket_address sandbox_gateway(const struct sandbox *sandbox)

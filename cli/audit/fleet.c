@@ -11,7 +11,9 @@ static void add_heartbeat(struct table *table, const json_t *host)
     bool alive = flag_at(host, "alive");
     uint64_t now = clock_realtime(), then = 0;
 
-    table_cell(table, alive ? STYLE_GOOD : STYLE_BAD, "%s", alive ? "alive" : "silent");
+    const char *fault = !alive ? "silent" : json_text_at(host, "damage") ? "damaged" : NULL;
+
+    table_cell(table, fault ? STYLE_BAD : STYLE_GOOD, "%s", fault ?: "alive");
     if (!text || moment_parse(text, now, &then) < 0)
         table_cell(table, STYLE_DIM, "never");
     else if (now < then + SECOND)

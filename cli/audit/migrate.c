@@ -151,18 +151,25 @@ static int save_config(struct migration *migration)
 {
     struct invocation *call = migration->call;
     AUTO(free) char *path = realpath(call->layout.config, NULL);
+    AUTO(free) char *staged = NULL;
+    const char *url = migration->config->store.url;
     struct stat old;
 
     if (!buffer_len(&migration->new_text))
-        return 0;
+        return admin_commit(&call->layout, "store.migrate", url, NULL, NULL, &call->error);
     if (!path || stat(path, &old) < 0)
         return error_set(&call->error, errno, "cannot find %s: %m", call->layout.config);
 
-    int status = file_replace(path, buffer_slice(&migration->new_text), old.st_mode & ACCESSPERMS);
+    int status =
+        file_stage(path, buffer_slice(&migration->new_text), old.st_mode & ACCESSPERMS, &staged);
 
-    if (status == 0 && chown(path, old.st_uid, old.st_gid) < 0)
+    if (status == 0 && chown(staged, old.st_uid, old.st_gid) < 0) {
         status = -errno;
-    return status < 0 ? error_set(&call->error, -status, "cannot write %s: %m", path) : 0;
+        unlink(staged);
+    }
+    if (status < 0)
+        return error_set(&call->error, -status, "cannot write %s: %m", path);
+    return admin_commit(&call->layout, "store.migrate", url, staged, path, &call->error);
 }
 
 /* `tower up` applies tower.yaml, so it would put a hand-written URL in force with no data there. */
@@ -198,7 +205,7 @@ static int run(struct invocation *call)
         status = control_governor(&call->layout, true, &call->error);
     else if (access(call->layout.applied, F_OK) == 0)
         status = apply_if_changed(migration.config, &call->layout, &call->error);
-    admin_record(&call->layout, "store.migrate", migration.config->store.url);
+    admin_deliver(&call->layout);
     printf("Moved %lld audit rows to PostgreSQL, with the tokens, grants and usage.\n"
            "%s/tower.db is no longer used; keep it as a backup, or delete it.\n",
            json_number_at(result, "rows"), call->layout.state_of[SERVICE_GOVERNOR]);

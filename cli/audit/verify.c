@@ -15,6 +15,10 @@ static void print_intact(const json_t *state)
     puts(".");
     if (first > 1)
         printf("Retention has removed the rows before seq %lld.\n", first);
+    if (json_number_at(state, "removed"))
+        printf("Retention has removed %lld rows for `max_size`. See `tower log --event "
+               "log.trimmed`.\n",
+               json_number_at(state, "removed"));
     if (flag_at(state, "shared"))
         puts("That is this host's chain. Verify the others on their own hosts.");
 }

@@ -25,34 +25,28 @@ static void print_grant(const struct invocation *call, const json_t *grant)
            buffer_string(&undo));
 }
 
-static int allow_host(struct invocation *call, const char *host, bool only_check, json_t **grant)
-{
-    json_t *ttl;
-    int r = flag_lifetime(call, "for", &ttl);
-
-    return r < 0 ? r
-                 : tell_governor(call, "grant.create",
-                                 json_pack("{s:s,s:s*,s:o*,s:b,s:b,s:b}", "host", host, "operator",
-                                           flag_value(call, "operator"), "ttl_seconds", ttl,
-                                           "private", flag_given(call, "private"), "tls",
-                                           !flag_given(call, "no-tls"), "only_check", only_check),
-                                 grant);
-}
-
-/* A mistake in one host grants none. */
+/* In one call, so that all are granted or none. */
 static int run_allow(struct invocation *call)
 {
-    int r = 0;
+    AUTO(json_decref) json_t *hosts = json_array();
+    AUTO(json_decref) json_t *result = NULL;
+    json_t *ttl, *grant;
+    size_t i;
 
-    for (size_t i = 0; r == 0 && call->arg_count > 1 && i < call->arg_count; i++)
-        r = allow_host(call, call->args[i], true, NULL);
-    for (size_t i = 0; r == 0 && i < call->arg_count; i++) {
-        AUTO(json_decref) json_t *grant = NULL;
+    for (i = 0; i < call->arg_count; i++)
+        json_array_append_new(hosts, text_to_json(slice_of(call->args[i])));
 
-        r = allow_host(call, call->args[i], false, &grant);
-        if (r == 0)
-            print_grant(call, grant);
-    }
+    int r = flag_lifetime(call, "for", &ttl);
+
+    if (r >= 0)
+        r = tell_governor(call, "grant.create",
+                          json_pack("{s:O,s:s*,s:o*,s:b,s:b}", "hosts", hosts, "operator",
+                                    flag_value(call, "operator"), "ttl_seconds", ttl, "private",
+                                    flag_given(call, "private"), "tls",
+                                    !flag_given(call, "no-tls")),
+                          &result);
+    json_array_foreach(json_object_get(result, "grants"), i, grant)
+        print_grant(call, grant);
     return r;
 }
 

@@ -1,7 +1,6 @@
 #include "cli/services/apply.h"
 
 #include <fcntl.h>
-#include <openssl/sha.h>
 
 #include "cli/admin.h"
 #include "cli/command.h"
@@ -9,14 +8,15 @@
 #include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
+#include "common/memory.h"
 #include "common/rpc.h"
+#include "common/vault/crypto.h"
 
 #define RELOAD_TIMEOUT (60 * SECOND)
 
-/* The gateway is the likeliest to refuse, so it goes first. The governor goes last, because what
- * it withdraws is closed at once and cannot be given back. */
-static const enum service reload_order[] = {SERVICE_GATEWAY, SERVICE_VAULTD, SERVICE_AGENT,
-                                            SERVICE_GOVERNOR};
+/* The sandbox service reads the configuration for each run. */
+static const enum service followers[] = {SERVICE_GATEWAY, SERVICE_VAULTD, SERVICE_AGENT,
+                                         SERVICE_GOVERNOR};
 
 int load_with_warnings(const struct layout *layout, struct config **config, struct error *error)
 {
@@ -27,8 +27,9 @@ int load_with_warnings(const struct layout *layout, struct config **config, stru
     return r;
 }
 
-/* Gives 1 if the service took the applied configuration, and 0 if it is not running. */
-static int reload_one(const struct layout *layout, enum service service, struct error *error)
+/* Gives 1 if the service has answered, and 0 if it is not running. */
+static int reload_one(const struct layout *layout, enum service service, const char *staged,
+                      struct error *error)
 {
     AUTO(rpc_close) struct rpc_client client = RPC_CLIENT_CLOSED;
     int r = rpc_connect(&client, layout, service, error);
@@ -37,28 +38,39 @@ static int reload_one(const struct layout *layout, enum service service, struct 
         return r == -ECONNREFUSED ? 0 : r;
     client.timeout = RELOAD_TIMEOUT;
     progress_show("Waiting for %s to reload", service_program(service));
-    r = rpc_call(&client, "reload", NULL, NULL, error);
+    r = rpc_call(&client, "reload", json_pack("{s:s*}", "staged", staged ? basename(staged) : NULL),
+                 NULL, error);
     progress_clear();
     return r < 0 ? r : 1;
 }
 
-/* Gives whether the first `reached` services have the old configuration again. */
-static bool roll_back(const struct layout *layout, const struct config *old, size_t reached)
+/* Gives how many services are running, if all of them can take it. */
+static int offer(const struct layout *layout, const char *staged, struct error *error)
+{
+    int running = 0;
+
+    for (size_t i = 0; i < ARRAY_LEN(followers); i++) {
+        int r = reload_one(layout, followers[i], staged, error);
+
+        if (r < 0) {
+            error_prefix(error, "nothing was changed, because %s refused",
+                         service_program(followers[i]));
+            return r;
+        }
+        running += r;
+    }
+    return running;
+}
+
+/* Each switches by itself. One that has died meanwhile starts on the new file. */
+static void await_switch(const struct layout *layout)
 {
     struct error error;
-    bool whole = true;
 
-    if (!old) {
-        unlink(layout->applied);
-        return false;
-    }
-    if (config_apply(old, layout, &error) < 0) {
-        log_warning("cannot go back to the old configuration: %s", error.message);
-        return false;
-    }
-    for (size_t i = 0; i < reached; i++)
-        whole &= reload_one(layout, reload_order[i], &error) >= 0;
-    return whole;
+    for (size_t i = 0; i < ARRAY_LEN(followers); i++)
+        if (reload_one(layout, followers[i], NULL, &error) < 0)
+            log_warning("%s has not confirmed the change: %s", service_program(followers[i]),
+                        error.message);
 }
 
 static bool same_files(const struct config *a, const struct config *b)
@@ -75,38 +87,14 @@ static bool same_files(const struct config *a, const struct config *b)
 }
 
 /* With the file's hash, since the file may have changed again by the time someone asks. */
-static void record(const struct config *config, const struct layout *layout, const char *action)
+static int commit(const struct config *config, const struct layout *layout, const char *staged,
+                  const char *action, struct error *error)
 {
     const struct slice *text = hashmap_get(&config->files, slice_of(config->path));
-    AUTO(buffer_release) struct buffer subject = {0};
-    uint8_t digest[SHA256_DIGEST_LENGTH];
+    AUTO(free)
+    char *subject = xasprintf("%s, SHA-256 %s", layout->config, digest_format(sha256(*text)).text);
 
-    SHA256((const uint8_t *)text->ptr, text->len, digest);
-    buffer_printf(&subject, "%s, SHA-256 ", layout->config);
-    hex_encode(&subject, (struct slice){(const char *)digest, sizeof(digest)});
-    admin_record(layout, action, buffer_string(&subject));
-}
-
-static int reload_all(const struct layout *layout, const struct config *old, struct error *error)
-{
-    int took = 0;
-
-    for (size_t i = 0; i < ARRAY_LEN(reload_order); i++) {
-        int r = reload_one(layout, reload_order[i], error);
-
-        if (r >= 0) {
-            took += r;
-            continue;
-        }
-        error_prefix(error,
-                     roll_back(layout, old, i) || took == 0
-                         ? "nothing was changed, because %s refused"
-                         : "other services keep the new configuration until `tower down` and "
-                           "`tower up`, though %s refused",
-                     service_program(reload_order[i]));
-        return r;
-    }
-    return took;
+    return admin_commit(layout, action, subject, staged, layout->applied, error);
 }
 
 enum occasion { ALWAYS, IF_CHANGED, IF_FIRST };
@@ -116,20 +104,30 @@ static int apply(const struct config *config, const struct layout *layout, enum 
 {
     AUTO(config_free) struct config *old = NULL;
     AUTO(close) int lock = folder_make(layout->run, 0755) ?: folder_lock(layout->run);
-    int r;
+    AUTO(free) char *staged = NULL;
 
     if (lock < 0)
         return error_set(error, -lock, "cannot use %s: %m", layout->run);
-    if (access(layout->applied, F_OK) == 0 && config_load_applied(layout, &old, error) == 0 &&
-        (occasion == IF_FIRST || (occasion == IF_CHANGED && same_files(config, old))))
+    if (occasion != ALWAYS && access(layout->applied, F_OK) == 0 &&
+        config_load_applied(layout, &old, error) == 0 &&
+        (occasion == IF_FIRST || same_files(config, old)))
         return 0;
 
-    r = config_apply(config, layout, error);
-    if (r == 0)
-        r = reload_all(layout, old, error);
-    if (r >= 0)
-        record(config, layout, r > 0 ? "config.reload" : "config.load");
-    return r;
+    int r = config_stage(config, layout, &staged, error);
+    if (!staged)
+        return r;
+
+    int running = offer(layout, staged, error);
+    if (running < 0) {
+        unlink(staged);
+        return running;
+    }
+    r = commit(config, layout, staged, running ? "config.reload" : "config.load", error);
+    if (r < 0)
+        return r;
+    await_switch(layout);
+    admin_deliver(layout);
+    return running;
 }
 
 int apply_to_services(const struct config *config, const struct layout *layout, struct error *error)

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "cli/process.h"
+#include "common/config/gateway.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -132,7 +133,11 @@ static int launch(struct child *child, struct error *error)
         return error_set(error, errno, "cannot fork: %m");
     if (pid == 0)
         become_service(child, log);
-    if (sd_event_add_child(child->loop, &child->exit_watch, pid, WEXITED, on_child_exit, child) < 0)
+
+    /* Not just once: under a debugger, its end is signalled before it can be collected. */
+    if (sd_event_add_child(child->loop, &child->exit_watch, pid, WEXITED, on_child_exit, child) <
+            0 ||
+        sd_event_source_set_enabled(child->exit_watch, SD_EVENT_ON) < 0)
         abort();
     child->pid = pid;
     child->problem = (struct error){0};
@@ -177,7 +182,8 @@ int child_stop(struct child *child, struct rpc_call *call)
     /* In this order: a late SIGCONT would cancel the stop that LeakSanitizer waits for at exit. */
     kill(child->pid, SIGCONT);
     kill(child->pid, SIGTERM);
-    enter(child, CHILD_STOPPING, CHILD_STOP_LIMIT);
+    enter(child, CHILD_STOPPING,
+          CHILD_STOP_LIMIT + (child->service == SERVICE_GATEWAY ? GATEWAY_STOP_MAX : 0));
     child->waiter = call;
     return RPC_LATER;
 }

@@ -123,7 +123,8 @@ static int on_notice(sd_event_source *source, int fd, uint32_t events, void *use
 /* Services inherit nothing of the caller's environment but how to find the system's roots. */
 static void set_environment(const char *notify_path)
 {
-    static const char *const kept[] = {"SSL_CERT_FILE", "SSL_CERT_DIR", "ASAN_OPTIONS"};
+    static const char *const kept[] = {"SSL_CERT_FILE", "SSL_CERT_DIR", "ASAN_OPTIONS",
+                                       "TSAN_OPTIONS"};
     char *values[ARRAY_LEN(kept)];
 
     for (size_t i = 0; i < ARRAY_LEN(kept); i++)

@@ -25,6 +25,7 @@ static void set_paths(const struct layout *layout)
 {
     set_taking("TOWER_CONFIG_RUN", folder_of(layout->applied));
     setenv("TOWER_GATEWAY_RUN", layout->run_of[SERVICE_GATEWAY], true);
+    setenv("TOWER_GATEWAY_STATE", layout->state_of[SERVICE_GATEWAY], true);
     setenv("TOWER_GOVERNOR_RUN", layout->run_of[SERVICE_GOVERNOR], true);
     setenv("TOWER_GOVERNOR_STATE", layout->state_of[SERVICE_GOVERNOR], true);
     setenv("TOWER_VAULTD_RUN", layout->run_of[SERVICE_VAULTD], true);

@@ -1,5 +1,6 @@
 #include "cli/stack/stack.h"
 
+#include "cli/admin.h"
 #include "cli/process.h"
 #include "common/file.h"
 #include "common/memory.h"
@@ -89,10 +90,15 @@ int stack_mark_up(struct stack *stack, struct error *error)
         json_pack("{s:i,s:I,s:b}", "version", RUNNING_VERSION, "network",
                   (json_int_t)stack->settings.network, "topology_only", stack->topology_only);
     AUTO(free) char *text = json_dumps(running, 0);
-    int r = file_replace(path, slice_of(text), 0600);
+    AUTO(free) char *staged = NULL;
+    int r = file_stage(path, slice_of(text), 0600, &staged);
 
+    if (r < 0)
+        return error_set(error, -r, "cannot write %s: %m", path);
+    r = admin_commit(stack->layout, "stack.up", stack->topology_only ? "topology only" : "pinned",
+                     staged, path, error);
     stack->is_up = r == 0;
-    return r < 0 ? error_set(error, -r, "cannot write %s: %m", path) : 0;
+    return r;
 }
 
 void stack_mark_down(struct stack *stack)

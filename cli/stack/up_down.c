@@ -237,7 +237,6 @@ static int run_up(struct invocation *call)
     if (r < 0)
         return r;
 
-    admin_record(&call->layout, "stack.up", stack.topology_only ? "topology only" : "pinned");
     admin_deliver(&call->layout);
     report_up(&stack);
     return 0;
@@ -271,8 +270,13 @@ static int run_down(struct invocation *call)
     if (r < 0)
         return r;
 
-    if (stack.is_up)
-        admin_record(&call->layout, "stack.down", stack.settings.image);
+    /* The row comes first, while a governor is there to take it. */
+    r = stack.is_up
+            ? admin_commit(&call->layout, "stack.down", stack.settings.image, NULL, NULL, error)
+            : 0;
+    if (r < 0)
+        return r;
+    admin_deliver(&call->layout);
     tokens_revoke(&call->layout, NULL);
     r = compose_or_fail(&stack, WORDS("down", "--remove-orphans"), error);
     if (r == 0)

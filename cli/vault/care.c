@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "cli/admin.h"
 #include "cli/vault/client.h"
 #include "cli/vault/key_place.h"
 #include "cli/vault/prompt.h"
@@ -69,18 +68,22 @@ static json_t *seal_of(const struct care *care)
 }
 
 /* Takes over `record`. vaultd may be sealed, so it is first given the present key. */
-static int commit(struct care *care, const struct secret *root, json_t *record)
+static int commit(struct care *care, const struct secret *root, json_t *record, const char *action)
 {
+    AUTO(free) char *where = key_place_describe(&care->place);
     AUTO(json_decref) json_t *next = record;
     AUTO(json_decref) json_t *result = NULL;
     int r = vault_call(&care->client, "root.unseal",
                        json_pack("{so}", "root", bytes_to_json(secret_slice(care->root))), NULL);
 
     if (r >= 0)
-        r = vault_call(&care->client, "root.replace",
-                       json_pack("{so,sO,ss?}", "root", bytes_to_json(secret_slice(root)), "record",
-                                 next, "replaces", json_text_at(care->record, "id")),
-                       &result);
+        r = vault_change(&care->client, "root.replace",
+                         json_pack("{so,sO,ss?,ss*,so}", "root", bytes_to_json(secret_slice(root)),
+                                   "record", next, "replaces", json_text_at(care->record, "id"),
+                                   "action", action, "subject",
+                                   json_sprintf("root key %.16s, %s", root_id(root).text, where)
+                                       ?: json_string("root key")),
+                         &result);
     if (r < 0)
         return r;
 
@@ -94,7 +97,7 @@ static int commit(struct care *care, const struct secret *root, json_t *record)
 }
 
 /* The same root key, under a new seal in `care->place`. */
-static int move_home(struct care *care)
+static int move_home(struct care *care, const char *action)
 {
     json_t *seal;
     int r = key_place_seal(&care->place, care->root, &seal, care->client.error);
@@ -104,15 +107,13 @@ static int move_home(struct care *care)
 
     json_t *record = json_copy(care->record);
     json_object_set_new(record, "seal", seal);
-    return commit(care, care->root, record);
+    return commit(care, care->root, record, action);
 }
 
-static void report(struct invocation *call, const struct care *care, const char *action)
+static void report(const struct care *care)
 {
     AUTO(free) char *where = key_place_describe(&care->place);
-    AUTO(free) char *subject = xasprintf("root key %.16s, %s", root_id(care->root).text, where);
 
-    admin_record(&call->layout, action, subject);
     printf("The root key is %s.\n", where);
 }
 
@@ -132,11 +133,11 @@ static int run_reseal(struct invocation *call)
     if (r >= 0)
         r = root_unseal(care.record, (struct root_source){0}, &care.root, &call->error);
     if (r >= 0)
-        r = move_home(&care);
+        r = move_home(&care, "vault.reseal");
     if (r < 0)
         return r;
 
-    report(call, &care, "vault.reseal");
+    report(&care);
     if (file)
         printf("%s is no longer read, but it still holds that key. Run `tower vault rotate`, and "
                "delete the file.\n",
@@ -185,10 +186,10 @@ static int run_recover(struct invocation *call)
 
     /* The recovery key vouches for whichever TPM is there now. */
     free(TAKE_PTR(care.place.storage_key));
-    r = move_home(&care);
+    r = move_home(&care, "vault.recover");
     if (r < 0)
         return r;
-    report(call, &care, "vault.recover");
+    report(&care);
     puts("The vault is open again. The recovery key stays the same.");
     return 0;
 }
@@ -225,7 +226,7 @@ static int settle_file(struct care *care)
                          "cannot replace %s: %m. The vault works, but the old key still opens it; "
                          "mend that and rotate again.",
                          care->place.file);
-    return move_home(care);
+    return move_home(care, NULL);
 }
 
 static int seal_successor(struct care *care, const struct secret *root, json_t **seal)
@@ -269,7 +270,7 @@ static int rotate(struct care *care, bool new_recovery_key)
         r = recovery_renew(json_object_get(care->record, "recovery"), care->root, root, &recovery,
                            care->client.error);
     if (r >= 0)
-        r = commit(care, root, record_new(root, TAKE_PTR(seal), recovery));
+        r = commit(care, root, record_new(root, TAKE_PTR(seal), recovery), "vault.rotate");
     return r < 0 ? r : settle_file(care);
 }
 
@@ -290,7 +291,7 @@ static int run_rotate(struct invocation *call)
 
     printf("Made a new root key and rewrapped %lld secret%s.\n", care.rewrapped,
            care.rewrapped == 1 ? "" : "s");
-    report(call, &care, "vault.rotate");
+    report(&care);
     printf("%s Earlier exports no longer import, so make a new backup.\n",
            new_recovery_key ? "The old recovery key has ended."
                             : "The recovery key stays the same.");

@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "cli/admin.h"
 #include "cli/process.h"
 #include "common/clock.h"
 #include "common/vault/root.h"
@@ -46,6 +47,7 @@ int vault_connect(struct vault_client *client, struct invocation *call, bool enr
     uint64_t deadline = clock_monotonic() + PATIENCE;
 
     vault_guard_process();
+    client->layout = &call->layout;
     client->error = &call->error;
     if (!enrolling && access(database, F_OK) < 0)
         return error_set(&call->error, errno,
@@ -70,6 +72,17 @@ int vault_call(struct vault_client *client, const char *method, json_t *params, 
     return rpc_call(&client->rpc, method, params, result, client->error);
 }
 
+int vault_change(struct vault_client *client, const char *method, json_t *params, json_t **result)
+{
+    json_object_set_new(params, "actor", json_string(admin_actor()));
+
+    int r = vault_call(client, method, params, result);
+
+    if (r == 0)
+        admin_deliver_from_vault(client->layout, &client->rpc);
+    return r;
+}
+
 int vault_fetch_rows(struct vault_client *client, const char *method, json_t **fetched)
 {
     AUTO(json_decref) json_t *rows = json_array();
@@ -78,7 +91,8 @@ int vault_fetch_rows(struct vault_client *client, const char *method, json_t **f
     for (bool more = true; more;) {
         AUTO(json_decref) json_t *page = NULL;
         json_t *last = json_array_get(rows, json_array_size(rows) - 1);
-        int r = vault_call(client, method, json_pack("{sO*}", "after", last), &page);
+        int r = vault_call(client, method,
+                           json_pack("{sO*,ss}", "after", last, "actor", admin_actor()), &page);
 
         if (r < 0)
             return r;

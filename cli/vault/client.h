@@ -8,6 +8,7 @@
 struct vault_client {
     struct rpc_client rpc;
     pid_t private_pid; /* 0 when the service answers. */
+    const struct layout *layout;
     struct error *error;
 };
 
@@ -21,6 +22,9 @@ int vault_connect(struct vault_client *client, struct invocation *call, bool enr
 
 /* As rpc_call(), with the error in the invocation. */
 int vault_call(struct vault_client *client, const char *method, json_t *params, json_t **result);
+
+/* The same for a change, which vaultd records under the name of whoever runs this command. */
+int vault_change(struct vault_client *client, const char *method, json_t *params, json_t **result);
 
 /* All rows of secret.list or secret.export. */
 int vault_fetch_rows(struct vault_client *client, const char *method, json_t **rows);

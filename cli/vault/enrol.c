@@ -33,9 +33,11 @@ static int store_root(struct invocation *call, const struct secret *root, json_t
 
     if (r < 0)
         return r;
-    return vault_call(
-        &client, "root.replace",
-        json_pack("{so,sO}", "root", bytes_to_json(secret_slice(root)), "record", record), NULL);
+    return vault_change(&client, "root.replace",
+                        json_pack("{so,sO,ss,so}", "root", bytes_to_json(secret_slice(root)),
+                                  "record", record, "action", "init", "subject",
+                                  text_to_json(slice_of(call->layout.config))),
+                        NULL);
 }
 
 static int enrol_in(struct invocation *call, const struct key_place *place, bool file_exists)

@@ -1,7 +1,6 @@
 /* tower secret set, bind and rm */
 #include <stdio.h>
 
-#include "cli/admin.h"
 #include "cli/vault/client.h"
 #include "cli/vault/prompt.h"
 #include "common/config/config.h"
@@ -57,19 +56,15 @@ static int change(struct invocation *call, const struct named *named, const char
                   json_t *value, json_t **result)
 {
     AUTO(vault_close) struct vault_client client = VAULT_CLIENT_CLOSED;
-    AUTO(free) char *subject = xasprintf("%s for %s", named->ref, named->owner->name);
     AUTO(json_decref)
     json_t *params = json_pack(
-        "{s{ss,ss},so,sO*,so*}", "ctx", "company_id", named->owner->company, "tenant_user_id",
-        named->owner->tenant_user, "ref", text_to_json(slice_of(named->ref)), "destination",
+        "{s{ss,ss},so,so,sO*,so*}", "ctx", "company_id", named->owner->company, "tenant_user_id",
+        named->owner->tenant_user, "ref", text_to_json(slice_of(named->ref)), "operator",
+        text_to_json(slice_of(named->owner->name)), "destination",
         named->provider ? named->provider->destination : NULL, "value", value);
     int r = vault_connect(&client, call, false);
 
-    if (r >= 0)
-        r = vault_call(&client, method, json_incref(params), result);
-    if (r == 0)
-        admin_record(&call->layout, method, subject);
-    return r;
+    return r < 0 ? r : vault_change(&client, method, json_incref(params), result);
 }
 
 static void warn_if_not_in_force(const struct invocation *call, const struct named *named)

@@ -10,15 +10,7 @@
 #include "common/vault/crypto.h"
 
 #define MAX_INPUT ((size_t)256 << 20)
-#define BATCH_BYTES ((size_t)128 * 1024) /* With one more row, still under vaultd's limit. */
 #define PROGRESS_ROWS 1000
-
-static void record_count(const struct invocation *call, const char *action, size_t count)
-{
-    AUTO(free) char *subject = xasprintf("%zu wrapped row%s", count, count == 1 ? "" : "s");
-
-    admin_record(&call->layout, action, subject);
-}
 
 static int run_export(struct invocation *call)
 {
@@ -32,13 +24,13 @@ static int run_export(struct invocation *call)
         r = vault_fetch_rows(&client, "secret.export", &rows);
     if (r < 0)
         return r;
+    admin_deliver_from_vault(&call->layout, &client.rpc);
     vault_close(&client);
 
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_append(&text, json_array_get(rows, i));
         buffer_append(&text, SLICE("\n"));
     }
-    record_count(call, "secret.export", json_array_size(rows));
     r = path ? file_create(path, buffer_slice(&text), 0600)
              : file_write_all(STDOUT_FILENO, buffer_slice(&text));
     return r < 0 ? error_set(&call->error, -r, "cannot write %s: %m", path ? path : "the rows") : 0;
@@ -136,14 +128,6 @@ static int read_rows(struct import *import)
     return parse_rows(import, buffer_slice(&text));
 }
 
-static int send_rows(struct import *import, json_t *rows, bool dry_run)
-{
-    return vault_call(&import->client, "secret.import",
-                      json_pack("{so,sb,sb}", "rows", rows, "dry_run", dry_run, "replace",
-                                flag_given(import->call, "replace")),
-                      NULL);
-}
-
 /* A row from elsewhere has no binding, and is bound to its provider as configured here. */
 static int choose_destination(struct import *import, json_t *row, const char *ref)
 {
@@ -167,7 +151,7 @@ static int choose_destination(struct import *import, json_t *row, const char *re
     return 0;
 }
 
-static int check_row(struct import *import, json_t *row)
+static int stage_row(struct import *import, json_t *row)
 {
     const char *company, *user, *ref;
     struct error *error = &import->call->error;
@@ -184,16 +168,19 @@ static int check_row(struct import *import, json_t *row)
                          ref, company, user);
     json_object_set_new(import->seen, name, json_true());
 
-    int r = choose_destination(import, row, ref);
-    return r < 0 ? r : send_rows(import, json_pack("[O]", row), true);
+    return choose_destination(import, row, ref)
+               ?: vault_call(&import->client, "secret.import",
+                             json_pack("{s[O],sb,sb}", "rows", row, "more", true, "replace",
+                                       flag_given(import->call, "replace")),
+                             NULL);
 }
 
-static int check_rows(struct import *import)
+static int stage_rows(struct import *import)
 {
     size_t count = json_array_size(import->rows);
 
     for (size_t i = 0; i < count; i++) {
-        int r = check_row(import, json_array_get(import->rows, i));
+        int r = stage_row(import, json_array_get(import->rows, i));
 
         if (r < 0) {
             error_prefix(&import->call->error, "nothing was imported: %s, row %zu", import->source,
@@ -204,27 +191,6 @@ static int check_rows(struct import *import)
             fprintf(stderr, "Checked %zu of %zu rows.\n", i + 1, count);
     }
     return 0;
-}
-
-static int store_rows(struct import *import)
-{
-    size_t count = json_array_size(import->rows), i = 0;
-    int r = 0;
-
-    while (r >= 0 && i < count) {
-        json_t *batch = json_array();
-
-        for (size_t bytes = 0; i < count && bytes < BATCH_BYTES; i++) {
-            json_array_append(batch, json_array_get(import->rows, i));
-            bytes += json_dumpb(json_array_get(import->rows, i), NULL, 0, JSON_COMPACT);
-        }
-        r = send_rows(import, batch, false);
-    }
-    /* Even after a failure, since any row that was sent may have been stored. */
-    record_count(import->call, "secret.import", i);
-    if (r < 0)
-        error_prefix(&import->call->error, "some rows may be missing, so import them again");
-    return r;
 }
 
 static int run_import(struct invocation *call)
@@ -239,9 +205,9 @@ static int run_import(struct invocation *call)
     if (r >= 0)
         r = vault_connect(&import.client, call, false);
     if (r >= 0)
-        r = check_rows(&import);
+        r = stage_rows(&import);
     if (r >= 0)
-        r = store_rows(&import);
+        r = vault_change(&import.client, "secret.import", json_pack("{s[]}", "rows"), NULL);
     if (r < 0)
         return r;
 

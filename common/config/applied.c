@@ -9,7 +9,8 @@
 #define APPLIED_VERSION 1
 #define APPLIED_MAX ((size_t)256 << 20)
 
-int config_apply(const struct config *config, const struct layout *layout, struct error *error)
+int config_stage(const struct config *config, const struct layout *layout, char **staged,
+                 struct error *error)
 {
     AUTO(json_decref) json_t *files = json_object();
     AUTO(buffer_release) struct buffer text = {0};
@@ -33,7 +34,7 @@ int config_apply(const struct config *config, const struct layout *layout, struc
     AUTO(free) char *folder = xstrdup(layout->applied);
     r = folder_make(dirname(folder), 0755);
     if (r == 0)
-        r = file_replace(layout->applied, buffer_slice(&text), 0644);
+        r = file_stage(layout->applied, buffer_slice(&text), 0644, staged);
     return r < 0 ? error_set(error, -r, "cannot write %s: %m", layout->applied) : 0;
 }
 
@@ -60,23 +61,28 @@ static int unpack(struct slice text, struct config *config)
     return 0;
 }
 
-int config_load_applied(const struct layout *layout, struct config **out, struct error *error)
+int config_load_packed(const char *path, struct config **out, struct error *error)
 {
     AUTO(buffer_release) struct buffer text = {0};
     AUTO(config_free) struct config *config = NEW(struct config);
-    int r = file_read(layout->applied, APPLIED_MAX, &text);
+    int r = file_read(path, APPLIED_MAX, &text);
 
-    if (r == -ENOENT)
-        return config_load(layout->config, out, error);
     if (r == 0)
         r = unpack(buffer_slice(&text), config);
     if (r < 0)
         return error_set(error, -r, "cannot read %s: %m. Write it again with `sudo tower reload`.",
-                         layout->applied);
+                         path);
     buffer_release(&text);
 
     r = config_read(config, true, error);
     if (r == 0)
         *out = TAKE_PTR(config);
     return r;
+}
+
+int config_load_applied(const struct layout *layout, struct config **config, struct error *error)
+{
+    if (access(layout->applied, F_OK) < 0 && errno == ENOENT)
+        return config_load(layout->config, config, error);
+    return config_load_packed(layout->applied, config, error);
 }

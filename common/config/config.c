@@ -113,6 +113,7 @@ int config_read(struct config *config, bool replay, struct error *error)
         return error_set(error, -r, "cannot read %s: %m.%s", config->path,
                          r == -ENOENT   ? " Make it with `tower init`."
                          : r == -EACCES ? " Use sudo."
+                         : r == -EFBIG  ? " The limit is 16 MiB."
                                         : "");
     gateway_config_defaults(&config->gateway);
     governor_config_defaults(&config->governor);
@@ -156,6 +157,7 @@ void config_free(struct config *config)
     hashmap_clear(&config->profiles_by_name, NULL);
     hashmap_clear(&config->operators_by_name, NULL);
     hashmap_clear(&config->apis_by_name, NULL);
+    hashmap_clear(&config->trust_by_pem, NULL);
     hashmap_clear(&config->files, NULL);
     arena_free(config->arena);
     free(config->warnings);

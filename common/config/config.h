@@ -36,8 +36,9 @@ struct config {
     size_t warning_count;
 
     struct hashmap providers_by_name, profiles_by_name, operators_by_name, apis_by_name;
+    struct hashmap trust_by_pem; /* By where the PEM text lies. */
     char *path;
-    struct hashmap files; /* Path to struct slice, for all that were read: see config_apply(). */
+    struct hashmap files; /* Path to struct slice, for all that were read: see config_stage(). */
     struct arena *arena;
 };
 
@@ -47,9 +48,12 @@ int config_load(const char *path, struct config **config, struct error *error);
 /* The same from text, for a file that need not exist. Relative paths start at `path`'s folder. */
 int config_parse(const char *path, struct slice text, struct config **config, struct error *error);
 
-/* Puts the configuration in force: stores a copy of it and of each file that it names. A service
- * that restarts then agrees with the others, whatever has happened to tower.yaml meanwhile. */
-int config_apply(const struct config *config, const struct layout *layout, struct error *error);
+/* Writes a copy of the configuration, and of each file that it names, which a rename to
+ * `layout->applied` puts in force. A service that restarts then agrees with the others, whatever
+ * has happened to tower.yaml meanwhile. The caller frees `staged`. */
+int config_stage(const struct config *config, const struct layout *layout, char **staged,
+                 struct error *error);
+int config_load_packed(const char *path, struct config **config, struct error *error);
 
 /* The configuration in force, or tower.yaml where none was applied. */
 int config_load_applied(const struct layout *layout, struct config **config, struct error *error);

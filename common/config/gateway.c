@@ -1,7 +1,5 @@
 #include "common/config/gateway.h"
 
-#include "common/clock.h"
-
 void gateway_config_defaults(struct gateway_config *gateway)
 {
     *gateway = (struct gateway_config){
@@ -11,6 +9,7 @@ void gateway_config_defaults(struct gateway_config *gateway)
         .idle_timeout = 5 * MINUTE,
         .connect_timeout = 15 * SECOND,
         .silence_timeout = HOUR,
+        .stop_timeout = 20 * SECOND,
         .max_connections = 32768,
         .max_connections_per_sandbox = 4096,
         .max_held_body = 16 * 1024 * 1024,
@@ -23,6 +22,15 @@ static int read_workers(struct reader *reader, yaml_node_t *node, void *target)
 
     if (status == 0 && *(uint64_t *)target > GATEWAY_WORKERS_MAX)
         return reader_fail(reader, node, "workers can be at most %d", GATEWAY_WORKERS_MAX);
+    return status;
+}
+
+static int read_stop_timeout(struct reader *reader, yaml_node_t *node, void *target)
+{
+    int status = read_duration(reader, node, target);
+
+    if (status == 0 && *(uint64_t *)target > GATEWAY_STOP_MAX)
+        return reader_fail(reader, node, "stop_timeout can be at most 1m");
     return status;
 }
 
@@ -91,12 +99,19 @@ int read_gateway(struct reader *reader, yaml_node_t *node, void *target)
 {
 #define SETTING(name, read) KEY(#name, read, struct gateway_config, name)
     static const struct key keys[] = {
-        SETTING(listen, read_address),           SETTING(upstream_proxy, read_proxy),
-        SETTING(workers, read_workers),          SETTING(governor_timeout, read_duration),
-        SETTING(head_timeout, read_duration),    SETTING(idle_timeout, read_duration),
-        SETTING(connect_timeout, read_duration), SETTING(silence_timeout, read_duration),
-        SETTING(max_connections, read_count),    SETTING(max_connections_per_sandbox, read_count),
-        SETTING(max_held_body, read_size),       {0},
+        SETTING(listen, read_address),
+        SETTING(upstream_proxy, read_proxy),
+        SETTING(workers, read_workers),
+        SETTING(governor_timeout, read_duration),
+        SETTING(head_timeout, read_duration),
+        SETTING(idle_timeout, read_duration),
+        SETTING(connect_timeout, read_duration),
+        SETTING(silence_timeout, read_duration),
+        SETTING(max_connections, read_count),
+        SETTING(max_connections_per_sandbox, read_count),
+        SETTING(max_held_body, read_size),
+        SETTING(stop_timeout, read_stop_timeout),
+        {0},
     };
 
     return read_mapping(reader, node, keys, target);

@@ -1,6 +1,7 @@
 /* The `gateway` section. */
 #pragma once
 
+#include "common/clock.h"
 #include "common/config/reader.h"
 #include "common/host_pattern.h"
 
@@ -17,12 +18,13 @@ struct gateway_config {
     uint64_t workers;                      /* 0: one for each processor. */
 
     uint64_t governor_timeout;
-    uint64_t head_timeout, idle_timeout, connect_timeout, silence_timeout;
+    uint64_t head_timeout, idle_timeout, connect_timeout, silence_timeout, stop_timeout;
     uint64_t max_connections, max_connections_per_sandbox;
     uint64_t max_held_body;
 };
 
 #define GATEWAY_WORKERS_MAX 16
+#define GATEWAY_STOP_MAX MINUTE /* Within what systemd waits for a service. */
 
 void gateway_config_defaults(struct gateway_config *gateway);
 int read_gateway(struct reader *reader, yaml_node_t *node, void *target);

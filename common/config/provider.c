@@ -1,5 +1,6 @@
 #include "common/config/provider.h"
 
+#include "common/config/config.h"
 #include <openssl/sha.h>
 
 #include "common/config/preset.h"
@@ -61,16 +62,22 @@ int read_region_api(struct reader *reader, yaml_node_t *node, void *target)
     return r;
 }
 
-static json_t *trust_of(struct slice ca_pem)
+/* Many providers may share one long bundle. */
+static const char *trust_of(struct reader *reader, struct slice ca_pem)
 {
     AUTO(buffer_release) struct buffer text = {0};
+    struct hashmap *known = &reader->config->trust_by_pem;
+    struct slice place = {(const char *)&ca_pem.ptr, sizeof(ca_pem.ptr)};
+    const char *trust = ca_pem.len ? hashmap_get(known, place) : "system";
     uint8_t digest[SHA256_DIGEST_LENGTH];
 
-    if (ca_pem.len == 0)
-        return json_string("system");
+    if (trust)
+        return trust;
     SHA256((const uint8_t *)ca_pem.ptr, ca_pem.len, digest);
-    hex_encode(&text, (struct slice){(const char *)digest, sizeof(digest)});
-    return json_string(buffer_string(&text));
+    hex_encode(&text, BYTES_OF(digest));
+    trust = reader_printf(reader, "%s", buffer_string(&text));
+    hashmap_put(known, place, (char *)trust);
+    return trust;
 }
 
 static int read_usage(struct reader *reader, yaml_node_t *node, void *target)
@@ -199,8 +206,8 @@ int read_provider(struct reader *reader, yaml_node_t *node, void *target)
     if (r < 0)
         return r;
     provider->destination =
-        json_pack("{s:s,s:o,s:O?}", "url", provider->upstream.spelled, "trust",
-                  trust_of(provider->upstream.ca_pem), "inject", provider->inject);
+        json_pack("{s:s,s:s,s:O?}", "url", provider->upstream.spelled, "trust",
+                  trust_of(reader, provider->upstream.ca_pem), "inject", provider->inject);
     return 0;
 }
 

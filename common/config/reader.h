@@ -105,7 +105,7 @@ int read_path(struct reader *reader, yaml_node_t *node, void *target); /* const 
 int read_choice(struct reader *reader, yaml_node_t *node, const char *const *choices);
 
 /* The text of a file that the configuration names, or a bare negative errno. Never for keys:
- * config_apply() keeps a copy. */
+ * config_stage() keeps a copy. */
 int reader_load(struct reader *reader, const char *path, struct slice *text);
 
 /* Reads `text` as a YAML document of its own, such as a preset. */

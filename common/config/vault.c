@@ -4,11 +4,29 @@
 
 #include "common/address.h"
 #include "common/cursor.h"
+#include "common/ticket.h"
+
+static int read_governor_keys(struct reader *reader, yaml_node_t *node, void *target)
+{
+    const struct string_list *keys = target;
+    int r = read_strings(reader, node, target);
+
+    for (size_t i = 0; r == 0 && i < keys->count; i++) {
+        AUTO(buffer_release) struct buffer key = {0};
+
+        if (hex_decode(&key, slice_of(keys->items[i])) < 0 || buffer_len(&key) != TICKET_KEY_LEN)
+            return reader_fail(reader, node,
+                               "each of governor_keys is the 64 hex digits in a governor's "
+                               "/run/tower/governor/ticket.pub");
+    }
+    return r;
+}
 
 int read_vault(struct reader *reader, yaml_node_t *node, void *target)
 {
     static const struct key keys[] = {
         KEY("admin_uid", read_count, struct vault_config, admin_uid),
+        KEY("governor_keys", read_governor_keys, struct vault_config, governor_keys),
         {0},
     };
     const struct vault_config *vault = target;

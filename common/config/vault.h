@@ -6,7 +6,8 @@
 #define SECRET_PLACEHOLDER "{secret}"
 
 struct vault_config {
-    uint64_t admin_uid; /* An admin beside root; 0 for none. */
+    uint64_t admin_uid;               /* An admin beside root; 0 for none. */
+    struct string_list governor_keys; /* In hex: of governors on other hosts. */
 };
 
 int read_vault(struct reader *reader, yaml_node_t *node, void *target);

@@ -13,8 +13,6 @@ struct digest {
     uint8_t bytes[32];
 };
 
-#define BYTES_OF(array) ((struct slice){(const char *)(array), sizeof(array)})
-
 struct digest_text {
     char text[2 * sizeof(struct digest) + 1];
 };

@@ -1,79 +1,20 @@
-/* Asks the governor, and keeps its answer for as long as it holds. common/frame.h has the protocol.
- *
- *   ASKING ---> PENDING ---> WAITING ---> GRANTED   for a person, and for room in the budget
- *      |           |            |            |
- *      +-----------+------------+------------+---> REFUSED   denied, revoked, late, or no governor
- *
- * Each change wakes the lease's owner. Nothing is remembered from one lease to the next. */
+/* A worker's connection to the governor. common/frame.h has the protocol, and lease.h its users. */
 #pragma once
 
 #include "common/frame.h"
 #include "gateway/links/link.h"
 
-enum lease_state { LEASE_ASKING, LEASE_PENDING, LEASE_WAITING, LEASE_GRANTED, LEASE_REFUSED };
-
-/* Who a token turned out to be. */
-struct identity {
-    struct slice operator_name, company, tenant_user;
-    struct slice key; /* All three, each with a NUL behind it. */
-};
-
-struct lease {
-    struct timer timer; /* Its task is the owner. */
-    enum lease_state state;
-
-    /* Once GRANTED. */
-    bool synthetic;
-    uint8_t grants;
-    struct identity identity;
-    struct slice tools_shown, tools_hidden;
-    bool addresses_answered;
-    uint32_t permitted;
-
-    /* Once REFUSED. */
-    enum refusal refusal;
-    uint32_t retry_after;
-    struct slice message;
-
-    struct frame_outcome outcome; /* For the owner to fill. */
-    char *model;                  /* NULL if the call has named none. */
-
-    /* For governor.c. */
-    uint64_t id, began;
-    const struct frame_request *request; /* Until the first verdict. */
-    struct buffer *unanswered;           /* Its copy, if the owner stopped waiting. */
-    enum refusal own_refusal;
-    bool reserves;
-    char *text; /* What the slices above point into. */
-};
-
 void governor_link_start(const struct link_address *address);
 void governor_link_stop(void);
 
-/* `request` must last while the lease is ASKING. With `own_refusal` the governor only records. */
-struct lease *lease_open(struct task *owner, const struct frame_request *request,
-                         enum refusal own_refusal, uint64_t timeout);
+/* It goes with the next write, which comes within `delay`. */
+void governor_send(const struct frame *frame, uint64_t delay);
 
-/* The one way to learn a verdict. Every failure and every timeout is LEASE_REFUSED. */
-enum lease_state lease_poll(struct lease *lease);
-
-void lease_preview(struct lease *lease, const struct frame_preview *preview);
-void lease_ask_addresses(struct lease *lease, const struct in6_addr *addresses, size_t count);
-
-/* Takes the first model that `request` wants for the call's, unless it has one. */
-void lease_name_model(struct lease *lease, const struct frame_request *request);
-
-/* Adds the operator and the model. If the governor is away, the next one is told. */
-void lease_report_usage(struct lease *lease, struct frame_usage usage);
-
-/* The governor does not know it, or no longer. */
-static inline bool lease_is_lost(const struct lease *lease)
-{
-    return lease->id == 0;
-}
-
-/* Reports the outcome and frees the lease. Takes NULL. */
-void lease_close(struct lease *lease);
+/* Keeps a USAGE or an OUTCOME for whichever governor comes next. */
+void governor_spool(const struct frame *frame);
 
 /* Records a refusal that waits for no verdict. */
 void governor_record(const struct frame_request *request, enum refusal refusal);
+
+/* Closes the connection, soon. */
+void governor_give_up(void);

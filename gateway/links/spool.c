@@ -7,10 +7,15 @@
 #include <systemd/sd-journal.h>
 
 #include "common/hashmap.h"
+#include "common/log.h"
 #include "common/memory.h"
+#include "common/secret.h"
+#include "gateway/links/spool_file.h"
 
 #define TARGET_KEPT 256
 #define REFUSED_MESSAGE_ID "6d0c2b7e41f5493aa8e39b1c57d2f0a4"
+#define HANDOVER_MAX (FRAME_MAX / 2)
+#define REPORTS_MAX ((size_t)8 * 1024 * 1024) /* Past it, the governor calls them interrupted. */
 #define JOURNAL_PER_SECOND 200
 
 struct entry {
@@ -25,7 +30,11 @@ static struct {
     size_t count;
     struct hashmap by_frame;
     struct hashmap shares; /* Sandbox -> size_t *: the entries that it has. */
-} spool;
+    struct buffer reports;
+    struct buffer handover; /* A whole frame, or empty. */
+    bool is_handing_over;
+    struct spool_file file;
+} spool = {.file.fd = -1};
 
 /* The query is left out, since it may hold secrets and the spool can reach the disk. */
 static void encode(struct buffer *out, struct frame_refused refused)
@@ -70,8 +79,6 @@ static bool fold(const struct frame_refused *refused, bool may_add)
 
 static void add(struct frame_refused refused)
 {
-    pthread_mutex_lock(&lock);
-
     struct slice sandbox = refused.request.sandbox;
     bool has_room = spool.count < SPOOL_ENTRIES_MAX;
 
@@ -82,21 +89,36 @@ static void add(struct frame_refused refused)
             fold(&refused, true); /* At most one more entry for each kind of refusal. */
         }
     }
-    occupied = true;
-    pthread_mutex_unlock(&lock);
 }
 
-void spool_add(const struct frame_request *request, enum refusal refusal)
+static void write_refusals(struct buffer *out)
 {
-    add((struct frame_refused){clock_realtime(), 1, refusal, *request});
+    for (size_t i = 0; i < spool.count; i++) {
+        const struct entry *entry = spool.entries[i];
+        struct frame frame;
+
+        frame_decode(buffer_slice(&entry->frame), &frame);
+        frame.refused.time = entry->time;
+        frame.refused.count = entry->count;
+        frame_encode(out, &frame);
+    }
 }
 
-void spool_encode(struct buffer *out, const struct frame_request *request, enum refusal refusal)
+static void forget_loose(void)
 {
-    encode(out, (struct frame_refused){clock_realtime(), 1, refusal, *request});
+    for (size_t i = 0; i < spool.count; i++) {
+        buffer_release(&spool.entries[i]->frame);
+        free(spool.entries[i]);
+    }
+    free(TAKE_PTR(spool.entries));
+    spool.count = 0;
+    hashmap_clear(&spool.by_frame, NULL);
+    hashmap_clear(&spool.shares, free);
+    buffer_release(&spool.reports);
 }
 
-int spool_add_encoded(struct slice frames)
+/* Fails as frame_decode() does. */
+static int take_in(struct slice frames)
 {
     struct frame frame;
     long len;
@@ -104,7 +126,47 @@ int spool_add_encoded(struct slice frames)
     for (; (len = frame_decode(frames, &frame)) > 0; frames = slice_skip(frames, len))
         if (frame.type == FRAME_REFUSED)
             add(frame.refused);
+        else if (frame.type == FRAME_HANDOVER && !buffer_len(&spool.handover))
+            buffer_append(&spool.handover, slice_head(frames, len));
+        else
+            buffer_append(&spool.reports, slice_head(frames, len));
+    occupied = spool.count || buffer_len(&spool.reports) || buffer_len(&spool.handover);
     return (int)len;
+}
+
+static void save_all(void)
+{
+    AUTO(buffer_release) struct buffer frames = {0};
+
+    buffer_append(&frames, buffer_slice(&spool.handover));
+    buffer_append(&frames, buffer_slice(&spool.reports));
+    write_refusals(&frames);
+    spool_file_replace(&spool.file, buffer_slice(&frames));
+}
+
+static void add_frames(struct slice frames, bool are_reports)
+{
+    pthread_mutex_lock(&lock);
+    if (!are_reports || buffer_len(&spool.reports) < REPORTS_MAX) {
+        take_in(frames);
+        if (!spool_file_append(&spool.file, frames))
+            save_all();
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void spool_add_refusal(const struct frame_request *request, enum refusal refusal, uint64_t time)
+{
+    AUTO(buffer_release) struct buffer frame = {0};
+
+    encode(&frame, (struct frame_refused){time, 1, refusal, *request});
+    add_frames(buffer_slice(&frame), false);
+}
+
+void spool_add_reports(struct slice frames)
+{
+    if (frames.len)
+        add_frames(frames, true);
 }
 
 bool spool_is_empty(void)
@@ -112,28 +174,78 @@ bool spool_is_empty(void)
     return !occupied;
 }
 
-void spool_drain(struct buffer *out)
+/* Reports go first, since the governor does not wait long for them. */
+static void seal_handover(void)
+{
+    AUTO(buffer_release) struct buffer loose = {0};
+    AUTO(secret_free) struct secret *random = secret_random(sizeof(uint64_t));
+    struct frame frame = {FRAME_HANDOVER};
+    size_t len = 0;
+
+    buffer_append(&loose, buffer_slice(&spool.reports));
+    write_refusals(&loose);
+    forget_loose();
+    while (len < HANDOVER_MAX && len < buffer_len(&loose))
+        len += frame_decode(slice_skip(buffer_slice(&loose), len), &(struct frame){0});
+    memcpy(&frame.id, random->bytes, sizeof(frame.id));
+    frame.handover = slice_head(buffer_slice(&loose), len);
+    frame_encode(&spool.handover, &frame);
+    take_in(slice_skip(buffer_slice(&loose), len));
+    save_all();
+}
+
+bool spool_begin_handover(struct buffer *out)
 {
     if (!occupied)
-        return;
+        return false;
     pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < spool.count; i++) {
-        struct entry *entry = spool.entries[i];
-        struct frame frame;
 
-        frame_decode(buffer_slice(&entry->frame), &frame);
-        frame.refused.time = entry->time;
-        frame.refused.count = entry->count;
-        frame_encode(out, &frame);
-        buffer_release(&entry->frame);
-        free(entry);
-    }
-    free(TAKE_PTR(spool.entries));
-    spool.count = 0;
-    hashmap_clear(&spool.by_frame, NULL);
-    hashmap_clear(&spool.shares, free);
-    occupied = false;
+    bool begins = occupied && !spool.is_handing_over;
+
+    if (begins && !buffer_len(&spool.handover))
+        seal_handover();
+    if (begins)
+        buffer_append(out, buffer_slice(&spool.handover));
+    spool.is_handing_over |= begins;
     pthread_mutex_unlock(&lock);
+    return begins;
+}
+
+void spool_end_handover(bool stored)
+{
+    pthread_mutex_lock(&lock);
+    spool.is_handing_over = false;
+    if (stored) {
+        buffer_release(&spool.handover);
+        occupied = spool.count || buffer_len(&spool.reports);
+        save_all();
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+int spool_open(const char *path, struct error *error)
+{
+    AUTO(buffer_release) struct buffer frames = {0};
+    int status = spool_file_open(&spool.file, path, &frames);
+
+    if (status < 0)
+        return error_set(error, -status, "cannot read %s: %m", path);
+    status = take_in(buffer_slice(&frames));
+    if (status == -EPROTONOSUPPORT)
+        return error_set(error, EPROTO, "%s is from a newer Tower; run that, or remove it", path);
+    if (status < 0)
+        log_warning("%s is damaged; some refusals are only in the journal", path);
+    return 0;
+}
+
+void spool_close(void)
+{
+    if (spool.file.is_behind && occupied)
+        save_all();
+    spool_file_close(&spool.file);
+    forget_loose();
+    buffer_release(&spool.handover);
+    occupied = spool.is_handing_over = false;
 }
 
 /* A flood must not make a worker wait for journald. The spool still counts every refusal. */

@@ -2,38 +2,54 @@
 
 #include <fcntl.h>
 
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/memory.h"
-#include "gateway/links/spool.h"
 
-#define SPOOL_FILE_MAX ((size_t)16 * 1024 * 1024)
+#define APPENDED_MAX ((size_t)4 * 1024 * 1024)
+#define FILE_MAX ((size_t)32 * 1024 * 1024)
 
-int spool_file_restore(const struct layout *layout, struct error *error)
+static int reopen(struct spool_file *file)
 {
-    AUTO(free) char *path = xasprintf("%s/spool", layout->state_of[SERVICE_GATEWAY]);
-    AUTO(close) int fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-    AUTO(buffer_release) struct buffer frames = {0};
-    int status = fd < 0 ? -errno : file_read_fd(fd, SPOOL_FILE_MAX, &frames);
-
-    if (status == 0)
-        status = spool_add_encoded(buffer_slice(&frames));
-    if (status == -EPROTONOSUPPORT)
-        return error_set(error, EPROTO, "%s is from a newer Tower; run that, or remove it", path);
-    if (status == -EBADMSG)
-        log_warning("%s is damaged; some refusals are only in the journal", path);
-    else if (status < 0)
-        return error_set(error, -status, "cannot read %s: %m", path);
-    if (ftruncate(fd, 0) < 0)
-        return error_set(error, errno, "cannot empty %s: %m", path);
-    return TAKE_FD(fd);
+    auto_close(&file->fd);
+    file->fd = open(file->path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return file->fd < 0 ? -errno : 0;
 }
 
-void spool_file_save(int fd)
+int spool_file_open(struct spool_file *file, const char *path, struct buffer *frames)
 {
-    AUTO(buffer_release) struct buffer frames = {0};
+    *file = (struct spool_file){xstrdup(path), -1};
 
-    spool_drain(&frames);
-    if (file_write_all(fd, buffer_slice(&frames)) < 0)
-        log_warning("cannot keep the spool; its refusals are only in the journal");
+    int status = reopen(file) ?: file_read_fd(file->fd, FILE_MAX, frames);
+
+    file->is_behind = buffer_len(frames) > 0;
+    return status;
+}
+
+bool spool_file_append(struct spool_file *file, struct slice frames)
+{
+    file->appended += frames.len;
+    file->is_behind =
+        file->is_behind || file->appended > APPENDED_MAX || file_write_all(file->fd, frames) < 0;
+    return !file->is_behind || clock_monotonic() < file->next_try;
+}
+
+void spool_file_replace(struct spool_file *file, struct slice frames)
+{
+    /* Emptying it works on a full disk too. */
+    int status = !frames.len && ftruncate(file->fd, 0) == 0 ? 0 : file_replace(file->path, frames, 0600) ?: reopen(file);
+
+    if (status < 0 && !file->next_try)
+        log_warning("cannot write %s (%s); a crash would leave its refusals only in the journal",
+                    file->path, strerror(-status));
+    file->is_behind = status < 0;
+    file->next_try = status < 0 ? clock_monotonic() + SECOND : 0;
+    file->appended = 0;
+}
+
+void spool_file_close(struct spool_file *file)
+{
+    auto_close(&file->fd);
+    free(TAKE_PTR(file->path));
 }

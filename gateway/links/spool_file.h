@@ -1,11 +1,21 @@
-/* Carries the spool over a stop of the gateway. The file is a row of REFUSED frames, each of which
- * states its version. */
+/* The spool's file: frames, to which each addition is appended. */
 #pragma once
 
-#include "common/error.h"
-#include "common/layout.h"
+#include "common/buffer.h"
 
-/* Moves the file's contents into the spool. Gives a descriptor to save to, or a negative errno. */
-int spool_file_restore(const struct layout *layout, struct error *error);
+struct spool_file {
+    char *path;
+    int fd;
+    size_t appended;   /* Since it was last written whole. */
+    bool is_behind;    /* It lacks something, or may end in half a frame. */
+    uint64_t next_try; /* After a failure. */
+};
 
-void spool_file_save(int fd);
+/* Reads what it holds into `frames`. */
+int spool_file_open(struct spool_file *file, const char *path, struct buffer *frames);
+
+/* False if it is time to write it whole instead. */
+bool spool_file_append(struct spool_file *file, struct slice frames);
+void spool_file_replace(struct spool_file *file, struct slice frames);
+
+void spool_file_close(struct spool_file *file);

@@ -153,10 +153,10 @@ static void write_call(json_int_t id, const struct route *route, const struct id
 {
     struct buffer *out = &vault.link.out;
     AUTO(json_decref)
-    json_t *params =
-        json_pack("{s:{s:s%, s:s%}, s:s%}", "ctx", "company_id", who->company.ptr, who->company.len,
-                  "tenant_user_id", who->tenant_user.ptr, who->tenant_user.len, "operator",
-                  who->operator_name.ptr, who->operator_name.len);
+    json_t *params = json_pack(
+        "{s:{s:s%, s:s%}, s:s%, s:s%}", "ctx", "company_id", who->company.ptr, who->company.len,
+        "tenant_user_id", who->tenant_user.ptr, who->tenant_user.len, "operator",
+        who->operator_name.ptr, who->operator_name.len, "ticket", who->ticket.ptr, who->ticket.len);
 
     if (extra)
         json_object_update_new(params, extra);

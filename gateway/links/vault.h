@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gateway/links/credential.h"
-#include "gateway/links/governor.h"
+#include "gateway/links/lease.h"
 #include "gateway/shared/snapshot.h"
 
 /* Zero it to begin with. */

@@ -273,6 +273,7 @@ void reading_describe(const struct reading *reading, struct frame_request *asked
     asked->wants = buffer_slice(&reading->findings.wants.packed);
     asked->needs_model = reading->cost == COST_INPUT || reading->cost == COST_TOKENS;
     asked->reserve = forecast_bound(&forecast);
+    asked->owed = forecast.cost > COST_REPORTED ? MIN(forecast.likely_input, TOKENS_MAX) : 0;
 }
 
 void reading_release_reader(struct reading *reading)

@@ -4,6 +4,7 @@
 
 /* Some streams have figures in every event. */
 #define WORTH_A_REPORT 1024
+#define WORTH_A_NOTE 64
 
 static uint64_t sum_of(const struct token_counts *tokens)
 {
@@ -28,8 +29,21 @@ static void report(struct bill *bill, struct token_counts total, struct frame_us
         take_growth(total.output, &bill->charged.output),
         take_growth(total.estimated, &bill->charged.estimated),
     };
-    if (token_counts_any(&usage.tokens) || usage.ends_call)
+    if (token_counts_any(&usage.tokens))
         lease_report_usage(bill->lease, usage);
+}
+
+/* Providers do not bill a call that they refuse. With no status, the client left first. */
+static uint64_t estimate(const struct bill *bill, const struct meter_reading *read)
+{
+    const struct frame_outcome *outcome = &bill->lease->outcome;
+    enum call_cost cost = bill->forecast.cost;
+
+    if (!outcome->sent || outcome->status >= 300 || cost < COST_REPORTED ||
+        (cost == COST_REPORTED && !read->has_figures))
+        return 0;
+    return (read->has_input ? 0 : bill->forecast.likely_input) +
+           (cost == COST_INPUT || cost == COST_BATCH ? 0 : read->tokens.estimated);
 }
 
 void bill_update(struct bill *bill, const struct meter_reading *read)
@@ -47,20 +61,20 @@ void bill_update(struct bill *bill, const struct meter_reading *read)
 
     uint64_t bound = forecast_bound(&forecast);
 
-    report(bill, total, (struct frame_usage){.reserve = bound - MIN(bound, sum_of(&total))});
+    report(bill, total,
+           (struct frame_usage){.reserve = bound - MIN(bound, sum_of(&total)),
+                                .owed = MIN(estimate(bill, read), TOKENS_MAX)});
 }
 
-/* Providers do not bill a call that they refuse. With no status, the client left first. */
-static uint64_t estimate(const struct bill *bill, const struct meter_reading *read)
+void bill_note_progress(struct bill *bill, const struct meter_reading *read)
 {
-    const struct frame_outcome *outcome = &bill->lease->outcome;
-    enum call_cost cost = bill->forecast.cost;
+    uint64_t owed = MIN(estimate(bill, read), TOKENS_MAX), known = bill->lease->request.owed;
 
-    if (!outcome->sent || outcome->status >= 300 || cost < COST_REPORTED ||
-        (cost == COST_REPORTED && !read->has_figures))
-        return 0;
-    return (read->has_input ? 0 : bill->forecast.likely_input) +
-           (cost == COST_INPUT || cost == COST_BATCH ? 0 : read->tokens.estimated);
+    if (owed > known + WORTH_A_NOTE || owed + WORTH_A_NOTE < known)
+        lease_report_usage(bill->lease, (struct frame_usage){.provider = bill->asked->provider,
+                                                             bill->asked->sandbox,
+                                                             .reserve = TOKENS_MAX,
+                                                             owed});
 }
 
 static enum charge_kind kind_of(const struct bill *bill, const struct meter_reading *read)
@@ -83,8 +97,7 @@ static struct slice last_segment(const char *id)
 void bill_settle(struct bill *bill, const struct meter_reading *read)
 {
     static const struct meter_reading nothing;
-    struct frame_usage usage = {.ends_call =
-                                    lease_is_lost(bill->lease) && bill->lease->outcome.sent};
+    struct frame_usage usage = {0};
     struct token_counts total = (read = read ?: &nothing)->tokens;
 
     /* An advance of nothing would leave no trace for the balance to find. */

@@ -1,6 +1,7 @@
 #include "gateway/request/client.h"
 
 #include "common/memory.h"
+#include "gateway/links/governor.h"
 #include "gateway/request/refuse.h"
 #include "gateway/request/request.h"
 #include "gateway/request/tunnel.h"
@@ -9,6 +10,7 @@
 #define TURNED_AWAY_DRAIN_TIMEOUT (2 * SECOND)
 
 static __thread LIST_HEAD(, client) clients;
+static __thread bool stopping;
 
 static const struct gateway_config *settings(void)
 {
@@ -50,7 +52,7 @@ static enum step await_head(struct client *client)
     ssize_t count = stream_fill(&client->stream);
 
     if (count == -EAGAIN)
-        return STEP_WAIT;
+        return stopping && !len ? STEP_DROP : STEP_WAIT;
     return count > 0 ? STEP_AGAIN : STEP_DROP;
 }
 
@@ -91,7 +93,7 @@ static enum step flush(struct client *client)
 
     if (status < 0)
         return status == -EAGAIN && !timer_expired(&client->timer) ? STEP_WAIT : STEP_DROP;
-    if (client->closing) {
+    if (client->closing || stopping) {
         stream_half_close(&client->stream);
         return enter(client, CLIENT_DRAINING,
                      client->admission == ADMITTED ? DRAIN_TIMEOUT : TURNED_AWAY_DRAIN_TIMEOUT);
@@ -117,7 +119,7 @@ static enum step drain(struct client *client)
         if (timer_expired(&client->timer) || (count <= 0 && count != -EAGAIN))
             return STEP_DROP;
         if (count == -EAGAIN)
-            return STEP_WAIT;
+            return stopping ? STEP_DROP : STEP_WAIT;
     }
     return client_yield(client);
 }
@@ -126,7 +128,7 @@ static void client_free(struct client *client)
 {
     request_free(client->request);
     tunnel_free(client->tunnel);
-    origin_leave(client->origin, client->admission);
+    origin_leave(client->origin, client->share, client->admission);
     --*client->load;
     stream_close(&client->stream);
     timer_release(&client->timer);
@@ -157,11 +159,14 @@ static void run(struct task *task)
 
 static void turn_away(struct client *client)
 {
-    struct slice message = client->admission == FULL_FOR_SANDBOX
-                               ? SLICE("this sandbox has too many connections open; close some, or "
-                                       "raise gateway.max_connections_per_sandbox")
-                               : SLICE("the gateway has too many connections open; raise "
-                                       "gateway.max_connections and its descriptor limit");
+    static const char *const messages[] = {
+        [FULL_FOR_SANDBOX] = "this sandbox has too many connections open; close some, or raise "
+                             "gateway.max_connections_per_sandbox",
+        [FULL_FOR_OPERATOR] = OPERATOR_IS_FULL,
+        [FULL_FOR_ALL] = "the gateway has too many connections open; raise gateway.max_connections "
+                         "and its descriptor limit",
+    };
+    struct slice message = slice_of(messages[client->admission]);
 
     refusal_write(stream_output(&client->stream),
                   &(struct refusal_reply){REFUSAL_RATE_LIMITED, message, .closes = true});
@@ -177,6 +182,8 @@ void client_start(const struct arrival *arrival, atomic_size_t *load)
     client->task.run = run;
     client->timer.task = &client->task;
     client->origin = arrival->origin;
+    client->share = arrival->origin->share;
+    client->has_operator = arrival->origin->sandbox.len > 0;
     client->admission = arrival->admission;
     client->load = load;
     LIST_INSERT_HEAD(&clients, client, entry);
@@ -190,8 +197,37 @@ void client_start(const struct arrival *arrival, atomic_size_t *load)
         turn_away(client);
 }
 
+bool client_join_operator(struct client *client, struct slice operator_name)
+{
+    if (client->has_operator)
+        return true;
+
+    struct share *share = share_of(operator_name);
+
+    client->has_operator =
+        share_move(client->share, share, connection_limits_of(snapshot_current()->config));
+    if (client->has_operator)
+        client->share = share;
+    return client->has_operator;
+}
+
+void clients_stop(void)
+{
+    struct client *client;
+
+    stopping = true;
+    LIST_FOREACH(client, &clients, entry)
+        task_wake(&client->task);
+}
+
+bool clients_are_stopping(void)
+{
+    return stopping;
+}
+
 void clients_close_all(void)
 {
+    leases_interrupt();
     for (struct client *client = LIST_FIRST(&clients), *next; client; client = next) {
         next = LIST_NEXT(client, entry);
         client_free(client);

@@ -37,6 +37,8 @@ struct client {
     struct timer timer; /* Belongs to whichever state it is in. */
     struct stream stream;
     struct origin *origin;
+    struct share *share;
+    bool has_operator; /* `share` is its operator's. */
     enum admission admission;
     enum client_state state;
     bool closing;
@@ -57,5 +59,16 @@ static inline enum step client_yield(struct client *client)
 
 /* Lowers `load` when it ends. */
 void client_start(const struct arrival *arrival, atomic_size_t *load);
+
+#define OPERATOR_IS_FULL                                                                           \
+    "this operator has its share of the gateway's connections open; close some, or raise "         \
+    "gateway.max_connections"
+
+/* On the shared listener only a verdict tells whose a connection is. False if it has too many. */
+bool client_join_operator(struct client *client, struct slice operator_name);
+
+/* From then on this thread's connections end with their requests, and its tunnels once idle. */
+void clients_stop(void);
+bool clients_are_stopping(void);
 
 void clients_close_all(void);

@@ -97,6 +97,8 @@ enum step download_body(struct request *request)
 
         int delivered = deliver(request);
 
+        if (request->download.filter.meter)
+            bill_note_progress(&request->bill, meter_read(request->download.filter.meter));
         if (delivered == -EPIPE)
             return STEP_DROP;
         if (delivered == -EAGAIN || queued == -EAGAIN)

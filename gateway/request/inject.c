@@ -166,6 +166,8 @@ enum step stage_inject(struct request *request)
 
     if (signature_needs_body(request) && !source_hold(request, &step))
         return step;
+    if (!lease_has_fresh_ticket(request->lease))
+        return STEP_WAIT;
     if (route->signs && !(extra = describe_for_signing(request)))
         return request_fail(request, REFUSAL_BAD_REQUEST, 0,
                             "a request can be signed only if its head is UTF-8");

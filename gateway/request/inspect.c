@@ -61,8 +61,10 @@ void inspect_describe(struct request *request)
      * the verdict, whose own refusal says more. */
     if (request->head->websocket || findings_fault(&reading->findings)) {
         routing->asked.part = PART_START;
-        routing->asked.reserve = 0;
+        routing->asked.reserve = routing->asked.owed = 0;
     }
+    if (routing->route->provider->usage == USAGE_NONE)
+        routing->asked.owed = 0;
 }
 
 /* An approval needs all of the body at hand. */
@@ -121,7 +123,7 @@ bool inspect_lets_pass(struct request *request)
         request->reading.findings.complete) {
         reading_describe(&request->reading, asked);
         asked->part = PART_REST;
-        asked->reserve = 0; /* The first lease has it. */
+        asked->reserve = asked->owed = 0; /* The first lease has them. */
         lease_name_model(request->lease, asked);
         request->rest = lease_open(&request->client->task, asked, REFUSAL_NONE,
                                    request_settings(request)->governor_timeout);

@@ -7,7 +7,7 @@ static const uint16_t statuses[REFUSAL_COUNT] = {
     [REFUSAL_UNKNOWN_ROUTE] = 404,    [REFUSAL_TOO_LARGE] = 413,
     [REFUSAL_RATE_LIMITED] = 429,     [REFUSAL_NOT_IMPLEMENTED] = 501,
     [REFUSAL_UPSTREAM_FAILED] = 502,  [REFUSAL_VAULT_UNAVAILABLE] = 503,
-    [REFUSAL_UPSTREAM_TIMEOUT] = 504,
+    [REFUSAL_UPSTREAM_TIMEOUT] = 504, [REFUSAL_INTERRUPTED] = 503,
 };
 
 static uint16_t status_of(const struct refusal_reply *reply)

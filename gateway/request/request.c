@@ -3,11 +3,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "common/log.h"
 #include "common/memory.h"
 #include "gateway/request/inject.h"
 #include "gateway/request/inspect.h"
+#include "gateway/request/invariants.h"
 #include "gateway/request/refuse.h"
 #include "gateway/request/source.h"
+#include "gateway/request/tunnel.h"
 
 static bool is_proxied(const struct request *request)
 {
@@ -40,7 +43,7 @@ static enum step cut_short(struct request *request)
 static enum step refuse(struct request *request, struct refusal_reply reply)
 {
     /* The governor's denial of the rest has a row of its own. */
-    if (request->lease && !(request->rest && lease_is_lost(request->rest)))
+    if (request->lease && !(request->rest && request->rest->was_denied))
         request->lease->outcome.refusal = reply.refusal;
     if (request->lease && request->replied)
         return cut_short(request);
@@ -92,7 +95,8 @@ void request_end_head(struct request *request, uint16_t status, bool may_keep)
 
     request->replied = true;
     request->lease->outcome.status = status;
-    request->keeps_connection = may_keep && request->head->keep_alive && request->source.body.ended;
+    request->keeps_connection = may_keep && !clients_are_stopping() && request->head->keep_alive &&
+                                request->source.body.ended;
     if (!request->keeps_connection)
         buffer_append(out, SLICE("Connection: close\r\n"));
     else if (request->head->minor_version == 0)
@@ -145,6 +149,8 @@ enum step stage_verdict(struct request *request)
 {
     if (inspect_fault(request))
         return request_fail(request, REFUSAL_BAD_REQUEST, 0, "%s", inspect_fault(request));
+    if (!client_join_operator(request->client, request->lease->identity.operator_name))
+        return request_fail(request, REFUSAL_RATE_LIMITED, 0, OPERATOR_IS_FULL);
     if (request->lease->state == LEASE_PENDING)
         return request_move(request, stage_hold_for_approval);
     if (request->lease->synthetic)
@@ -252,12 +258,27 @@ static enum step run_stage(struct request *request)
         return inspect_refuses_in_kind(request)
                    ? stage_refuse_in_kind(request)
                    : request_refuse_as(request, request_refused_lease(request));
+    if (clients_are_stopping() && lease->state != LEASE_GRANTED)
+        return request_fail(request, REFUSAL_INTERRUPTED, 0,
+                            "the gateway is stopping; send it again");
     /* Room in the budget must not set off a call whose caller has given up. */
     if (lease->state == LEASE_WAITING)
         return request->client->stream.watch.peer_closed ? STEP_DROP : STEP_WAIT;
     if (request->client->stream.watch.broken && !request->replied)
         return STEP_DROP;
     return request->stage(request);
+}
+
+static enum step run_checked(struct request *request)
+{
+    enum step step = run_stage(request);
+    const char *broken = request_broken_invariant(request, step);
+
+    if (!broken)
+        return step;
+    log_error("dropped a request that broke an invariant: %s", broken);
+    tunnel_free(TAKE_PTR(request->client->tunnel));
+    return STEP_DROP;
 }
 
 enum step request_advance(struct request *request)
@@ -270,7 +291,7 @@ enum step request_advance(struct request *request)
     if (!request->fixed_deadline)
         timer_start(timer, request_settings(request)->silence_timeout);
     do
-        step = run_stage(request);
+        step = run_checked(request);
     while (step == STEP_AGAIN);
 
     if (request->upstream)
@@ -299,8 +320,10 @@ static void close_lease(struct request *request)
             request_open_bill(request);
         bill_settle(&request->bill, meter ? meter_read(meter) : NULL);
     }
-    if (request->rest)
+    if (request->rest) {
         request->rest->outcome = *outcome;
+        request->rest->outcome.tokens = (struct token_counts){0};
+    }
     lease_close(request->rest);
     lease_close(request->lease);
 }

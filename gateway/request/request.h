@@ -6,7 +6,8 @@
  *                                   +-> inject -> forward: upload beside download
  *                                                          -> a tunnel, after a 101
  *
- * The lease is looked at before every stage, so a revocation ends a request wherever it is. */
+ * The lease is looked at before every stage, so a revocation ends a request wherever it is.
+ * invariants.c says what must hold after every stage. */
 #pragma once
 
 #include "gateway/io/body.h"

@@ -9,6 +9,9 @@
 /* How long a refusal waits for an earlier call that has fallen silent. */
 #define REFUSAL_PATIENCE (30 * SECOND)
 
+/* How long a stop waits for more from a tunnel whose last word was the server's. */
+#define STOP_PATIENCE SECOND
+
 struct flow {
     struct stream *from, *to;
     struct reply_filter *filter; /* Only for what comes from upstream. */
@@ -23,6 +26,7 @@ struct tunnel {
     struct connection *upstream;
     struct lease *lease;
     struct flow up, down;
+    bool client_spoke_last;
 };
 
 struct tunnel *tunnel_new(struct request *request)
@@ -180,9 +184,20 @@ static bool send_refusal(struct tunnel *tunnel)
     return true;
 }
 
+static uint64_t patience(const struct tunnel *tunnel)
+{
+    bool awaits_reply =
+        tunnel->up.turns ? turns_are_running(tunnel->up.turns) : tunnel->client_spoke_last;
+
+    return clients_are_stopping() && !awaits_reply
+               ? STOP_PATIENCE
+               : snapshot_current()->config->gateway.silence_timeout;
+}
+
 enum step tunnel_advance(struct tunnel *tunnel)
 {
     struct client *client = tunnel->client;
+    uint64_t up_before = tunnel->up.len, down_before = tunnel->down.len;
 
     if (lease_poll(tunnel->lease) == LEASE_REFUSED ||
         (tunnel->up.turns && turns_are_revoked(tunnel->up.turns))) {
@@ -190,12 +205,15 @@ enum step tunnel_advance(struct tunnel *tunnel)
         return STEP_DROP;
     }
     if (timer_expired(&client->timer)) {
-        tunnel->lease->outcome.refusal = REFUSAL_UPSTREAM_TIMEOUT;
+        tunnel->lease->outcome.refusal =
+            clients_are_stopping() ? REFUSAL_INTERRUPTED : REFUSAL_UPSTREAM_TIMEOUT;
         return reset_both(tunnel);
     }
-    timer_start(&client->timer, snapshot_current()->config->gateway.silence_timeout);
     if (pump(&tunnel->up, client) < 0 || pump(&tunnel->down, client) < 0)
         return reset_both(tunnel);
+    tunnel->client_spoke_last = tunnel->down.len == down_before &&
+                                (tunnel->client_spoke_last || tunnel->up.len > up_before);
+    timer_start(&client->timer, patience(tunnel));
     if (send_refusal(tunnel))
         return STEP_CLOSE;
     rest(&tunnel->up);

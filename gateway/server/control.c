@@ -1,19 +1,42 @@
 #include "gateway/server/control.h"
 
-#include <malloc.h>
-
-#include "common/log.h"
 #include "gateway/server/listener.h"
 #include "gateway/server/worker.h"
 #include "gateway/shared/snapshot.h"
 
 #define SANDBOX_NAME_MAX 128
 
-static int check_reloadable(const struct gateway_config *now, const struct gateway_config *next,
-                            struct error *error)
+static int prepare(void *context, struct config *config, void **prepared, struct error *error)
 {
+    const struct control *control = context;
+    struct snapshot *next;
+
+    if (control->listen_override.any.sa_family != AF_UNSPEC)
+        config->gateway.listen = control->listen_override;
+
+    int status = snapshot_new(config, snapshot_current(), &next, error);
+
+    snapshot_leave_thread();
+    if (status < 0)
+        return status;
+    if (!control->governor.path)
+        next->own[OWN_REMOTE_GOVERNOR] = control->governor.tcp;
+    *prepared = next;
+    return 0;
+}
+
+static void release(void *snapshot)
+{
+    snapshot_unref(snapshot);
+}
+
+static int check(void *context, const void *snapshot, struct error *error)
+{
+    const struct gateway_config *now = &snapshot_current()->config->gateway;
+    const struct gateway_config *next = &((const struct snapshot *)snapshot)->config->gateway;
     const char *key = NULL;
 
+    (void)context;
     /* Binding and marking a listener takes capabilities that the gateway has given up. */
     if (strcmp(socket_address_format(&now->listen).text,
                socket_address_format(&next->listen).text) != 0)
@@ -27,44 +50,30 @@ static int check_reloadable(const struct gateway_config *now, const struct gatew
     return 0;
 }
 
+static void adopt(void *context, void *snapshot)
+{
+    (void)context;
+    snapshot_publish(snapshot);
+    snapshot_current();
+    workers_refresh();
+}
+
 int control_load(struct control *control, struct error *error)
 {
-    AUTO(config_free) struct config *config = NULL;
-    const struct snapshot *previous = snapshot_current();
-    struct snapshot *next;
-    int status = config_load_applied(&control->layout, &config, error);
-
-    if (status < 0)
-        return status;
-    if (control->listen_override.any.sa_family != AF_UNSPEC)
-        config->gateway.listen = control->listen_override;
-    if (previous && check_reloadable(&previous->config->gateway, &config->gateway, error) < 0)
-        return -EBUSY;
-    if ((status = snapshot_new(TAKE_PTR(config), previous, &next, error)) < 0)
-        return status;
-    if (!control->governor.path)
-        next->own[OWN_REMOTE_GOVERNOR] = control->governor.tcp;
-    snapshot_publish(next);
-    snapshot_current();
-    return 0;
+    return config_follower_new(control->loop, &control->layout,
+                               &(struct config_user){control, prepare, release, check, adopt},
+                               &control->follower, error);
 }
 
 static int reload(struct rpc_call *call)
 {
-    int status = control_load(call->context, &call->error);
-
-    if (status < 0)
-        return status;
-    workers_refresh();
-    malloc_trim(0);
-    log_info("reloaded the configuration");
-    return 0;
+    return config_follower_reload(((struct control *)call->context)->follower, call);
 }
 
 static int status(struct rpc_call *call)
 {
     const struct gateway_config *config = &snapshot_current()->config->gateway;
-    struct connection_limits limits = connection_limits_of(config);
+    struct connection_limits limits = connection_limits_of(snapshot_current()->config);
 
     call->result = json_pack("{s:s, s:I, s:I, s:I, s:I, s:o}", "listen",
                              socket_address_format(&config->listen).text, "workers",
@@ -96,7 +105,8 @@ static int add_listener(struct rpc_call *call)
 
     int fd = call->fds.count == 1 ? TAKE_FD(call->fds.fds[0]) : -1;
 
-    return listener_add(control->loop, sandbox, fd, &call->error);
+    return listener_add(control->loop, sandbox, json_text_at(call->params, "operator"), fd,
+                        &call->error);
 }
 
 static int remove_listener(struct rpc_call *call)

@@ -1,8 +1,7 @@
 /* The gateway's JSON socket. docs/gateway.md lists its methods. */
 #pragma once
 
-#include "common/layout.h"
-#include "common/rpc_server.h"
+#include "common/config/follower.h"
 #include "gateway/links/link.h"
 
 struct control {
@@ -10,9 +9,10 @@ struct control {
     struct layout layout;
     union socket_address listen_override; /* --listen, or AF_UNSPEC. */
     struct link_address governor, vault;
+    struct config_follower *follower;
 };
 
-/* Loads the configuration in force, and publishes it unless it needs a restart. */
+/* Publishes the configuration in force, now and whenever it changes. Sets `follower`. */
 int control_load(struct control *control, struct error *error);
 
 struct rpc_server *control_server_new(struct control *control);

@@ -59,7 +59,7 @@ static struct origin *origin_of(struct listener *listener, const union socket_ad
     if (!origin) {
         if (listener->peers.count >= PEERS_BEFORE_SWEEP + listener->sweep_at)
             sweep_peers(listener);
-        hashmap_put(&listener->peers, key, origin = origin_new(""));
+        hashmap_put(&listener->peers, key, origin = origin_new("", share_of(SLICE(""))));
     }
     return origin;
 }
@@ -100,7 +100,7 @@ static void pause_accepting(struct listener *listener, int number)
 
 static int on_connection(sd_event_source *source, int fd, uint32_t events, void *context)
 {
-    struct connection_limits limits = connection_limits_of(&snapshot_current()->config->gateway);
+    struct connection_limits limits = connection_limits_of(snapshot_current()->config);
     struct listener *listener = context;
 
     (void)source;
@@ -149,7 +149,8 @@ static bool listens_on_tcp(int fd)
     return listening && protocol == IPPROTO_TCP;
 }
 
-int listener_add(sd_event *loop, const char *sandbox, int fd, struct error *error)
+int listener_add(sd_event *loop, const char *sandbox, const char *operator_name, int fd,
+                 struct error *error)
 {
     AUTO(close) int owned = fd;
     struct listener *old = hashmap_get(&listeners, slice_of(sandbox));
@@ -161,7 +162,9 @@ int listener_add(sd_event *loop, const char *sandbox, int fd, struct error *erro
     struct listener *listener = NEW(struct listener);
 
     /* The origin carries over, so that open connections go on counting. */
-    listener->origin = old ? old->origin : origin_new(sandbox);
+    listener->origin =
+        old ? old->origin
+            : origin_new(sandbox, *sandbox ? share_of(slice_of(operator_name)) : NULL);
     listener->origin->references += old != NULL;
     listener->origin->is_host = !*sandbox;
 

@@ -8,7 +8,8 @@
 
 /* Takes over `fd`, and replaces the sandbox's listener if it has one. An empty `sandbox` stands
  * for the shared listener. */
-int listener_add(sd_event *loop, const char *sandbox, int fd, struct error *error);
+int listener_add(sd_event *loop, const char *sandbox, const char *operator_name, int fd,
+                 struct error *error);
 
 void listener_remove(const char *sandbox);
 void listeners_close(void);

@@ -7,6 +7,7 @@
 
 #include "common/log.h"
 #include "common/memory.h"
+#include "gateway/links/governor.h"
 #include "gateway/links/vault.h"
 #include "gateway/request/client.h"
 #include "gateway/upstream/connection.h"
@@ -15,7 +16,7 @@
 struct mail {
     struct arrival *arrivals;
     size_t arrival_count;
-    bool refresh, stop;
+    bool refresh, finish, stop;
 };
 
 struct worker {
@@ -58,6 +59,8 @@ static void read_mail(struct task *task)
     for (size_t i = 0; i < mail.arrival_count; i++)
         client_start(&mail.arrivals[i], &worker->load);
     free(mail.arrivals);
+    if (mail.finish)
+        clients_stop();
     worker->stopped |= mail.stop;
 }
 
@@ -158,6 +161,14 @@ void workers_refresh(void)
 {
     for (size_t i = 0; i < workers.count; i++) {
         open_mail(&workers.at[i])->refresh = true;
+        post_mail(&workers.at[i]);
+    }
+}
+
+void workers_finish(void)
+{
+    for (size_t i = 0; i < workers.count; i++) {
+        open_mail(&workers.at[i])->finish = true;
         post_mail(&workers.at[i]);
     }
 }

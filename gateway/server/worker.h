@@ -17,5 +17,8 @@ void workers_assign(const struct arrival *arrival);
 /* Has each let go of the previous configuration, and of connections that were pooled under it. */
 void workers_refresh(void);
 
+/* Has each close its connections as their requests end. */
+void workers_finish(void);
+
 /* Closes every connection, reports the outcomes, and waits for the threads. */
 void workers_stop(void);

@@ -53,30 +53,40 @@ static void gather_needs(struct snapshot *snapshot, const struct profile *profil
     }
 }
 
-static int route_init(struct route *route, const struct upstream *upstream, struct error *error)
+/* Routes that name one file have the same text, at one address, and share what is parsed of it. */
+static int route_init(struct route *route, const struct upstream *upstream, struct hashmap *roots,
+                      struct error *error)
 {
     route->upstream = upstream;
     route->serial = ++last_serial;
     route->authority = xstrdup(url_authority(&upstream->url).text);
-    if (upstream->ca_pem.len && tls_roots_parse(upstream->ca_pem, &route->roots, error) < 0) {
+    if (!upstream->ca_pem.len)
+        return 0;
+
+    struct slice text_address = {(const char *)&upstream->ca_pem.ptr, sizeof(upstream->ca_pem.ptr)};
+
+    if ((route->roots = hashmap_get(roots, text_address))) {
+        X509_STORE_up_ref(route->roots);
+    } else if (tls_roots_parse(upstream->ca_pem, &route->roots, error) < 0) {
         error_prefix(error, "%s", upstream->spelled);
         return -EINVAL;
     }
+    hashmap_put(roots, text_address, route->roots);
     return 0;
 }
 
 static int provider_route_init(struct route *route, const struct provider *provider,
-                               struct error *error)
+                               struct hashmap *roots, struct error *error)
 {
     describe_injection(route, provider);
     if (!provider->upload_calls.count)
-        return route_init(route, &provider->upstream, error);
+        return route_init(route, &provider->upstream, roots, error);
 
     route->uploads = NEW(struct route);
     route->uploads->needs = route->needs;
     describe_injection(route->uploads, provider);
-    return route_init(route, &provider->upstream, error)
-               ?: route_init(route->uploads, &provider->uploads, error);
+    return route_init(route, &provider->upstream, roots, error)
+               ?: route_init(route->uploads, &provider->uploads, roots, error);
 }
 
 static void release_route(struct route *route)
@@ -121,6 +131,7 @@ int snapshot_new(struct config *config, const struct snapshot *previous, struct 
                  struct error *error)
 {
     AUTO(snapshot_unref) struct snapshot *snapshot = NEW(struct snapshot);
+    struct hashmap roots = {0};
     int status = 0;
 
     snapshot->references = 1;
@@ -134,9 +145,10 @@ int snapshot_new(struct config *config, const struct snapshot *previous, struct 
     for (size_t i = 0; i < config->profile_count; i++)
         gather_needs(snapshot, &config->profiles[i]);
     for (size_t i = 0; i < config->provider_count && status == 0; i++)
-        status = provider_route_init(&snapshot->providers[i], &config->providers[i], error);
+        status = provider_route_init(&snapshot->providers[i], &config->providers[i], &roots, error);
     if (status == 0 && config->region_api)
-        status = route_init(&snapshot->region, config->region_api, error);
+        status = route_init(&snapshot->region, config->region_api, &roots, error);
+    hashmap_clear(&roots, NULL);
     if (status == 0)
         status = load_proxy_credentials(snapshot, previous, error);
     if (status == 0)

@@ -6,7 +6,7 @@
  * Behind a proxy it is the proxy's name that is resolved, and only a literal address is checked. */
 #pragma once
 
-#include "gateway/links/governor.h"
+#include "gateway/links/lease.h"
 #include "gateway/shared/snapshot.h"
 #include "gateway/upstream/connection.h"
 

@@ -1,5 +1,7 @@
 #include "governor/access/grants.h"
 
+#include <sys/param.h>
+
 #include "common/memory.h"
 
 struct record grant_to_record(const char *id, const struct grant_terms *terms)
@@ -113,51 +115,100 @@ static void index_grant(struct grants *grants, const struct host_grant *grant)
         grants->next_expiry = grant->expires;
 }
 
+static char *target_of(const struct grant_terms *terms)
+{
+    return xasprintf("%s %s %u", terms->operator_name, terms->host, terms->port);
+}
+
+const struct host_grant *grants_find_like(const struct grants *grants,
+                                          const struct grant_terms *terms)
+{
+    AUTO(free) char *target = target_of(terms);
+
+    return hashmap_get(&grants->by_target, slice_of(target));
+}
+
+static void forget(struct grants *grants, struct host_grant *grant)
+{
+    struct grant_terms terms = grant_terms_of(grant);
+    AUTO(free) char *target = target_of(&terms);
+
+    if (hashmap_get(&grants->by_target, slice_of(target)) == grant)
+        hashmap_remove(&grants->by_target, slice_of(target));
+    grant_free(hashmap_remove(&grants->by_id, slice_of(grant->id)));
+    grants->stale = true;
+}
+
 bool grants_apply(struct grants *grants, const struct record *record)
 {
-    struct host_grant *known = hashmap_remove(&grants->by_id, slice_of(record->key));
+    struct host_grant *known = hashmap_get(&grants->by_id, slice_of(record->key));
     struct host_grant *grant = grant_from_record(record);
-    bool was_known = known;
+    bool was_known = known, barred = known && known->barred;
 
-    if (known) {
-        grant_free(known);
-        grants->stale = true;
-    }
+    if (known)
+        forget(grants, known);
     if (grant) {
+        struct grant_terms terms = grant_terms_of(grant);
+        AUTO(free) char *target = target_of(&terms);
+
+        grant->barred = barred;
         hashmap_put(&grants->by_id, slice_of(grant->id), grant);
-        index_grant(grants, grant);
+        hashmap_put(&grants->by_target, slice_of(target), grant);
+        if (!grants->stale)
+            index_grant(grants, grant);
     }
     return was_known;
 }
 
-void grants_expire(struct grants *grants, uint64_t now)
+void grants_bar(struct grants *grants, const char *id)
+{
+    struct host_grant *grant = hashmap_get(&grants->by_id, slice_of(id));
+
+    if (grant)
+        grant->barred = grants->stale = true;
+}
+
+void grants_prune(struct grants *grants, uint64_t now)
 {
     struct hashmap_walk walk = {0};
 
-    if (!grants->stale && (!grants->next_expiry || now < grants->next_expiry))
-        return;
+    for (struct hashmap_entry *entry; (entry = hashmap_next(&grants->by_id, &walk));) {
+        struct host_grant *grant = entry->value;
+
+        if (grant->expires && grant->expires <= now)
+            forget(grants, grant);
+    }
+}
+
+static void rebuild_index(struct grants *grants, uint64_t now)
+{
+    struct hashmap_walk walk = {0};
+
     hashmap_clear(&grants->by_operator, index_free);
     grants->stale = false;
-    grants->next_expiry = 0;
+    grants->last_expiry = grants->next_expiry = 0;
     for (struct hashmap_entry *entry; (entry = hashmap_next(&grants->by_id, &walk));) {
         const struct host_grant *grant = entry->value;
 
-        if (grant->expires && now >= grant->expires)
-            grant_free(hashmap_remove(&grants->by_id, slice_of(grant->id)));
-        else
+        if (grant_holds(grant, now))
             index_grant(grants, grant);
+        else if (!grant->barred)
+            grants->last_expiry = MAX(grants->last_expiry, grant->expires);
     }
 }
 
 const struct host_index *grants_of(struct grants *grants, const char *operator_name, uint64_t now)
 {
-    grants_expire(grants, now);
+    if (grants->stale || now < grants->last_expiry ||
+        (grants->next_expiry && now >= grants->next_expiry))
+        rebuild_index(grants, now);
     return hashmap_get(&grants->by_operator, slice_of(operator_name));
 }
 
 void grants_release(struct grants *grants)
 {
     hashmap_clear(&grants->by_operator, index_free);
+    hashmap_clear(&grants->by_target, NULL);
     hashmap_clear(&grants->by_id, grant_free);
     *grants = (struct grants){0};
 }

@@ -13,14 +13,15 @@ struct host_grant {
     char *id, *name, *operator_name, *actor;
     struct address_text host;
     uint64_t created, expires; /* 0: until it is revoked. */
+    bool barred;               /* Revoked here, whether or not the store knows yet. */
 };
 
 /* Zeroed, it is empty. */
 struct grants {
-    struct hashmap by_id;
+    struct hashmap by_id, by_target;
     struct hashmap by_operator; /* Of struct host_index. Rebuilt when `stale`. */
     bool stale;
-    uint64_t next_expiry; /* 0: none. */
+    uint64_t last_expiry, next_expiry; /* The index holds between these. 0: none. */
 };
 
 struct grant_terms {
@@ -42,8 +43,19 @@ const struct host_grant *grant_of_rule(const struct connect_rule *rule);
 /* True if a grant that was known has changed or gone. */
 bool grants_apply(struct grants *grants, const struct record *record);
 
-/* Drops what has run out by now. */
-void grants_expire(struct grants *grants, uint64_t now);
+static inline bool grant_holds(const struct host_grant *grant, uint64_t now)
+{
+    return grant && !grant->barred && (!grant->expires || now < grant->expires);
+}
+
+/* The grant of the same operator, host and port, or NULL. */
+const struct host_grant *grants_find_like(const struct grants *grants,
+                                          const struct grant_terms *terms);
+
+void grants_bar(struct grants *grants, const char *id);
+
+/* Forgets what has run out by a time that has surely come. */
+void grants_prune(struct grants *grants, uint64_t now);
 
 /* The operator's grants that hold now, or NULL. Valid until the next call on `grants`. */
 const struct host_index *grants_of(struct grants *grants, const char *operator_name, uint64_t now);

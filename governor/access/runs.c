@@ -26,10 +26,11 @@ struct record run_to_record(const struct runs *runs, const char *node_id, json_t
 }
 
 /* It expires at once, whereas a removal would be kept for a month. */
-struct record run_end_to_record(const char *sandbox)
+struct record run_end_to_record(const struct run *run)
 {
-    return (struct record){RUN_KIND, sandbox, json_pack("{s:i}", "version", RECORD_VERSION),
-                           clock_realtime()};
+    return (struct record){RUN_KIND, json_text_at(run->started, "sandbox"),
+                           json_pack("{s:i}", "version", RECORD_VERSION), clock_realtime(),
+                           run->revision};
 }
 
 static void run_free(void *value)
@@ -55,6 +56,7 @@ void runs_apply(struct runs *runs, const char *node_id, const struct record *rec
 
     struct run *run = NEW(struct run);
     run->started = json_incref(started);
+    run->revision = record->revision;
     run->of_earlier_boot = strcmp(boot, runs->boot) != 0;
     hashmap_put(&runs->by_sandbox, slice_of(record->key), run);
 }

@@ -1,5 +1,5 @@
 /* This host's runs that have begun and not ended. The store keeps this copy current. A run's record
- * goes only after its `run.ended` row is stored, so no end is forgotten. */
+ * goes together with the storing of its `run.ended` row, so no end is forgotten. */
 #pragma once
 
 #include "common/hashmap.h"
@@ -10,7 +10,7 @@
 struct run {
     json_t *started;        /* The fields of its `run.started` row. */
     bool of_earlier_boot;   /* It is over, whether or not anyone has said so. */
-    bool surely_not_ended;  /* Otherwise only the log can tell if it has a `run.ended` row. */
+    uint64_t revision;      /* Of its record. */
     uint64_t missing_since; /* From the agent's reports. Monotonic; 0 while it is in them. */
 };
 
@@ -23,7 +23,7 @@ void runs_init(struct runs *runs);
 
 /* The caller releases each value. The keys point into the arguments. */
 struct record run_to_record(const struct runs *runs, const char *node_id, json_t *started);
-struct record run_end_to_record(const char *sandbox);
+struct record run_end_to_record(const struct run *run);
 
 void runs_apply(struct runs *runs, const char *node_id, const struct record *record);
 struct run *runs_find(const struct runs *runs, struct slice sandbox);

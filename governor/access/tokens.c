@@ -11,6 +11,8 @@
 /* A dead token is known for this long, so that a refusal can say what happened to it. */
 #define AFTERLIFE DAY
 
+#define REMOVALS_AT_ONCE 500
+
 struct secret *token_generate(const struct tokens *tokens, struct token *token)
 {
     static const char letters[32] = "abcdefghijklmnopqrstuvwxyz234567";
@@ -93,8 +95,31 @@ static void forget(struct tokens *tokens, struct token *token)
     free(token);
 }
 
+struct record operator_revocation_to_record(const char *operator_name, uint64_t now)
+{
+    return (struct record){
+        REVOCATION_KIND, operator_name,
+        json_pack("{s:i,s:I}", "version", RECORD_VERSION, "time", (json_int_t)now)};
+}
+
+/* Unlike other records, one that cannot be read must not count as absent. */
+static void revoke_with_operator(struct tokens *tokens, const struct record *record)
+{
+    for (struct token *token = tokens->oldest; token; token = token->newer) {
+        if (token->revoked || strcmp(token->operator_name, record->key) != 0)
+            continue;
+        token->revoked = json_number_at(record->value, "time") ?: 1;
+        token->outlasts_end = !token->expires;
+    }
+}
+
 bool tokens_apply(struct tokens *tokens, const struct record *record)
 {
+    if (strcmp(record->kind, REVOCATION_KIND) == 0) {
+        revoke_with_operator(tokens, record);
+        return true;
+    }
+
     struct token *known = tokens_by_id(tokens, record->key), *token = token_from_record(record);
     bool was_known = known, barred = known && known->barred;
 
@@ -128,7 +153,7 @@ void revocation_add(struct revocation *revocation, struct token *token, uint64_t
     struct token revoked = *token;
     struct record record;
 
-    if (token->revoked || (token->expires && token->expires <= now))
+    if (token->revoked) /* One that has expired may only seem so, by a clock that is wrong. */
         return;
     token->barred = true;
     revoked.revoked = now;
@@ -154,13 +179,25 @@ void auto_revocation_release(struct revocation *revocation)
     free(revocation->records);
 }
 
-void tokens_prune(struct tokens *tokens, uint64_t now)
+bool tokens_prune(struct tokens *tokens, struct store *store, uint64_t now)
 {
-    for (struct token *token = tokens->oldest, *next; token; token = next) {
+    struct token_id ids[REMOVALS_AT_ONCE];
+    struct record removals[REMOVALS_AT_ONCE];
+    size_t count = 0;
+
+    for (struct token *token = tokens->oldest, *next; token && count < REMOVALS_AT_ONCE;
+         token = next) {
         next = token->newer;
-        if (forgotten_at(token) && forgotten_at(token) <= now)
-            forget(tokens, token);
+        if (!forgotten_at(token) || forgotten_at(token) > now)
+            continue;
+        ids[count] = token->id;
+        removals[count] = (struct record){TOKEN_KIND, ids[count].text};
+        count += token->outlasts_end;
+        forget(tokens, token);
     }
+    if (count)
+        store_write(store, removals, count, NULL, NULL);
+    return count == REMOVALS_AT_ONCE;
 }
 
 void tokens_release(struct tokens *tokens)

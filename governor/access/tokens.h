@@ -8,6 +8,9 @@
 
 #define TOKEN_KIND "token"
 
+/* One record revokes all of an operator's tokens whose records came before it. */
+#define REVOCATION_KIND "revocation"
+
 struct token {
     struct token *older, *newer;
     struct token_id id;
@@ -16,6 +19,7 @@ struct token {
     const char *sandbox;                /* Empty: it works on any listener. */
     uint64_t created, expires, revoked; /* 0: never. */
     bool barred;                        /* Revoked here, whether or not the store knows yet. */
+    bool outlasts_end; /* Revoked with its operator, so its record does not say so. */
 };
 
 /* Zeroed, it is empty. */
@@ -33,7 +37,9 @@ enum token_state token_state_at(const struct token *token, uint64_t now);
 /* The caller releases the value. The key points into `token`. */
 struct record token_to_record(const struct token *token);
 
-/* True if a token that was known has changed or gone. */
+struct record operator_revocation_to_record(const char *operator_name, uint64_t now);
+
+/* Takes a record of either kind. True if a token that was known has changed or gone. */
 bool tokens_apply(struct tokens *tokens, const struct record *record);
 
 struct token *tokens_by_id(const struct tokens *tokens, const char *id);
@@ -51,6 +57,7 @@ void revocation_add_sandbox(struct revocation *revocation, const struct tokens *
                             const char *sandbox);
 void auto_revocation_release(struct revocation *revocation);
 
-/* Forgets the dead tokens that the store has dropped by now. */
-void tokens_prune(struct tokens *tokens, uint64_t now);
+/* Forgets the tokens that are long dead, and has the store drop those that it would keep. True if
+ * it has stopped short, to leave the store time for others. */
+bool tokens_prune(struct tokens *tokens, struct store *store, uint64_t now);
 void tokens_release(struct tokens *tokens);

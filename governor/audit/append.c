@@ -1,4 +1,5 @@
-/* `audit.append`: rows from the agent and from the command line. */
+/* `audit.append`: rows from the agent, from a run's keeper, and of changes made outside the
+ * governor. */
 
 #include <stdio.h>
 
@@ -15,7 +16,7 @@ struct append {
     struct audit *audit;
     struct rpc_call *call;
     json_t *events;
-    const char *repeats; /* The id, if its rows were queued or stored before. */
+    const char *drops; /* The id, if it is a batch of the agent's. */
 };
 
 /* The fields that have a column, so that filters see them. The rest goes into `detail`. */
@@ -101,9 +102,8 @@ static int check_events(struct rpc_call *call, json_t *events, const char *id)
     return 0;
 }
 
-void audit_event(struct audit *audit, json_t *event, audit_stored_fn stored, void *context)
+void audit_event(struct audit *audit, json_t *event)
 {
-    struct entry entry = {.stored = stored, .context = context};
     AUTO(json_decref) json_t *rest = json_copy(event);
     AUTO(buffer_release) struct buffer cleaned = {0};
     struct value row[ROW_FIELDS] = {[ROW_TIME] = int_value(clock_realtime())};
@@ -126,23 +126,25 @@ void audit_event(struct audit *audit, json_t *event, audit_stored_fn stored, voi
      * again, which must not spend its allowance. */
     if ((value_is(row[ROW_EVENT], EVENT_DROP) || value_is(row[ROW_EVENT], EVENT_RUN_DISARMED)) &&
         !audit_is_failing(audit))
-        queue_foldable(audit, row, entry);
+        queue_foldable(audit, row, (struct entry){0});
     else
-        queue_row(audit, row, entry);
+        queue_row(audit, row, (struct entry){0});
 }
 
-static void on_stored(void *context, int status, uint64_t seq)
+static void on_stored(void *context, int status, const struct error *error)
 {
     AUTO(free) struct append *append = context;
+    struct audit *audit = append->audit;
 
-    (void)seq;
-    if (append->repeats && strcmp(append->repeats, append->audit->last_append) != 0)
-        status = -EAGAIN; /* The first attempt has failed meanwhile. */
+    for (size_t i = 0; status == 0 && i < json_array_size(append->events); i++)
+        counters_add_event(json_array_get(append->events, i));
+    if (status == -EALREADY)
+        status = 0;
     if (status < 0)
         error_format(&append->call->error, -status, "store_unavailable",
-                     "The audit log cannot be written. %s", append->audit->problem.message);
-    for (size_t i = 0; status == 0 && !append->repeats && i < json_array_size(append->events); i++)
-        counters_add_event(json_array_get(append->events, i));
+                     "The audit log cannot be written. %s", error->message);
+    else if (append->drops)
+        snprintf(audit->last_drops, sizeof(audit->last_drops), "%s", append->drops);
     rpc_finish(append->call, status);
 }
 
@@ -154,20 +156,20 @@ int audit_method_append(struct audit *audit, struct rpc_call *call)
 
     if (status == 0)
         status = check_events(call, events, id);
-    if (status < 0)
+    /* A receipt comes too late for drops that were folded into a count. */
+    if (status < 0 || (id && !strcmp(id, audit->last_drops)))
         return status;
 
+    /* Several may deliver a change's row, in any order. The agent's batches come one by one. */
+    bool is_change =
+        slice_equal(slice_of(json_text_at(json_array_get(events, 0), "event")), SLICE(EVENT_ADMIN));
     struct append *append = NEW(struct append);
 
-    *append =
-        (struct append){audit, call, events, id && !strcmp(id, audit->last_append) ? id : NULL};
-    for (size_t i = 0; !append->repeats && i < json_array_size(events); i++)
-        audit_event(audit, json_array_get(events, i), NULL, NULL);
-    if (id && !append->repeats) {
-        snprintf(audit->last_append, sizeof(audit->last_append), "%s", id);
-        snprintf(audit->filling->append_id, sizeof(audit->filling->append_id), "%s", id);
-    }
-    queue_row(audit, NULL, (struct entry){.stored = on_stored, .context = append});
-    alarm_set(&audit->next_commit, 0);
+    *append = (struct append){audit, call, events, is_change ? NULL : id};
+    audit_change_begin(audit,
+                       &(struct audit_change){.slot = is_change ? id : "agent", id, is_change});
+    for (size_t i = 0; i < json_array_size(events); i++)
+        audit_event(audit, json_array_get(events, i));
+    audit_change_end(audit, on_stored, append);
     return RPC_LATER;
 }

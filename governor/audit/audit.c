@@ -3,6 +3,7 @@
 #include "common/keyfile.h"
 #include "common/memory.h"
 #include "governor/audit/inquiry.h"
+#include "governor/audit/retention.h"
 #include "governor/audit/row.h"
 #include "governor/audit/upkeep.h"
 
@@ -23,17 +24,10 @@ int audit_new(struct store *store, const struct audit_config *config, const stru
     return 0;
 }
 
-static int load_own_key(struct audit *audit, struct error *error)
-{
-    AUTO(free) char *path = xasprintf("%s/audit.key", audit->store->folder);
-    int status = access(path, F_OK) == 0 ? 0 : keyfile_create_hex(path, error);
-
-    return status < 0 && status != -EEXIST ? status : keyfile_read_hex(path, &audit->key, error);
-}
-
 int audit_attach(struct audit *audit, struct error *error)
 {
-    int status = audit->key ? 0 : load_own_key(audit, error);
+    AUTO(free) char *own_key = xasprintf("%s/audit.key", audit->store->folder);
+    int status = audit->key ? 0 : keyfile_read_or_make_hex(own_key, &audit->key, error);
 
     if (status == 0)
         status = signer_new(audit->key, audit->store->self.uid, &audit->signer, error);
@@ -50,14 +44,13 @@ int audit_start(struct audit *audit, sd_event *loop, struct error *error)
 
     if (status == 0)
         status = queue_start(audit, loop, error);
-    return status < 0 ? status : upkeep_start(audit, loop, error);
+    return status ?: retention_start(audit, loop, error) ?: upkeep_start(audit, loop, error);
 }
 
 void audit_configure(struct audit *audit, const struct audit_config *config)
 {
     audit->config = *config;
     audit->config.key_file = NULL;
-    audit->store->flush_every_write = config->sync == AUDIT_SYNC_ALWAYS;
     quota_configure(&audit->quota, config);
     audit->folds.allowance = refusal_allowance(config);
 }
@@ -66,17 +59,21 @@ void audit_free(struct audit *audit)
 {
     if (!audit)
         return;
+    retention_stop(audit->retention);
     if (audit->store) {
         queue_stop(audit);
         inquiries_stop(audit);
     }
     upkeep_stop(audit->upkeep);
+    retention_free(audit->retention);
     batch_release(&audit->batches[0]);
     batch_release(&audit->batches[1]);
     batch_release(&audit->outcomes);
     summariser_release(&audit->summariser);
     folds_release(&audit->folds);
     quota_release(&audit->quota);
+    running_release(&audit->running);
+    json_decref(audit->unfinished);
     auto_checkpoint_release(&audit->chain);
     signer_free(audit->signer);
     secret_free(audit->key);
@@ -100,7 +97,9 @@ void audit_request(struct audit *audit, const struct audit_request *request, aud
 {
     AUTO(buffer_release) struct buffer cleaned = {0};
     AUTO(free) char *detail = json_dumps(request->detail, JSON_COMPACT);
-    struct entry entry = {.ours = true, .stored = stored, .context = context};
+    struct entry entry = {.awaits_outcome = request->verdict != VERDICT_DENY && !request->is_extra,
+                          .stored = stored,
+                          .context = context};
     struct value row[ROW_FIELDS] = {
         [ROW_TIME] = int_value(request->time ?: clock_realtime()),
         [ROW_COUNT] = request->count > 1 ? int_value(request->count) : NO_VALUE,
@@ -127,7 +126,9 @@ void audit_request(struct audit *audit, const struct audit_request *request, aud
         row[ROW_TARGET] = text_value(request->target);
     }
     row_clean(row, &cleaned);
-    if (request->verdict == VERDICT_DENY) {
+    if (audit->change) { /* From the gateway's spool, which has folded them. */
+        queue_row(audit, row, entry);
+    } else if (request->verdict == VERDICT_DENY) {
         queue_foldable(audit, row, entry);
     } else {
         queue_row(audit, row, entry);
@@ -136,29 +137,11 @@ void audit_request(struct audit *audit, const struct audit_request *request, aud
     }
 }
 
-void audit_admin(struct audit *audit, const char *actor, const char *action, const char *subject,
-                 audit_stored_fn stored, void *context)
-{
-    AUTO(json_decref)
-    json_t *fields =
-        json_pack("{s:o, s:o, s:o}", "actor", text_to_json(slice_of(actor)), "action",
-                  text_to_json(slice_of(action)), "subject", text_to_json(slice_of(subject)));
-    AUTO(free) char *detail = json_dumps(fields, JSON_COMPACT);
-    struct value row[ROW_FIELDS] = {
-        [ROW_TIME] = int_value(clock_realtime()),
-        [ROW_EVENT] = string_value(EVENT_ADMIN),
-        [ROW_DETAIL] = string_value(detail),
-    };
-
-    /* The change has been made, so its row must not be lost to a failure. */
-    queue_row(audit, row, (struct entry){.ours = true, .stored = stored, .context = context});
-}
-
 static bool overturns_verdict(const struct frame_outcome *outcome)
 {
     return outcome->refusal != REFUSAL_NONE && !outcome->sent &&
            outcome->refusal != REFUSAL_UPSTREAM_FAILED &&
-           outcome->refusal != REFUSAL_UPSTREAM_TIMEOUT;
+           outcome->refusal != REFUSAL_UPSTREAM_TIMEOUT && outcome->refusal != REFUSAL_INTERRUPTED;
 }
 
 static char *describe_more(struct slice model, struct token_counts tokens)
@@ -178,22 +161,19 @@ static char *describe_more(struct slice model, struct token_counts tokens)
 void audit_outcome(struct audit *audit, uint64_t seq, enum request_path path,
                    const struct frame_outcome *outcome, struct token_counts tokens)
 {
-    if (!seq || (path == PATH_CONNECT && outcome->refusal == REFUSAL_NONE))
-        return;
-
     AUTO(free) char *more = describe_more(outcome->model, tokens);
     struct value fields[OUTCOME_FIELDS] = {
         [OUTCOME_MORE] = string_value(more),
         [OUTCOME_SEQ] = int_value(seq),
         [OUTCOME_DENIED] = overturns_verdict(outcome) ? int_value(1) : NO_VALUE,
         [OUTCOME_REASON] = string_value(refusal_code(outcome->refusal)),
+        [OUTCOME_DURATION] = outcome->is_lost ? NO_VALUE : int_value(outcome->duration),
     };
 
-    if (path != PATH_CONNECT) {
+    if (path != PATH_CONNECT && !outcome->is_lost) {
         fields[OUTCOME_STATUS] = outcome->status ? int_value(outcome->status) : NO_VALUE;
         fields[OUTCOME_REQUEST_BYTES] = int_value(outcome->request_bytes);
         fields[OUTCOME_RESPONSE_BYTES] = int_value(outcome->response_bytes);
-        fields[OUTCOME_DURATION] = int_value(outcome->duration);
     }
     if (tokens.input || tokens.cache_reads || tokens.output) {
         fields[OUTCOME_INPUT_TOKENS] = int_value(tokens.input);
@@ -205,10 +185,13 @@ void audit_outcome(struct audit *audit, uint64_t seq, enum request_path path,
 json_t *audit_status(const struct audit *audit)
 {
     struct slice problem = slice_of(audit->problem.message);
+    const char *keeping = upkeep_problem(audit->upkeep);
+    struct slice upkeep = slice_of(*keeping ? keeping : retention_problem(audit->retention));
 
-    return json_pack("{s:b, s:I, s:I, s:o*}", "writable",
+    return json_pack("{s:b, s:I, s:I, s:o*, s:o*}", "writable",
                      !problem.len && store_available(audit->store), "seq",
                      (json_int_t)audit->chain.head.seq, "checkpoint_seq",
                      (json_int_t)upkeep_checkpoint_seq(audit->upkeep), "error",
-                     problem.len ? text_to_json(problem) : NULL);
+                     problem.len ? text_to_json(problem) : NULL, "upkeep_error",
+                     upkeep.len ? text_to_json(upkeep) : NULL);
 }

@@ -6,6 +6,8 @@
  *   stored()          the row is in the database: only now may the verdict go out
  *   audit_outcome()   rides along with a later batch
  *
+ * A change of records goes into the same transaction as its rows: see audit_change_begin().
+ *
  * Every function is called on the event loop, and every callback runs there. */
 #pragma once
 
@@ -56,8 +58,6 @@ uint32_t audit_admit(struct audit *audit, struct slice sandbox, struct slice ope
  * of the calls, and never within the call that queued it. */
 void audit_request(struct audit *audit, const struct audit_request *request, audit_stored_fn stored,
                    void *context);
-void audit_admin(struct audit *audit, const char *actor, const char *action, const char *subject,
-                 audit_stored_fn stored, void *context);
 
 #define EVENT_RUN_STARTED "run.started"
 #define EVENT_RUN_ENDED "run.ended"
@@ -65,15 +65,38 @@ void audit_admin(struct audit *audit, const char *actor, const char *action, con
 /* Text for such a row: safe to show, and cut like any field. */
 json_t *audit_text(const char *text);
 
-/* A row from its JSON fields, as `audit.append` takes them. If it fails it is not tried again. */
-void audit_event(struct audit *audit, json_t *event, audit_stored_fn stored, void *context);
+/* Records and rows that are stored together, or not at all. */
+struct audit_change {
+    const struct record *records; /* As for store_write(). */
+    size_t record_count;
 
-/* Finds whether this host's log has a run's end. `sandbox` must last until `found` runs. */
-typedef void (*audit_found_fn)(void *context, int status, bool has_end);
-void audit_find_run_end(struct audit *audit, const char *sandbox, audit_found_fn found,
-                        void *context);
+    /* With an id it is stored once, however often it comes. A slot remembers its last id. */
+    const char *slot, *id;
+    bool flush; /* Its sender is about to delete the only other copy. */
+};
 
-/* At most once for an allowed or synthetic row. A refusal with nothing sent turns the verdict that
+/* The rows that are queued between these two belong to the change. If it fails they are dropped.
+ * The store's watcher has seen the records when `done` runs, which is never within the call.
+ *
+ *   -EALREADY     this id was stored before
+ *   -ESTALE       a record's revision was not the stored one
+ *   -EINPROGRESS  the commit went unanswered, so all of it may be stored */
+void audit_change_begin(struct audit *audit, const struct audit_change *change);
+void audit_change_end(struct audit *audit, store_done_fn done, void *context);
+
+/* A row from its JSON fields, as `audit.append` takes them. Each is for within a change. */
+void audit_event(struct audit *audit, json_t *event);
+void audit_admin(struct audit *audit, uint64_t time, const char *actor, const char *action,
+                 const char *subject);
+
+/* Notes the tokens to charge for a row's request if its outcome never comes. */
+void audit_owe(struct audit *audit, uint64_t seq, uint64_t tokens);
+
+/* The rows that an earlier governor left without an outcome, each with what it has `owed`. Gives
+ * them once, and NULL until they are known. */
+json_t *audit_take_unfinished(struct audit *audit);
+
+/* Once for each allowed or synthetic row. A refusal with nothing sent turns the verdict that
  * the log shows into `deny`, unless it is an upstream failure. `tokens` are what it was charged. */
 void audit_outcome(struct audit *audit, uint64_t seq, enum request_path path,
                    const struct frame_outcome *outcome, struct token_counts tokens);
@@ -86,5 +109,5 @@ void audit_commit(struct audit *audit);
 /* Queues the sandbox's folded refusals, and forgets its quota. */
 void audit_sandbox_ended(struct audit *audit, struct slice sandbox);
 
-/* {writable, seq, checkpoint_seq, error?} */
+/* {writable, seq, checkpoint_seq, error?, upkeep_error?} */
 json_t *audit_status(const struct audit *audit);

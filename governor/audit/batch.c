@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 #include "governor/audit/row.h"
+#include "governor/store/records.h"
 
 #define KEPT_BYTES ((size_t)64 * 1024)
 
@@ -39,17 +40,7 @@ void batch_move_outcomes(struct batch *to, struct batch *from)
 
 bool batch_has_data(const struct batch *batch)
 {
-    return buffer_len(&batch->rows) || buffer_len(&batch->outcomes);
-}
-
-/* Decodes the next fields, and gives the bytes that they took: none at the end. */
-static struct slice take_fields(struct cursor *cursor, struct value *fields, size_t count)
-{
-    struct slice start = cursor->rest;
-
-    if (!start.len || !values_decode(cursor, fields, count))
-        return SLICE("");
-    return slice_head(start, start.len - cursor->rest.len);
+    return buffer_len(&batch->rows) || buffer_len(&batch->outcomes) || batch->change_count;
 }
 
 static void write_outcomes(struct batch *batch, struct db *db)
@@ -65,12 +56,39 @@ static void write_outcomes(struct batch *batch, struct db *db)
                     " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"
                     " ON CONFLICT DO NOTHING");
 
-    while (take_fields(&cursor, columns, OUTCOME_FIELDS).len) {
+    while (values_decode(&cursor, columns, OUTCOME_FIELDS)) {
         struct mac mac = sign_outcome(batch->signer, columns);
 
         columns[MAC] = mac_value(&mac);
         db_series_run(db, &insert, columns, COLUMNS);
     }
+
+    /* Outcomes are keyed by their rows, so only this list tells a follower which are new. */
+    db_run(db,
+           "INSERT INTO ended VALUES (coalesce((SELECT seq FROM ended WHERE node = $1"
+           " ORDER BY seq DESC LIMIT 1), 0) + 1, $1, $2, $3)",
+           VALUES(columns[NODE], int_value(batch->head.seq),
+                  blob_value(buffer_slice(&batch->outcome_seqs))));
+}
+
+static int write_change(const struct batch *batch, const struct pending_change *change,
+                        struct db *db)
+{
+    const struct value receipt[] = {int_value(batch->node), string_value(change->slot),
+                                    string_value(change->id), int_value(batch->head.seq)};
+
+    if (change->id &&
+        db_number(db, "SELECT count(*) FROM receipt WHERE node = $1 AND slot = $2 AND id = $3",
+                  receipt, 3))
+        return -EALREADY;
+    if (buffer_len(&change->records) && !records_write(db, buffer_slice(&change->records)))
+        return -ESTALE;
+    if (change->id)
+        db_run(db,
+               "INSERT INTO receipt VALUES ($1, $2, $3, $4) ON CONFLICT (node, slot)"
+               " DO UPDATE SET id = excluded.id, seq = excluded.seq",
+               receipt, ARRAY_LEN(receipt));
+    return 0;
 }
 
 static void write_rows(struct batch *batch, struct db *db)
@@ -89,7 +107,12 @@ static void write_rows(struct batch *batch, struct db *db)
     closes_append(&closes, buffer_slice(&batch->before->open), batch->head.seq + 1);
     closes_append(&closes, buffer_slice(&batch->outcome_seqs), batch->head.seq + 1);
     columns[CLOSES] = blob_value(buffer_slice(&closes));
-    for (struct slice fields; (fields = take_fields(&cursor, columns, ROW_FIELDS)).len;) {
+    for (size_t i = 0; i < batch->entry_count; i++) {
+        struct slice fields = cursor_take(&cursor, batch->entries[i].row_len);
+
+        if (!entry_is_written(&batch->entries[i]))
+            continue;
+        values_decode(&(struct cursor){fields}, columns, ROW_FIELDS);
         batch->head = sign_row(batch->signer, batch->head, fields, columns[CLOSES]);
         columns[SEQ] = int_value(batch->head.seq);
         columns[MAC] = mac_value(&batch->head.mac);
@@ -107,14 +130,16 @@ int batch_write(struct job *job, struct db *db)
     db_begin(db, DB_WRITE);
     if (buffer_len(&batch->outcomes))
         write_outcomes(batch, db);
+    for (size_t i = 0; i < batch->change_count; i++)
+        batch->changes[i]->status = write_change(batch, batch->changes[i], db);
     if (buffer_len(&batch->rows))
         write_rows(batch, db);
-    if (batch->append_id[0])
-        db_run(db, "UPDATE node SET last_append = $2 WHERE id = $1",
-               VALUES(int_value(batch->node), string_value(batch->append_id)));
 
+    bool sent =
+        db->status == 0 && db_is_shared(db); /* A server may commit, and not get to say so. */
     int status = db_end(db, &job->error);
 
+    batch->in_doubt = sent || status == 0;
     return status == 0 && batch->flush ? db_flush(db, &job->error) : status;
 }
 
@@ -132,7 +157,9 @@ void batch_reset(struct batch *batch)
     empty(&batch->outcomes);
     empty(&batch->outcome_seqs);
     batch->entry_count = 0;
-    batch->append_id[0] = '\0';
+    free(TAKE_PTR(batch->changes));
+    batch->change_count = 0;
+    batch->flush = batch->in_doubt = false;
 }
 
 void batch_release(struct batch *batch)

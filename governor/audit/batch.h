@@ -6,12 +6,20 @@
 #include "governor/audit/summary.h"
 #include "governor/store/lane.h"
 
-#define APPEND_ID_MAX 64
+struct pending_change {
+    struct audit *audit;
+    struct buffer records; /* From records_pack(). */
+    char *slot, *id;
+    int status; /* Set by the writing: 0, -EALREADY or -ESTALE. */
+    store_done_fn done;
+    void *context;
+};
 
 /* Someone who hears of the batch's fate, and usually a row. */
 struct entry {
     size_t row_len; /* 0 without a row. */
-    bool ours;      /* Nobody else would bring the row again if the batch failed. */
+    bool awaits_outcome;
+    struct pending_change *change; /* That the row is part of, or NULL. */
     audit_stored_fn stored;
     void *context;
 };
@@ -24,17 +32,24 @@ struct batch {
     struct buffer outcome_seqs;   /* In the form of a checkpoint's `open`. */
     struct entry *entries;
     size_t entry_count, entry_capacity;
-    char append_id[APPEND_ID_MAX + 1]; /* Of an `audit.append` among the rows. */
+    struct pending_change **changes;
+    size_t change_count;
+    bool flush;
 
     /* Set for the writing. */
     struct signer *signer;
     struct summariser *summariser;
     int64_t node;
     const struct checkpoint *before;
-    bool flush;
 
     struct link head; /* The last row, even if the transaction then failed. */
+    bool in_doubt;    /* It has failed, and may be stored even so. */
 };
+
+static inline bool entry_is_written(const struct entry *entry)
+{
+    return entry->row_len && !(entry->change && entry->change->status);
+}
 
 void batch_add_row(struct batch *batch, const struct value *row, struct entry entry);
 void batch_add_outcome(struct batch *batch, const struct value *outcome);

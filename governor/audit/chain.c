@@ -7,7 +7,7 @@
 #include "governor/audit/row.h"
 
 /* The first byte of each message, so that one kind of MAC never passes for another. */
-enum purpose { FOR_ROW = 'R', FOR_OUTCOME = 'O', FOR_CHECKPOINT = 'C' };
+enum purpose { FOR_ROW = 'R', FOR_OUTCOME = 'O', FOR_GAP = 'G', FOR_CHECKPOINT = 'C' };
 
 struct signer {
     EVP_MAC_CTX *context;
@@ -95,6 +95,15 @@ struct mac sign_outcome(struct signer *signer, const struct value *outcome)
 {
     values_encode(start_message(signer, FOR_OUTCOME), outcome,
                   outcome[OUTCOME_MORE].type == VALUE_NULL ? OUTCOME_MORE : OUTCOME_FIELDS);
+    return sign_message(signer);
+}
+
+struct mac sign_gap(struct signer *signer, struct link before, struct link last,
+                    struct value closes)
+{
+    values_encode(start_message(signer, FOR_GAP),
+                  VALUES(int_value(before.seq), mac_value(&before.mac), int_value(last.seq),
+                         mac_value(&last.mac), closes));
     return sign_message(signer);
 }
 

@@ -40,6 +40,8 @@ DEFINE_AUTO(struct signer *, signer_free)
 /* `fields` come from values_encode(). */
 struct link sign_row(struct signer *signer, struct link previous, struct slice fields,
                      struct value closes);
+struct mac sign_gap(struct signer *signer, struct link before, struct link last,
+                    struct value closes);
 struct mac sign_checkpoint(struct signer *signer, struct slice text);
 
 struct mac sign_outcome(struct signer *signer, const struct value *outcome);

@@ -5,7 +5,7 @@
 #include "common/file.h"
 #include "common/memory.h"
 
-#define CHECKPOINT_VERSION 1
+#define CHECKPOINT_VERSION 2
 #define CHECKPOINT_MAX ((size_t)64 * 1024 * 1024)
 
 char *checkpoint_path_in(const char *folder, const struct db_target *target)
@@ -15,9 +15,8 @@ char *checkpoint_path_in(const char *folder, const struct db_target *target)
 
 void checkpoint_copy(struct checkpoint *to, const struct checkpoint *from)
 {
-    buffer_release(&to->open);
-    *to = *from;
-    to->open = (struct buffer){0};
+    auto_checkpoint_release(to);
+    *to = (struct checkpoint){from->anchor, from->head, from->restart};
     buffer_append(&to->open, buffer_slice(&from->open));
 }
 
@@ -52,20 +51,32 @@ static void append_seal(struct buffer *out, struct signer *signer, struct slice 
     buffer_append(out, SLICE("\n"));
 }
 
+static json_t *numbers_to_json(const struct buffer *packed)
+{
+    json_t *numbers = json_array();
+
+    for (struct cursor cursor = cursor_of(buffer_slice(packed)); cursor.rest.len;)
+        json_array_append_new(numbers, json_integer(cursor_uint(&cursor, sizeof(uint64_t))));
+    return numbers;
+}
+
+static void numbers_from_json(struct buffer *packed, const json_t *numbers)
+{
+    for (size_t i = 0; i < json_array_size(numbers); i++)
+        buffer_append_uint(packed, json_integer_value(json_array_get(numbers, i)),
+                           sizeof(uint64_t));
+}
+
 int checkpoint_save(const struct checkpoint *checkpoint, const char *path, struct signer *signer,
                     struct error *error)
 {
     AUTO(buffer_release) struct buffer text = {0};
-    json_t *open = json_array();
-
-    for (struct cursor cursor = cursor_of(buffer_slice(&checkpoint->open)); cursor.rest.len;)
-        json_array_append_new(open, json_integer(cursor_uint(&cursor, OPEN_ENTRY_LEN)));
-
     AUTO(json_decref)
-    json_t *fields =
-        json_pack("{s:i, s:o, s:o, s:o, s:o}", "version", CHECKPOINT_VERSION, "anchor",
-                  link_to_json(checkpoint->anchor), "head", link_to_json(checkpoint->head),
-                  "restart", link_to_json(checkpoint->restart), "open", open);
+    json_t *fields = json_pack(
+        "{s:i, s:o, s:o, s:o, s:o, s:o}", "version", CHECKPOINT_VERSION, "anchor",
+        link_to_json(checkpoint->anchor), "head", link_to_json(checkpoint->head), "restart",
+        link_to_json(checkpoint->restart), "open", numbers_to_json(&checkpoint->open), "running",
+        numbers_to_json(&checkpoint->running));
     AUTO(free) char *line = json_dumps(fields, 0);
 
     buffer_printf(&text, "%s\n", line);
@@ -79,14 +90,13 @@ int checkpoint_save(const struct checkpoint *checkpoint, const char *path, struc
 static bool unpack(struct checkpoint *checkpoint, json_t *fields)
 {
     const char *anchor, *head, *restart;
-    json_t *open, *seq;
-    size_t i;
+    json_t *open;
 
     if (json_unpack(fields, "{s:s, s:s, s:s, s:o}", "anchor", &anchor, "head", &head, "restart",
                     &restart, "open", &open) < 0)
         return false;
-    json_array_foreach(open, i, seq)
-        buffer_append_uint(&checkpoint->open, json_integer_value(seq), OPEN_ENTRY_LEN);
+    numbers_from_json(&checkpoint->open, open);
+    numbers_from_json(&checkpoint->running, json_object_get(fields, "running"));
     return link_parse(anchor, &checkpoint->anchor) == 0 &&
            link_parse(head, &checkpoint->head) == 0 &&
            link_parse(restart, &checkpoint->restart) == 0;

@@ -7,20 +7,23 @@
 #include "governor/store/db.h"
 
 struct checkpoint {
-    struct link anchor; /* The last row that retention removed. */
+    struct link anchor; /* The last row that retention removed for its age. */
     struct link head;
-    struct link restart; /* The head as it was found after the file was lost; else zeroed. */
-    struct buffer open;  /* Rows whose outcomes were stored after the head. */
+    struct link restart;   /* The head as it was found after the file was lost; else zeroed. */
+    struct buffer open;    /* Rows whose outcomes were stored after the head. */
+    struct buffer running; /* From running_pack(). */
 };
 
 /* Each kind of store has a chain of its own, and so a file of its own. */
 char *checkpoint_path_in(const char *folder, const struct db_target *target);
 
+/* All but `running`. */
 void checkpoint_copy(struct checkpoint *to, const struct checkpoint *from);
 
 static inline void auto_checkpoint_release(struct checkpoint *checkpoint)
 {
     buffer_release(&checkpoint->open);
+    buffer_release(&checkpoint->running);
 }
 
 int checkpoint_save(const struct checkpoint *checkpoint, const char *path, struct signer *signer,

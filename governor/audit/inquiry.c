@@ -166,6 +166,8 @@ static bool is_wanted(const struct inquiry *inquiry, struct db *db, const struct
 
     if (!db_is_shared(db) && node->id != inquiry->self.id)
         return false;
+    if (wanted && !strcmp(wanted, "self"))
+        return node->id == inquiry->self.id;
     return !wanted || !strcmp(wanted, node->name) || !strcmp(wanted, node->uid);
 }
 

@@ -4,12 +4,14 @@
 #include <sys/param.h>
 
 #include "common/memory.h"
+#include "governor/audit/bookmark.h"
 #include "governor/audit/inquiry.h"
 #include "governor/audit/row.h"
 
 #define PAGE_ROWS 500
 #define LAST_ROWS_MAX 100000
 #define SETTLING_TIME SECOND
+#define ENDINGS_BLURRED 256
 
 struct page_request {
     json_t *cursor;
@@ -25,6 +27,8 @@ struct found {
 /* One node's candidates for the page. */
 struct source {
     struct extent extent;
+    struct bookmark bookmark;
+    int64_t ended_before;   /* The bookmark's, as it came. */
     int64_t settled_before; /* 0 if the caller takes rows that still wait for their outcome. */
     bool render, exhausted;
     struct found *found;
@@ -41,6 +45,13 @@ static int unpack_request(json_t *params, struct page_request *request)
         request->limit < 1 || request->last < 0 || request->last > LAST_ROWS_MAX ||
         (request->cursor && !json_is_object(request->cursor)))
         return -EINVAL;
+
+    const char *node;
+    const json_t *bookmark;
+
+    json_object_foreach(request->cursor, node, bookmark)
+        if (!bookmark_parse(bookmark, &(struct bookmark){0}))
+            return -EINVAL;
     request->limit = MIN(request->limit, PAGE_ROWS);
     return 0;
 }
@@ -50,8 +61,7 @@ static bool awaits_outcome(const struct value *stored, int64_t settled_before)
     int64_t time = stored[ROW_TIME].number;
 
     return time > settled_before && time <= settled_before + 2 * (int64_t)SETTLING_TIME &&
-           value_is(stored[ROW_EVENT], EVENT_ACTIVITY) && !value_is(stored[ROW_VERDICT], "deny") &&
-           stored[STORED_OUTCOME + OUTCOME_SEQ].type == VALUE_NULL;
+           stored_awaits_outcome(stored);
 }
 
 static bool collect(void *context, const struct value *stored)
@@ -132,23 +142,64 @@ static int64_t position(const struct source *source, bool finished, bool blurred
     return MAX(reached - reached % BLOCK_ROWS, source->taken ? source->taken_seq : source->passed);
 }
 
-static json_t *make_page(struct source *sources, size_t count, size_t limit, bool blurred)
-{
-    json_t *rows = json_array(), *cursor = json_object();
-    const struct found *next;
-    bool more = false;
+struct page {
+    json_t *rows, *gaps;
+    bool more;
+};
 
-    while (json_array_size(rows) < limit && (next = take_next(sources, count, false)))
-        json_array_append(rows, next->row);
+static int64_t ended_position(const struct source *source, bool blurred)
+{
+    int64_t ended = source->bookmark.ended;
+
+    return blurred && ended >= 0 ? MAX(ended - ended % ENDINGS_BLURRED, source->ended_before)
+                                 : ended;
+}
+
+static json_t *make_cursor(struct db *db, const struct filter *filter, struct source *sources,
+                           size_t count, struct page *page)
+{
+    json_t *cursor = json_object();
+
     for (struct source *each = sources; each < sources + count; each++) {
         bool finished = each->exhausted && each->taken == each->count;
 
-        json_object_set_new(cursor, each->extent.node->uid,
-                            json_integer(position(each, finished, blurred)));
-        more |= !finished;
+        json_object_set_new(
+            cursor, each->extent.node->uid,
+            bookmark_make(db, each->extent.node->id, filter,
+                          position(each, finished, filter->among),
+                          ended_position(each, filter->among && !json_array_size(page->rows))));
+        page->more |= !finished;
         empty(each);
     }
-    return json_pack("{s:o, s:o, s:b}", "rows", rows, "cursor", cursor, "more", more);
+    return cursor;
+}
+
+/* Takes up where the reader left off, and gives it first what has happened to the rows it has. */
+static void resume(const struct inquiry *inquiry, struct db *db, const struct page_request *request,
+                   struct source *source, struct page *page)
+{
+    const struct node *node = source->extent.node;
+    struct bookmark *bookmark = &source->bookmark;
+    int64_t anchor = node->id == inquiry->self.id ? inquiry->chain.anchor.seq : 0;
+    const char *loss = NULL;
+
+    bookmark->ended = -1;
+    if (bookmark_parse(json_object_get(request->cursor, node->uid), bookmark))
+        loss = bookmark_check(db, source->extent, anchor, &inquiry->filter, bookmark);
+    if (loss)
+        json_array_append_new(page->gaps, json_pack("{s:o, s:I, s:s}", "node",
+                                                    text_to_json(slice_of(node->name)), "after_seq",
+                                                    (json_int_t)bookmark->seq, "cause", loss));
+    source->ended_before = bookmark->ended;
+    if (request->settled) {
+        source->settled_before = clock_realtime() - SETTLING_TIME;
+        page->more |=
+            bookmark_read_endings(db, source->extent, &inquiry->filter, bookmark, page->rows);
+    } else {
+        bookmark->ended = -1;
+    }
+    source->extent.after = MAX(source->extent.after, bookmark->seq);
+    source->passed = source->extent.after;
 }
 
 static void answer(struct inquiry *inquiry, struct db *db)
@@ -157,22 +208,29 @@ static void answer(struct inquiry *inquiry, struct db *db)
     AUTO(free) struct extent *extents = NULL;
     size_t count = inquiry_extents(inquiry, db, &nodes, &extents);
     AUTO(free) struct source *sources = xcalloc(count + 1, sizeof(*sources));
+    const struct filter *filter = &inquiry->filter;
+    struct page page = {json_array(), json_array()};
     struct page_request request;
+    const struct found *next;
 
     unpack_request(inquiry->call->params, &request);
     for (size_t i = 0; i < count; i++) {
-        json_int_t read = json_number_at(request.cursor, extents[i].node->uid);
-
         sources[i].extent = extents[i];
-        sources[i].extent.after = MAX(extents[i].after, read);
-        sources[i].passed = read;
-        sources[i].settled_before = request.settled ? clock_realtime() - SETTLING_TIME : 0;
+        resume(inquiry, db, &request, &sources[i], &page);
     }
     if (request.last)
-        start_near_end(db, &inquiry->filter, sources, count, request.last);
-    for (size_t i = 0; i < count; i++)
-        fill(db, &sources[i], (struct scan){.filter = &inquiry->filter, .limit = request.limit});
-    inquiry->result = make_page(sources, count, request.limit, inquiry->filter.among);
+        start_near_end(db, filter, sources, count, request.last);
+
+    /* A row that is given now must not be listed as ended later. */
+    for (size_t i = 0; !page.more && i < count; i++)
+        fill(db, &sources[i], (struct scan){.filter = filter, .limit = request.limit});
+    for (json_int_t left = request.limit; left && (next = take_next(sources, count, false)); left--)
+        json_array_append(page.rows, next->row);
+
+    json_t *cursor = make_cursor(db, filter, sources, count, &page);
+
+    inquiry->result = json_pack("{s:o, s:o, s:o, s:b}", "rows", page.rows, "gaps", page.gaps,
+                                "cursor", cursor, "more", page.more);
 }
 
 int audit_method_query(struct audit *audit, struct rpc_call *call)

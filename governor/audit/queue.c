@@ -23,6 +23,7 @@ static void commit_soon(struct audit *audit)
 
 void queue_row(struct audit *audit, const struct value *row, struct entry entry)
 {
+    entry.change = audit->change;
     batch_add_row(audit->filling, row, entry);
     commit_soon(audit);
 }
@@ -48,7 +49,7 @@ void queue_outcomes(struct audit *audit)
 
 static void queue_count(void *context, const struct value *row)
 {
-    queue_row(context, row, (struct entry){.ours = true});
+    queue_row(context, row, (struct entry){0});
 }
 
 static void flush_folds(struct audit *audit, enum fold_choice choice)
@@ -97,7 +98,6 @@ static void note_failure(struct audit *audit, struct batch *batch)
                   batch->job.error.message);
     audit->problem = batch->job.error;
     audit->resumed = false;
-    audit->last_append[0] = '\0';
     if (batch->head.seq > audit->chain.head.seq)
         audit->in_doubt = batch->head;
     if (buffer_len(&batch->outcomes) <= HELD_OUTCOMES_MAX)
@@ -106,7 +106,7 @@ static void note_failure(struct audit *audit, struct batch *batch)
          entry++) {
         struct slice fields = cursor_take(&rows, entry->row_len);
 
-        if (fields.len && entry->ours)
+        if (fields.len && !entry->change)
             keep_for_later(audit, fields);
     }
 }
@@ -118,18 +118,20 @@ static void note_success(struct audit *audit, const struct batch *batch)
     if (audit_is_failing(audit))
         log_info("The audit log can be written again.");
     audit->problem.message[0] = '\0';
-    audit->chain.head = batch->head;
     audit->commit_count++;
-    if (buffer_len(&batch->rows))
+    if (batch->head.seq > audit->chain.head.seq)
         buffer_clear(open);
     else
         buffer_append(open, buffer_slice(&batch->outcome_seqs));
+    audit->chain.head = batch->head;
+    for (struct cursor ended = cursor_of(buffer_slice(&batch->outcome_seqs)); ended.rest.len;)
+        running_remove(&audit->running, (int64_t)cursor_uint(&ended, OPEN_ENTRY_LEN));
 }
 
 static void finish_batch(struct audit *audit, struct batch *batch)
 {
     uint64_t seq = audit->chain.head.seq;
-    int status = batch->job.status;
+    int status = batch->job.status < 0 && batch->in_doubt ? -EINPROGRESS : batch->job.status;
 
     if (status < 0)
         note_failure(audit, batch);
@@ -137,9 +139,11 @@ static void finish_batch(struct audit *audit, struct batch *batch)
         note_success(audit, batch);
     for (const struct entry *entry = batch->entries; entry < batch->entries + batch->entry_count;
          entry++) {
-        bool has_seq = status == 0 && entry->row_len;
+        bool has_seq = status == 0 && entry_is_written(entry);
 
         seq += has_seq;
+        if (has_seq && entry->awaits_outcome)
+            running_set(&audit->running, (int64_t)seq, 0);
         if (entry->stored)
             entry->stored(entry->context, status, has_seq ? seq : 0);
     }
@@ -167,7 +171,7 @@ static struct batch *take_batch(struct audit *audit)
     batch->job.status = 0;
     batch->head = audit->chain.head;
     batch->node = audit->store->self.id;
-    batch->flush = audit->config.sync == AUDIT_SYNC_ALWAYS;
+    batch->flush |= audit->config.sync == AUDIT_SYNC_ALWAYS;
     return batch;
 }
 
@@ -215,6 +219,19 @@ void audit_commit(struct audit *audit)
     }
 }
 
+void audit_owe(struct audit *audit, uint64_t seq, uint64_t tokens)
+{
+    running_set(&audit->running, (int64_t)seq, tokens);
+    audit->commit_count++; /* The checkpoint has something new to say. */
+}
+
+json_t *audit_take_unfinished(struct audit *audit)
+{
+    if (!audit->has_resumed_before && !audit->writing && store_available(audit->store))
+        resume(audit);
+    return TAKE_PTR(audit->unfinished);
+}
+
 static void on_commit_alarm(void *context)
 {
     queue_outcomes(context);
@@ -250,7 +267,7 @@ void queue_stop(struct audit *audit)
     if (!audit->filling)
         return;
 
-    /* The callback of a store_write() may still add a row. */
+    /* The callback of a store_write() or of a change may still add a row. */
     store_stop(audit->store);
     folds_flush(&audit->folds, FOLDS_ALL, clock_monotonic(), queue_count, audit);
     do {

@@ -11,6 +11,7 @@
 #define TRICKLE_SHARE (1.0 / 16) /* Within `max_age`. */
 #define REFUSAL_BURST_SHARE (1.0 / 16)
 
+#define QUOTAS_IN_ALL 3 /* For all senders of one operator, in a day. */
 #define REFUSAL_BURST_MAX 500
 #define TRICKLE_MAX 1 /* Units a second. */
 #define RETRY_AFTER_MAX (24 * 60 * 60)
@@ -66,20 +67,32 @@ struct allowance refusal_allowance(const struct audit_config *config)
                               trickle(config)};
 }
 
+static void scale_debts(const struct hashmap *buckets, double factor)
+{
+    struct hashmap_walk walk = {0};
+
+    for (struct hashmap_entry *entry; (entry = hashmap_next(buckets, &walk));)
+        ((struct bucket *)entry->value)->spent *= factor;
+}
+
 /* A sandbox ends, so its quota is for life, with a trickle after it. An operator's comes back. */
 void quota_configure(struct quota *quota, const struct audit_config *config)
 {
     double units = config->row_quota ? (double)config->row_quota : units_in(config, QUOTA_SHARE);
 
+    /* Each keeps the part that it had left. Its old debt could take years to pay. */
+    if (units < quota->of_sandbox.burst) {
+        scale_debts(&quota->sandboxes, units / quota->of_sandbox.burst);
+        scale_debts(&quota->operators, units / quota->of_sandbox.burst);
+        scale_debts(&quota->totals, units / quota->of_sandbox.burst);
+    }
     quota->of_sandbox = (struct allowance){units, trickle(config)};
     quota->of_operator = (struct allowance){units, units * SECOND / DAY};
+    quota->in_all = (struct allowance){QUOTAS_IN_ALL * units, QUOTAS_IN_ALL * units * SECOND / DAY};
 }
 
-static struct bucket *bucket_of(struct quota *quota, struct slice sandbox,
-                                struct slice operator_name)
+static struct bucket *bucket_in(struct hashmap *buckets, struct slice name)
 {
-    struct hashmap *buckets = sandbox.len ? &quota->sandboxes : &quota->operators;
-    struct slice name = sandbox.len ? sandbox : operator_name;
     struct bucket *bucket = hashmap_get(buckets, name);
 
     if (!bucket)
@@ -87,20 +100,35 @@ static struct bucket *bucket_of(struct quota *quota, struct slice sandbox,
     return bucket;
 }
 
+static struct bucket *bucket_of(struct quota *quota, struct slice sandbox,
+                                struct slice operator_name)
+{
+    return sandbox.len ? bucket_in(&quota->sandboxes, sandbox)
+                       : bucket_in(&quota->operators, operator_name);
+}
+
 uint32_t quota_admit(struct quota *quota, struct slice sandbox, struct slice operator_name,
                      uint64_t now)
 {
-    return bucket_take(bucket_of(quota, sandbox, operator_name),
-                       sandbox.len ? quota->of_sandbox : quota->of_operator, 1, now);
+    struct bucket *own = bucket_of(quota, sandbox, operator_name);
+    uint32_t wait = bucket_take(own, sandbox.len ? quota->of_sandbox : quota->of_operator, 1, now);
+
+    if (wait)
+        return wait;
+    wait = bucket_take(bucket_in(&quota->totals, operator_name), quota->in_all, 1, now);
+    own->spent -= wait > 0;
+    return wait;
 }
 
 void quota_charge_length(struct quota *quota, struct slice sandbox, struct slice operator_name,
                          const struct value *row, bool was_admitted)
 {
-    size_t units = row_units(row);
+    size_t units = row_units(row) - was_admitted;
 
-    if (units > was_admitted)
-        bucket_of(quota, sandbox, operator_name)->spent += (double)(units - was_admitted);
+    if (units) {
+        bucket_of(quota, sandbox, operator_name)->spent += (double)units;
+        bucket_in(&quota->totals, operator_name)->spent += (double)units;
+    }
 }
 
 void quota_forget(struct quota *quota, struct slice sandbox)
@@ -112,4 +140,5 @@ void quota_release(struct quota *quota)
 {
     hashmap_clear(&quota->sandboxes, free);
     hashmap_clear(&quota->operators, free);
+    hashmap_clear(&quota->totals, free);
 }

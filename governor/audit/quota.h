@@ -1,5 +1,6 @@
 /* How many rows one sandbox, or one operator outside any sandbox, may add to the log. The amounts
- * follow from `max_size` and `max_age`, so that no sandbox can make retention by size set in. */
+ * follow from `max_size` and `max_age`, so that no sandbox can make retention by size set in. All
+ * senders of one operator share a further quota. */
 #pragma once
 
 #include "common/config/store.h"
@@ -30,8 +31,8 @@ bool bucket_is_full(const struct bucket *bucket, struct allowance allowance, uin
 struct allowance refusal_allowance(const struct audit_config *config);
 
 struct quota {
-    struct allowance of_sandbox, of_operator;
-    struct hashmap sandboxes, operators;
+    struct allowance of_sandbox, of_operator, in_all;
+    struct hashmap sandboxes, operators, totals;
 };
 
 void quota_configure(struct quota *quota, const struct audit_config *config);

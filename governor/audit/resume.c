@@ -2,10 +2,11 @@
  *
  * A database that is ahead of what the governor knows holds rows from just before a crash, or from
  * a commit whose answer was lost: the chain goes on from its last row. A database that is behind
- * has lost rows. The chain then goes on from the known head, so that the gap stays for good. */
+ * has lost rows. The chain then goes on from the known head, so that the gap stays for good.
+ *
+ * The first time, it also finds the requests that an earlier governor left without an outcome. */
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "common/log.h"
 #include "common/memory.h"
@@ -15,12 +16,12 @@
 struct resumption {
     struct job job;
     struct audit *audit; /* The thread reads only what stays still while `writing` is set. */
-    int64_t node;
+    struct node node;
     void (*done)(struct audit *audit, int status, const struct error *error);
 
     struct link stored_head;
     struct buffer refused; /* Rows that say `allow`, of requests that were told otherwise. */
-    char last_append[APPEND_ID_MAX + 1];
+    json_t *unfinished;
 };
 
 static void read_head(struct resumption *resumption, struct db *db)
@@ -28,14 +29,9 @@ static void read_head(struct resumption *resumption, struct db *db)
     const struct value *row;
 
     db_select(db, "SELECT seq, mac FROM audit WHERE node = $1 ORDER BY seq DESC LIMIT 1",
-              VALUES(int_value(resumption->node)));
+              VALUES(int_value(resumption->node.id)));
     if ((row = db_next(db)))
         resumption->stored_head = (struct link){row[0].number, mac_of(row[1])};
-    db_select(db, "SELECT last_append FROM node WHERE id = $1",
-              VALUES(int_value(resumption->node)));
-    if ((row = db_next(db)))
-        snprintf(resumption->last_append, sizeof(resumption->last_append), "%.*s",
-                 SLICE_ARG(row->bytes));
 }
 
 static void read_refused(struct resumption *resumption, struct db *db)
@@ -46,9 +42,36 @@ static void read_refused(struct resumption *resumption, struct db *db)
         !mac_matches(audit->in_doubt.mac, mac_value(&resumption->stored_head.mac)))
         return;
     db_select(db, "SELECT seq FROM audit WHERE node = $1 AND seq > $2 AND verdict <> 'deny'",
-              VALUES(int_value(resumption->node), int_value(audit->chain.head.seq)));
+              VALUES(int_value(resumption->node.id), int_value(audit->chain.head.seq)));
     for (const struct value *row; (row = db_next(db));)
         values_encode(&resumption->refused, row, 1);
+}
+
+static void add_unfinished(struct resumption *resumption, struct db *db, int64_t after,
+                           int64_t upto, uint64_t owed)
+{
+    db_select(db, SELECT_STORED(db, " AND verdict <> 'deny' AND o.seq IS NULL"),
+              VALUES(int_value(resumption->node.id), int_value(after), int_value(upto)));
+    for (const struct value *stored; (stored = db_next(db));) {
+        AUTO(json_decref) json_t *row = stored_to_json(stored, &resumption->node);
+
+        json_object_set_new(row, "owed", json_integer((json_int_t)owed));
+        if (stored_awaits_outcome(stored))
+            json_array_append(resumption->unfinished, row);
+    }
+}
+
+static void read_unfinished(struct resumption *resumption, struct db *db)
+{
+    const struct checkpoint *chain = &resumption->audit->chain;
+
+    for (struct cursor list = cursor_of(buffer_slice(&chain->running)); list.rest.len;) {
+        int64_t seq = (int64_t)cursor_uint(&list, RUNNING_FIELD_LEN);
+
+        add_unfinished(resumption, db, seq - 1, seq, cursor_uint(&list, RUNNING_FIELD_LEN));
+    }
+    if (resumption->audit->has_checkpoint)
+        add_unfinished(resumption, db, chain->head.seq, resumption->stored_head.seq, 0);
 }
 
 static int work(struct job *job, struct db *db)
@@ -59,6 +82,8 @@ static int work(struct job *job, struct db *db)
     db_begin(db, DB_READ);
     read_head(resumption, db);
     read_refused(resumption, db);
+    if (resumption->unfinished)
+        read_unfinished(resumption, db);
 
     int status = db_end(db, &job->error);
 
@@ -80,7 +105,19 @@ static void correct_refused(struct audit *audit, struct slice seqs)
         audit_outcome(audit, seq.number, PATH_CONNECT, &refused, (struct token_counts){0});
 }
 
-static void adopt(struct audit *audit, const struct resumption *resumption)
+static void adopt_unfinished(struct audit *audit, json_t *rows)
+{
+    const json_t *row;
+    size_t i;
+
+    json_array_foreach(rows, i, row)
+        running_set(&audit->running, json_number_at(row, "seq"), json_number_at(row, "owed"));
+    buffer_release(&audit->chain.running);
+    audit->unfinished = rows;
+    audit->has_resumed_before = true;
+}
+
+static void adopt(struct audit *audit, struct resumption *resumption)
 {
     struct checkpoint *chain = &audit->chain;
     struct link stored = resumption->stored_head;
@@ -100,8 +137,8 @@ static void adopt(struct audit *audit, const struct resumption *resumption)
                   ". Run `tower log --verify`.",
                   stored.seq, chain->head.seq);
     }
-    if (!audit->last_append[0])
-        memcpy(audit->last_append, resumption->last_append, sizeof(audit->last_append));
+    if (resumption->unfinished)
+        adopt_unfinished(audit, TAKE_PTR(resumption->unfinished));
     correct_refused(audit, buffer_slice(&resumption->refused));
     audit->has_checkpoint = audit->resumed = true;
     audit->commit_count++;
@@ -114,6 +151,7 @@ static void finish(struct job *job)
     if (job->status == 0)
         adopt(resumption->audit, resumption);
     buffer_release(&resumption->refused);
+    json_decref(resumption->unfinished);
     resumption->done(resumption->audit, job->status, &job->error);
 }
 
@@ -122,7 +160,11 @@ void resume_chain(struct audit *audit,
 {
     struct resumption *resumption = NEW(struct resumption);
 
-    *resumption = (struct resumption){
-        .job = {work, finish}, .audit = audit, .node = audit->store->self.id, .done = done};
+    *resumption =
+        (struct resumption){.job = {work, finish},
+                            .audit = audit,
+                            .node = audit->store->self,
+                            .done = done,
+                            .unfinished = audit->has_resumed_before ? NULL : json_array()};
     lane_submit(audit->store->writer, &resumption->job);
 }

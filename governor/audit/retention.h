@@ -1,13 +1,26 @@
-/* Old rows leave from the start of the chain. The last of them becomes its anchor, which goes into
- * the checkpoint before anything is deleted. Each function works within the open transaction. */
+/* Keeps the log within `max_age` and `max_size`. One thing at a time, and its row comes first:
+ *
+ *   survey -+- too old --> its row -> upkeep moves the checkpoint's anchor -> delete up to there
+ *           +- too big --> census -> a row for each owner who loses -> plan a block, write it, ...
+ *
+ * Reading is on the keeper's lane. Writing is on the writer's, in turns with the batches. */
 #pragma once
 
-#include "common/config/store.h"
-#include "governor/audit/checkpoint.h"
+#include "governor/audit/audit.h"
+#include "governor/audit/chain.h"
 
-/* The anchor that the limits call for: `chain`'s own if nothing is due. */
-struct link retention_plan(struct db *db, int64_t node, const struct checkpoint *chain,
-                           const struct audit_config *limits, struct signer *signer);
+struct retention;
 
-/* Deletes few enough rows to hold no verdict up. False once all up to `anchor` are gone. */
-bool retention_delete_some(struct db *db, int64_t node, int64_t anchor);
+/* Sets `audit->retention`. */
+int retention_start(struct audit *audit, sd_event *loop, struct error *error);
+
+/* It starts nothing after retention_stop(), and may be freed once the lanes are drained. These take
+ * NULL. */
+void retention_stop(struct retention *retention);
+void retention_free(struct retention *retention);
+
+/* Where the checkpoint should have the chain start. */
+struct link retention_anchor(const struct retention *retention);
+
+/* Why its last attempt failed; empty if it did not. */
+const char *retention_problem(const struct retention *retention);

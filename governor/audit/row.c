@@ -156,6 +156,14 @@ json_t *stored_extras(const struct value *stored)
     return extras;
 }
 
+/* A host that a provider fetches from has a row, but no request of its own. */
+bool stored_awaits_outcome(const struct value *stored)
+{
+    return value_is(stored[ROW_EVENT], EVENT_ACTIVITY) && !value_is(stored[ROW_VERDICT], "deny") &&
+           stored[STORED_OUTCOME + OUTCOME_SEQ].type == VALUE_NULL &&
+           !slice_starts_with(stored[ROW_DETAIL].bytes, SLICE("{\"fetched_by\""));
+}
+
 json_t *stored_to_json(const struct value *stored, const struct node *node)
 {
     int64_t seq = stored[STORED_SEQ].number;

@@ -10,6 +10,8 @@
 #define EVENT_CONTAINER_LIMIT "container.limit"
 #define EVENT_ADMIN "admin.action"
 #define EVENT_RUN_DISARMED "run.disarmed"
+#define EVENT_TRIMMED "log.trimmed"
+#define EVENT_ENDED "activity.ended" /* Never stored: it brings a follower a late outcome. */
 
 #define TEXT_MAX 1024 /* What a runtime puts in a field is cut here. */
 
@@ -112,6 +114,7 @@ void row_clean(struct value *row, struct buffer *storage);
 /* Each takes a stored row, and lets its outcome have the last word. */
 struct value stored_verdict(const struct value *stored);
 struct value stored_reason(const struct value *stored);
+bool stored_awaits_outcome(const struct value *stored);
 json_t *stored_to_json(const struct value *stored, const struct node *node);
 
 /* What a stored row and its outcome hold beyond their columns, as one object. */

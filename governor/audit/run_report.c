@@ -71,10 +71,11 @@ static struct list_entry *count_alike(struct report *report, enum list list, jso
     return entry;
 }
 
-static bool failed_upstream(struct value reason)
+static bool is_failure(struct value reason)
 {
     return value_is(reason, refusal_code(REFUSAL_UPSTREAM_FAILED)) ||
-           value_is(reason, refusal_code(REFUSAL_UPSTREAM_TIMEOUT));
+           value_is(reason, refusal_code(REFUSAL_UPSTREAM_TIMEOUT)) ||
+           value_is(reason, refusal_code(REFUSAL_INTERRUPTED));
 }
 
 /* Nearly all rows come here, so they are not turned into JSON. */
@@ -99,7 +100,7 @@ static void add_allowed(struct report *report, const struct value *stored)
     struct list_entry *entry = count_under(report, HOSTS, buffer_slice(&key), stored);
     if (!entry)
         return;
-    entry->failed += failed_upstream(stored_reason(stored));
+    entry->failed += is_failure(stored_reason(stored));
     entry->input_tokens += input;
     entry->output_tokens += output;
     if (!entry->fields) {
@@ -141,7 +142,7 @@ static void add_request(struct report *report, const struct value *stored)
     if (!denied)
         add_allowed(report, stored);
     /* What was still open at the end was cut for its token. */
-    if (denied || (reason.type != VALUE_NULL && !failed_upstream(reason) &&
+    if (denied || (reason.type != VALUE_NULL && !is_failure(reason) &&
                    !value_is(reason, refusal_code(REFUSAL_INVALID_TOKEN))))
         add_refusal(report, stored);
 }
@@ -288,49 +289,4 @@ int audit_method_run_report(struct audit *audit, struct rpc_call *call)
     plan.lane = audit->store->reporter;
     inquiry_launch(audit, &plan);
     return RPC_LATER;
-}
-
-struct search {
-    int64_t end; /* Its seq, or 0. */
-    audit_found_fn found;
-    void *context;
-};
-
-static bool note_seq(void *context, const struct value *stored)
-{
-    *(int64_t *)context = stored[STORED_SEQ].number;
-    return false;
-}
-
-/* The run's start bounds the search, which then costs no more on a long log. */
-static void find_end(struct inquiry *inquiry, struct db *db)
-{
-    struct extent extent = extent_read(db, &inquiry->self, inquiry->chain.anchor.seq);
-    struct search *search = inquiry->state;
-    struct filter filter = inquiry->filter;
-
-    filter.event = EVENT_RUN_STARTED;
-    scan_rows(db, extent, &(struct scan){&filter, .backwards = true, 1, note_seq, &extent.after});
-    filter.event = EVENT_RUN_ENDED;
-    scan_rows(db, extent, &(struct scan){&filter, .backwards = true, 1, note_seq, &search->end});
-}
-
-static void deliver_end(struct inquiry *inquiry, int status)
-{
-    AUTO(free) struct search *search = inquiry->state;
-
-    search->found(search->context, status, search->end != 0);
-}
-
-void audit_find_run_end(struct audit *audit, const char *sandbox, audit_found_fn found,
-                        void *context)
-{
-    struct search *search = NEW(struct search);
-
-    *search = (struct search){.found = found, .context = context};
-    inquiry_launch(audit, &(struct inquiry){.answer = find_end,
-                                            .conclude = deliver_end,
-                                            .state = search,
-                                            .lane = audit->store->reporter,
-                                            .filter.sandbox = sandbox});
 }

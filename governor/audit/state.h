@@ -4,7 +4,10 @@
 #include "governor/audit/batch.h"
 #include "governor/audit/fold.h"
 #include "governor/audit/quota.h"
+#include "governor/audit/running.h"
 #include "governor/store/state.h"
+
+#define APPEND_ID_MAX 64
 
 struct audit {
     struct store *store;
@@ -14,6 +17,7 @@ struct audit {
 
     struct checkpoint chain; /* As of the last commit; the file follows within a second. */
     bool has_checkpoint;
+    struct running running;
 
     /* The writer: queue.c and resume.c. */
     struct signer *signer;
@@ -25,7 +29,10 @@ struct audit {
     struct link in_doubt; /* The head of a batch that failed, and may be stored even so. */
     struct error problem; /* Of the last batch; empty if it was stored. */
     uint64_t commit_count;
-    char last_append[APPEND_ID_MAX + 1];
+    struct pending_change *change;      /* Between audit_change_begin() and its end. */
+    char last_drops[APPEND_ID_MAX + 1]; /* The agent's last batch that is known to be stored. */
+    json_t *unfinished;                 /* For audit_take_unfinished(). */
+    bool has_resumed_before;
     struct alarm next_commit, next_fold;
 
     TAILQ_HEAD(, inquiry) users_inquiries; /* In the order of their turns. */
@@ -33,7 +40,10 @@ struct audit {
 
     struct folds folds;
     struct quota quota;
-    struct upkeep *upkeep; /* NULL while the log is only read. */
+
+    /* NULL while the log is only read. */
+    struct upkeep *upkeep;
+    struct retention *retention;
 };
 
 static inline bool audit_is_failing(const struct audit *audit)

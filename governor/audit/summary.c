@@ -147,6 +147,22 @@ void summariser_add(struct summariser *summariser, struct db *db, int64_t node, 
     store_lines(db, node, buffer_slice(&packed));
 }
 
+void summary_redo(struct summariser *summariser, struct db *db, int64_t node, int64_t block)
+{
+    AUTO(buffer_release) struct buffer packed = {0};
+    const struct value range[] = {int_value(node), int_value(block * BLOCK_ROWS),
+                                  int_value((block + 1) * BLOCK_ROWS)};
+
+    if (block_of(summariser->last_seq) == block)
+        summariser_release(summariser);
+    if (!db_number(db, "SELECT count(*) FROM summary WHERE node = $1 AND seq > $2 AND seq <= $3",
+                   range, 3))
+        return;
+    db_run(db, "DELETE FROM summary WHERE node = $1 AND seq > $2 AND seq <= $3", range, 3);
+    pack_from_rows(db, node, block, &packed);
+    store_lines(db, node, buffer_slice(&packed));
+}
+
 bool summary_is_right(struct db *db, int64_t node, int64_t block)
 {
     AUTO(buffer_release) struct buffer expected = {0};

@@ -43,5 +43,8 @@ struct summarised {
 };
 struct summarised summary_extent(struct db *db, int64_t node, int64_t floor);
 
+/* Makes the block's lines again, after some of its rows were removed. */
+void summary_redo(struct summariser *summariser, struct db *db, int64_t node, int64_t block);
+
 /* Whether the block's stored lines are those that its rows give. */
 bool summary_is_right(struct db *db, int64_t node, int64_t block);

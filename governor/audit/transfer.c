@@ -5,7 +5,8 @@
 
 #include "common/file.h"
 #include "common/memory.h"
-#include "governor/audit/checkpoint.h"
+#include "governor/access/tokens.h"
+#include "governor/audit/gap.h"
 #include "governor/audit/row.h"
 #include "governor/audit/summary.h"
 #include "governor/store/records.h"
@@ -73,12 +74,42 @@ static void copy_counters(struct copier *copier)
     tally_write(&copier->to, copier->to_node, buffer_slice(&shares));
 }
 
+struct sorting {
+    struct tokens tokens;
+    struct buffer records;
+};
+
+static void sort_record(void *context, const struct record *record)
+{
+    struct sorting *sorting = context;
+
+    if (!strcmp(record->kind, TOKEN_KIND) || !strcmp(record->kind, REVOCATION_KIND))
+        tokens_apply(&sorting->tokens, record);
+    else
+        records_pack(&sorting->records, record);
+}
+
+/* An operator's revocation goes into each of its tokens here. There it would hit other hosts' too.
+ */
 static size_t copy_records(struct copier *copier)
 {
-    AUTO(buffer_release) struct buffer records = {0};
+    AUTO(buffer_release) struct buffer stored = {0};
+    struct sorting sorting = {0};
 
-    records_read(&copier->from, 0, &records);
-    return records_import(&copier->to, buffer_slice(&records));
+    records_read(&copier->from, 0, 0, &stored);
+    records_report(buffer_slice(&stored), &(struct store_watcher){&sorting, sort_record});
+    for (const struct token *token = sorting.tokens.oldest; token; token = token->newer) {
+        struct record record = token_to_record(token);
+
+        records_pack(&sorting.records, &record);
+        json_decref(record.value);
+    }
+
+    size_t count = records_import(&copier->to, buffer_slice(&sorting.records));
+
+    buffer_release(&sorting.records);
+    tokens_release(&sorting.tokens);
+    return count;
 }
 
 /* Rows that this host wrote straight to PostgreSQL exist nowhere else. */
@@ -122,6 +153,10 @@ static int copy_all(struct copier *copier, json_t **result, struct error *error)
 
     copy_table(copier, "outcome", OUTCOME_COLUMNS ", mac");
     copy_table(copier, "summary", SUMMARY_COLUMNS);
+    copy_table(copier, "gap", GAP_COLUMNS);
+    copy_table(copier, "ended", "seq, head, outcomes");
+    copy_table(copier, "trimmed", "operator, upto");
+    copy_table(copier, "receipt", "slot, id, seq");
     copy_counters(copier);
 
     size_t records = copy_records(copier);

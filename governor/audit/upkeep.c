@@ -1,10 +1,9 @@
 /* Twice a second, one round:
  *
- *   keeper's lane   flush; plan retention; write the checkpoint; merge SQLite's log
+ *   keeper's lane   flush; write the checkpoint; merge SQLite's log
  *   writer's lane   merge the rest of SQLite's log, so that it starts anew
  *
- * The checkpoint follows the flush, so that after a power cut it is never ahead of the database.
- * Deleting goes on beside the rounds, in steps that take turns with the batches. */
+ * The checkpoint follows the flush, so that after a power cut it is never ahead of the database. */
 
 #include "governor/audit/upkeep.h"
 
@@ -14,15 +13,7 @@
 #include "governor/audit/state.h"
 
 #define ROUND_INTERVAL (500 * MSEC)
-#define RETENTION_INTERVAL (2 * SECOND)
 #define MERGE_ABOVE ((size_t)2 * 1024 * 1024)
-
-struct deletion {
-    struct job job;
-    struct upkeep *upkeep;
-    int64_t node, anchor;
-    bool more;
-};
 
 struct upkeep {
     struct job job; /* The round. */
@@ -30,19 +21,14 @@ struct upkeep {
     struct signer *signer;
     struct alarm next_round;
     struct error problem;
-    uint64_t next_retention, changes_saved;
-    int64_t checkpoint_seq, deleted_upto;
+    uint64_t changes_saved;
+    int64_t checkpoint_seq;
     bool stopping;
 
     /* The round's own. */
     struct checkpoint chain;
-    struct audit_config limits;
-    int64_t node;
     uint64_t changes;
-    bool plan_retention, merge, saved;
-
-    struct deletion deletion;
-    bool deleting;
+    bool merge, saved;
 };
 
 static void note_status(struct upkeep *upkeep, const struct job *job)
@@ -51,54 +37,6 @@ static void note_status(struct upkeep *upkeep, const struct job *job)
         log_error("Upkeep of the audit log failed. %s", job->error.message);
         upkeep->problem = job->error;
     }
-}
-
-static int delete_some(struct job *job, struct db *db)
-{
-    struct deletion *deletion = (struct deletion *)job;
-
-    db_begin(db, DB_WRITE);
-    deletion->more = retention_delete_some(db, deletion->node, deletion->anchor);
-    return db_end(db, &job->error);
-}
-
-static void after_deleting(struct job *job)
-{
-    struct deletion *deletion = (struct deletion *)job;
-    struct upkeep *upkeep = deletion->upkeep;
-
-    note_status(upkeep, job);
-    upkeep->deleting = job->status == 0 && deletion->more && !upkeep->stopping;
-    if (upkeep->deleting)
-        lane_submit(upkeep->audit->store->writer, job);
-    else if (job->status == 0 && !deletion->more)
-        upkeep->deleted_upto = deletion->anchor;
-}
-
-static void delete_if_due(struct upkeep *upkeep)
-{
-    int64_t anchor = upkeep->audit->chain.anchor.seq;
-
-    if (upkeep->deleting || upkeep->stopping || upkeep->deleted_upto == anchor)
-        return;
-    upkeep->deleting = true;
-    upkeep->deletion = (struct deletion){
-        .job = {delete_some, after_deleting}, .upkeep = upkeep, .node = upkeep->node, anchor};
-    lane_submit(upkeep->audit->store->writer, &upkeep->deletion.job);
-}
-
-static int plan_retention(struct upkeep *upkeep, struct db *db, bool *moved)
-{
-    db_begin(db, DB_READ);
-
-    struct link anchor =
-        retention_plan(db, upkeep->node, &upkeep->chain, &upkeep->limits, upkeep->signer);
-    int status = db_end(db, &upkeep->job.error);
-
-    *moved = status == 0 && anchor.seq > upkeep->chain.anchor.seq;
-    if (*moved)
-        upkeep->chain.anchor = anchor;
-    return status;
 }
 
 static int save_checkpoint(struct upkeep *upkeep, struct db *db)
@@ -116,14 +54,12 @@ static int save_checkpoint(struct upkeep *upkeep, struct db *db)
 static int keep(struct job *job, struct db *db)
 {
     struct upkeep *upkeep = (struct upkeep *)job;
-    bool moved = false;
-    int planned = upkeep->plan_retention ? plan_retention(upkeep, db, &moved) : 0;
-    int saved = moved || upkeep->changes != upkeep->changes_saved ? save_checkpoint(upkeep, db) : 0;
+    int saved = upkeep->changes != upkeep->changes_saved ? save_checkpoint(upkeep, db) : 0;
 
-    /* In spite of the others' failure, since it may free a full disk. */
+    /* In spite of a failure, since it may free a full disk. */
     int merged = upkeep->merge ? db_merge_log(db, &job->error) : 0;
 
-    return planned ?: saved ?: merged;
+    return saved ?: merged;
 }
 
 static int finish_merge(struct job *job, struct db *db)
@@ -142,7 +78,6 @@ static void end_round(struct job *job)
 
     note_status(upkeep, job);
     alarm_set(&upkeep->next_round, ROUND_INTERVAL);
-    delete_if_due(upkeep);
 }
 
 static void after_keeping(struct job *job)
@@ -150,6 +85,8 @@ static void after_keeping(struct job *job)
     struct upkeep *upkeep = (struct upkeep *)job;
 
     note_status(upkeep, job);
+    if (job->status == 0)
+        upkeep->problem.message[0] = '\0';
     if (upkeep->saved) {
         upkeep->audit->chain.anchor = upkeep->chain.anchor;
         upkeep->checkpoint_seq = upkeep->chain.head.seq;
@@ -163,40 +100,29 @@ static void after_keeping(struct job *job)
     }
 }
 
-static void choose_tasks(struct upkeep *upkeep)
-{
-    const struct audit *audit = upkeep->audit;
-    bool working = !upkeep->stopping && store_available(audit->store);
-    uint64_t now = clock_monotonic();
-
-    upkeep->changes = audit->commit_count + audit->store->write_count;
-    upkeep->merge = working && !store_is_shared(audit->store) &&
-                    (lane_log_bytes(audit->store->writer) > MERGE_ABOVE || !audit->resumed);
-    upkeep->plan_retention =
-        working && now >= upkeep->next_retention && upkeep->deleted_upto == audit->chain.anchor.seq;
-    if (upkeep->plan_retention)
-        upkeep->next_retention = now + RETENTION_INTERVAL;
-}
-
 static void start_round(void *context)
 {
     struct upkeep *upkeep = context;
     struct audit *audit = upkeep->audit;
+    struct store *store = audit->store;
 
     upkeep->job = (struct job){keep, after_keeping};
-    upkeep->node = audit->store->self.id;
-    upkeep->limits = audit->config;
     upkeep->saved = false;
-    if (!audit->has_checkpoint || !upkeep->node) {
+    upkeep->changes =
+        audit->commit_count + store->write_count + retention_anchor(audit->retention).seq;
+    upkeep->merge = !upkeep->stopping && !store_is_shared(store) && store_available(store) &&
+                    (lane_log_bytes(store->writer) > MERGE_ABOVE || !audit->resumed);
+
+    /* Until then the rows that wait for an outcome are known only to the last checkpoint. */
+    if (!audit->has_resumed_before ||
+        (upkeep->changes == upkeep->changes_saved && !upkeep->merge)) {
         alarm_set(&upkeep->next_round, ROUND_INTERVAL);
         return;
     }
-    choose_tasks(upkeep);
     checkpoint_copy(&upkeep->chain, &audit->chain);
-    if (upkeep->changes != upkeep->changes_saved || upkeep->merge || upkeep->plan_retention)
-        lane_submit(audit->store->keeper, &upkeep->job);
-    else
-        end_round(&upkeep->job);
+    upkeep->chain.anchor = retention_anchor(audit->retention);
+    running_pack(&audit->running, &upkeep->chain.running);
+    lane_submit(store->keeper, &upkeep->job);
 }
 
 int upkeep_start(struct audit *audit, sd_event *loop, struct error *error)
@@ -234,4 +160,9 @@ void upkeep_stop(struct upkeep *upkeep)
 int64_t upkeep_checkpoint_seq(const struct upkeep *upkeep)
 {
     return upkeep ? upkeep->checkpoint_seq : 0;
+}
+
+const char *upkeep_problem(const struct upkeep *upkeep)
+{
+    return upkeep ? upkeep->problem.message : "";
 }

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "common/memory.h"
+#include "governor/audit/gap.h"
 #include "governor/audit/inquiry.h"
 #include "governor/audit/row.h"
 
@@ -16,8 +17,12 @@ struct verification {
     int64_t floor, after; /* Where the chain starts, and where this stretch does. */
     struct link reached;
 
-    bool has_outcome[STRETCH_ROWS];
-    struct buffer to_look_up; /* Rows before the stretch that must have an outcome. */
+    struct gaps gaps;
+    int64_t removed; /* The rows in all gaps, once the end is reached. */
+
+    bool lacks_outcome[STRETCH_ROWS];
+    struct buffer
+        to_look_up; /* Rows before the stretch that must have an outcome, if they are left. */
 
     int64_t bad_seq;
     const char *fault;
@@ -37,7 +42,7 @@ static void require_outcome(struct verification *check, int64_t seq)
         return;
     if (seq <= check->after)
         values_encode(&check->to_look_up, VALUES(int_value(seq)));
-    else if (!check->has_outcome[seq - check->after - 1])
+    else if (seq - check->after <= STRETCH_ROWS && check->lacks_outcome[seq - check->after - 1])
         blame(check, seq, "has lost its outcome");
 }
 
@@ -46,9 +51,24 @@ static void look_up_outcomes(struct verification *check, struct db *db)
     struct cursor cursor = cursor_of(buffer_slice(&check->to_look_up));
 
     for (struct value seq; values_decode(&cursor, &seq, 1);)
-        if (!db_number(db, "SELECT seq FROM outcome WHERE node = $1 AND seq = $2",
-                       VALUES(int_value(check->node), seq)))
+        if (db_number(db,
+                      "SELECT seq FROM audit WHERE node = $1 AND seq = $2 AND NOT EXISTS"
+                      " (SELECT 1 FROM outcome WHERE node = $1 AND seq = $2)",
+                      VALUES(int_value(check->node), seq)))
             blame(check, seq.number, "has lost its outcome");
+}
+
+static void require_outcomes(struct verification *check, struct slice list)
+{
+    for (struct cursor closes = cursor_of(list); closes.rest.len >= CLOSES_ENTRY_LEN;)
+        require_outcome(check,
+                        check->reached.seq - (int64_t)cursor_uint(&closes, CLOSES_ENTRY_LEN));
+}
+
+static void cross_gaps(struct verification *check)
+{
+    for (const struct gap *gap; (gap = gaps_cross(&check->gaps, check->signer, &check->reached));)
+        require_outcomes(check, buffer_slice(&gap->closes));
 }
 
 static void check_row(struct verification *check, const struct value *stored)
@@ -66,11 +86,10 @@ static void check_row(struct verification *check, const struct value *stored)
         blame(check, seq, "is not the row that the checkpoint records");
     } else {
         check->reached = (struct link){seq, mac_of(stored[STORED_MAC])};
-        check->has_outcome[seq - check->after - 1] =
-            stored[STORED_OUTCOME + OUTCOME_SEQ].type != VALUE_NULL;
-        for (struct cursor closes = cursor_of(stored[STORED_CLOSES].bytes);
-             closes.rest.len >= CLOSES_ENTRY_LEN;)
-            require_outcome(check, seq - (int64_t)cursor_uint(&closes, CLOSES_ENTRY_LEN));
+        check->lacks_outcome[seq - check->after - 1] =
+            stored[STORED_OUTCOME + OUTCOME_SEQ].type == VALUE_NULL;
+        require_outcomes(check, stored[STORED_CLOSES].bytes);
+        cross_gaps(check);
     }
 }
 
@@ -79,6 +98,15 @@ static bool check_rows(struct verification *check, struct db *db)
 {
     int64_t upto = check->after / BLOCK_ROWS * BLOCK_ROWS + STRETCH_ROWS;
 
+    gaps_read(db, check->node, check->after, upto, &check->gaps);
+    /* Retention may have taken the place where the last stretch ended. */
+    if (check->gaps.count && check->gaps.at->first <= check->after && check->gaps.at->first > 0) {
+        struct link before = link_at(db, check->node, check->chain, check->gaps.at->first - 1);
+
+        if (gaps_cross(&check->gaps, check->signer, &before))
+            check->reached = before;
+    }
+    cross_gaps(check);
     db_select(db, SELECT_STORED(db, " ORDER BY a.seq"),
               VALUES(int_value(check->node), int_value(check->after), int_value(upto)));
     for (const struct value *row; !check->bad_seq && (row = db_next(db));)
@@ -94,6 +122,7 @@ static void check_end(struct verification *check, struct db *db)
         blame(check, check->reached.seq + 1, "is missing, with all after it: the log was cut");
     for (struct cursor open = cursor_of(buffer_slice(&check->chain->open)); open.rest.len;)
         require_outcome(check, (int64_t)cursor_uint(&open, OPEN_ENTRY_LEN));
+    check->removed = gaps_count_rows(db, check->node, check->floor);
 }
 
 /* A false summary would hide rows from filters. */
@@ -130,12 +159,12 @@ static json_t *report(const struct inquiry *inquiry, const struct verification *
 {
     json_t *problem = describe_problem(inquiry, check, at_end);
 
-    return json_pack("{s:b, s:b, s:b, s:o, s:I, s:I, s:I, s:I, s:o*, s:o*}", "shared",
+    return json_pack("{s:b, s:b, s:b, s:o, s:I, s:I, s:I, s:I, s:I, s:o*, s:o*}", "shared",
                      store_is_shared(inquiry->audit->store), "intact", !problem, "done",
                      at_end || problem, "cursor", link_to_json(check->reached), "rows",
-                     (json_int_t)(check->reached.seq - check->floor), "first_seq",
-                     (json_int_t)check->floor + 1, "verified_through",
-                     (json_int_t)check->reached.seq, "head",
+                     (json_int_t)(check->reached.seq - check->floor - check->removed), "removed",
+                     (json_int_t)check->removed, "first_seq", (json_int_t)check->floor + 1,
+                     "verified_through", (json_int_t)check->reached.seq, "head",
                      (json_int_t)MAX(inquiry->chain.head.seq, check->reached.seq), "bad_seq",
                      check->bad_seq ? json_integer(check->bad_seq) : NULL, "problem", problem);
 }
@@ -190,6 +219,7 @@ static void answer(struct inquiry *inquiry, struct db *db)
     if (!check->bad_seq)
         check_summaries(check, db);
     buffer_release(&check->to_look_up);
+    auto_gaps_release(&check->gaps);
     inquiry->relies_on = check->bad_seq;
     inquiry->result = report(inquiry, check, at_end);
     if (inquiry->call->role == ROLE_USER)

@@ -46,12 +46,13 @@ static int decide(struct rpc_call *call, bool approved)
         return r;
     call->result = approval_describe(approval);
     decision = approval_decision(approval, approved, actor);
-    return change_commit(call, &decision, 1, approved ? "approval.approve" : "approval.deny",
-                         "%s for %s: %s%s%s%.200s", id, approval_text(approval->stored, "operator"),
-                         approval_text(approval->stored, "method"),
-                         *approval_text(approval->stored, "method") ? " " : "",
-                         approval_text(approval->stored, "host"),
-                         approval_text(approval->stored, "target"));
+    change_begin(call, &decision, 1);
+    change_add_row(
+        call, approved ? "approval.approve" : "approval.deny", "%s for %s: %s%s%s%.200s", id,
+        approval_text(approval->stored, "operator"), approval_text(approval->stored, "method"),
+        *approval_text(approval->stored, "method") ? " " : "",
+        approval_text(approval->stored, "host"), approval_text(approval->stored, "target"));
+    return change_end(call);
 }
 
 int method_approval_approve(struct rpc_call *call)

@@ -3,15 +3,10 @@
 #include <stdarg.h>
 
 #include "common/memory.h"
+#include "governor/methods/withdrawal.h"
 
 #define ACTOR_MAX 128
 #define TTL_MAX_SECONDS (100 * 366 * DAY / SECOND)
-
-struct change {
-    struct rpc_call *call;
-    const char *action;
-    char *subject;
-};
 
 char *change_actor(const struct rpc_call *call)
 {
@@ -39,78 +34,48 @@ int change_expiry(struct rpc_call *call, json_int_t ttl_seconds, uint64_t now, u
     return 0;
 }
 
-static void finish(struct change *change, int status)
+static void on_stored(void *context, int status, const struct error *error)
 {
-    rpc_finish(change->call, status);
-    free(change->subject);
-    free(change);
+    struct rpc_call *call = context;
+
+    if (status == -ESTALE)
+        error_format(&call->error, 0, "conflict", "it was decided or withdrawn a moment ago");
+    else if (status == -EINPROGRESS)
+        error_format(&call->error, 0, "store_unavailable",
+                     "the change may have been stored, with its row, or not. Check once the store "
+                     "is back. %s",
+                     error->message);
+    else if (status < 0)
+        error_format(&call->error, 0, "store_unavailable", "nothing was changed: %s",
+                     error->message);
+    rpc_finish(call, status);
 }
 
-static void on_logged(void *context, int status, uint64_t seq)
+void change_begin(struct rpc_call *call, struct record *records, size_t count)
 {
-    struct change *change = context;
+    struct governor *governor = call->context;
 
-    (void)seq;
-    if (status < 0)
-        status = error_set_code(&change->call->error, -status, "not_logged",
-                                "%s took effect, but the audit log cannot be written: %m. See "
-                                "`tower status`.",
-                                change->action);
-    finish(change, status);
-}
-
-/* The change may yet take effect, and none may do so without a row. */
-static void finish_unconfirmed(struct change *change, struct audit *audit, const char *actor,
-                               const struct error *cause)
-{
-    AUTO(free) char *subject = xasprintf("%s (unconfirmed)", change->subject);
-
-    if (audit)
-        audit_admin(audit, actor, change->action, subject, NULL, NULL);
-    finish(change,
-           error_set_code(&change->call->error, EINPROGRESS, "store_unavailable",
-                          "%s may have been stored, or not. Check once the store is back. %s",
-                          change->action, cause->message));
-}
-
-static void on_written(void *context, int status, const struct error *error)
-{
-    struct change *change = context;
-    struct rpc_call *call = change->call;
-    struct audit *audit = ((struct governor *)call->context)->audit;
-    AUTO(free) char *actor = change_actor(call);
-
-    if (status == -ESTALE) {
-        finish(change, error_set_code(&call->error, ESTALE, "conflict",
-                                      "it was decided or withdrawn a moment ago"));
-    } else if (status == -EINPROGRESS) {
-        finish_unconfirmed(change, audit, actor, error);
-    } else if (status < 0) {
-        finish(change, error_set_code(&call->error, -status, "store_unavailable",
-                                      "%s was not stored: %s", change->action, error->message));
-    } else if (!audit) { /* The governor is stopping. */
-        on_logged(change, -ESHUTDOWN, 0);
-    } else {
-        audit_admin(audit, actor, change->action, change->subject, on_logged, change);
-        audit_commit(audit);
-    }
-}
-
-int change_commit(struct rpc_call *call, struct record *records, size_t count, const char *action,
-                  const char *subject_format, ...)
-{
-    const struct governor *governor = call->context;
-    struct change *change = NEW(struct change);
-    va_list args;
-
-    *change = (struct change){call, action};
-    va_start(args, subject_format);
-    change->subject = xvasprintf(subject_format, args);
-    va_end(args);
-
-    store_write(governor->store, records, count, on_written, change);
+    withdrawals_retry(governor); /* They were asked for first. */
+    audit_change_begin(governor->audit, &(struct audit_change){records, count});
     for (size_t i = 0; i < count; i++)
         json_decref(records[i].value);
+}
+
+void change_add_row(struct rpc_call *call, const char *action, const char *subject_format, ...)
+{
+    AUTO(free) char *actor = change_actor(call);
+    va_list args;
+
+    va_start(args, subject_format);
+    AUTO(free) char *subject = xvasprintf(subject_format, args);
+    va_end(args);
+    audit_admin(((struct governor *)call->context)->audit, clock_realtime(), actor, action,
+                subject);
+}
+
+int change_end(struct rpc_call *call)
+{
+    audit_change_end(((struct governor *)call->context)->audit, on_stored, call);
     return RPC_LATER;
 }
 
@@ -121,6 +86,11 @@ int require_store(struct rpc_call *call)
     return error_set_code(&call->error, EAGAIN, "store_unavailable",
                           "the governor has lost its database, and denies every request until it "
                           "is back. See `tower status`.");
+}
+
+int require_records(struct rpc_call *call)
+{
+    return store_is_loaded(((struct governor *)call->context)->store) ? 0 : require_store(call);
 }
 
 int require_operator(struct rpc_call *call, const char *name)

@@ -14,8 +14,6 @@
 struct ending {
     struct governor *governor;
     char *sandbox;
-    json_t *row; /* NULL if the run has ended before. */
-    int row_status;
     uint64_t settles_by; /* Monotonic; 0 until all is stored. */
 
     struct waiter {
@@ -28,7 +26,6 @@ struct ending {
 static void ending_free(struct ending *ending)
 {
     hashmap_remove(&ending->governor->endings, slice_of(ending->sandbox));
-    json_decref(ending->row);
     free(ending->waiters);
     free(ending->sandbox);
     free(ending);
@@ -93,51 +90,17 @@ void endings_settle(void *context)
             settle(entry->value);
 }
 
-static void on_records_stored(void *context, int status, const struct error *error)
+/* A stale record means that an earlier attempt, whose commit went unanswered, has ended the run. */
+static void on_stored(void *context, int status, const struct error *error)
 {
     struct ending *ending = context;
 
-    if (status < 0 || ending->row_status < 0) {
-        fail(ending, status < 0 ? error->message : "the audit log cannot be written");
+    if (status < 0 && status != -ESTALE) {
+        fail(ending, error->message);
         return;
     }
     ending->settles_by = clock_monotonic() + SETTLING_MAX;
     settle(ending);
-}
-
-/* The tokens are revoked for good even if the row has to wait. */
-static void on_row_stored(void *context, int status, uint64_t seq)
-{
-    struct ending *ending = context;
-    struct governor *governor = ending->governor;
-    AUTO(revocation_release) struct revocation revocation = {0};
-
-    (void)seq;
-    if (gives_up(ending))
-        return;
-    ending->row_status = status;
-    revocation_add_sandbox(&revocation, &governor->tokens, ending->sandbox);
-    if (status == 0 && ending->row)
-        *ARRAY_PUSH(revocation.records, revocation.count) = run_end_to_record(ending->sandbox);
-    if (revocation.count)
-        store_write(governor->store, revocation.records, revocation.count, on_records_stored,
-                    ending);
-    else
-        on_records_stored(ending, 0, NULL);
-}
-
-static void on_row_sought(void *context, int status, bool has_end)
-{
-    struct ending *ending = context;
-    struct audit *audit = ending->governor->audit;
-
-    if (status < 0 || has_end || ending->governor->stopping) {
-        on_row_stored(ending, status, 0);
-        return;
-    }
-    audit_sandbox_ended(audit, slice_of(ending->sandbox));
-    audit_event(audit, ending->row, on_row_stored, ending);
-    audit_commit(audit);
 }
 
 static void add_hidden(json_t *row, const json_t *hidden)
@@ -183,24 +146,25 @@ static json_t *ended_row(const struct run *run, const json_t *told)
 static void start(struct ending *ending, const json_t *told)
 {
     struct governor *governor = ending->governor;
-    struct run *run = runs_find(&governor->runs, slice_of(ending->sandbox));
-    AUTO(revocation_release) struct revocation barred = {0};
+    const struct run *run = runs_find(&governor->runs, slice_of(ending->sandbox));
+    AUTO(json_decref) json_t *row = run ? ended_row(run, told) : NULL;
+    AUTO(revocation_release) struct revocation change = {0};
 
-    revocation_add_sandbox(&barred, &governor->tokens, ending->sandbox);
-    if (barred.count)
+    revocation_add_sandbox(&change, &governor->tokens, ending->sandbox);
+    if (change.count)
         verdict_server_review(governor->verdicts);
-    if (!run) {
-        on_row_stored(ending, 0, 0);
+    if (run) {
+        *ARRAY_PUSH(change.records, change.count) = run_end_to_record(run);
+        audit_sandbox_ended(governor->audit, slice_of(ending->sandbox));
+    }
+    if (!change.count) {
+        on_stored(ending, 0, NULL);
         return;
     }
-
-    bool sure = run->surely_not_ended;
-    run->surely_not_ended = false;
-    ending->row = ended_row(run, told);
-    if (sure)
-        on_row_sought(ending, 0, false);
-    else
-        audit_find_run_end(governor->audit, ending->sandbox, on_row_sought, ending);
+    audit_change_begin(governor->audit, &(struct audit_change){change.records, change.count});
+    if (row)
+        audit_event(governor->audit, row);
+    audit_change_end(governor->audit, on_stored, ending);
 }
 
 static struct ending *ending_new(struct governor *governor, const char *sandbox)

@@ -2,13 +2,10 @@
  * on until it is answered. A run that the agent no longer knows ends without being told.
  *
  *   its tokens are barred
- *   unless this governor is sure, the log is asked whether it has the `run.ended` row
- *   if not, that row is stored
- *   the revocations and the end of its record are stored      `sandbox.end` is answered
- *   its last requests end, and the report is read             `run.end` is answered
+ *   the revocations, the end of its record and its row are stored     `sandbox.end` is answered
+ *   its last requests end, and the report is read                     `run.end` is answered
  *
- * Whatever fails or crashes on the way, the next attempt finds the record, and adds no second row.
- */
+ * Whatever fails or crashes on the way, the next attempt finds all of that or none. */
 #pragma once
 
 #include "governor/governor.h"

@@ -4,6 +4,9 @@
 #include "governor/methods/change.h"
 #include "governor/methods/methods.h"
 #include "governor/methods/people.h"
+#include "governor/methods/withdrawal.h"
+
+#define HOSTS_MAX 1024
 
 /* The deny rule that covers all of the pattern, if the first one found does. */
 static const struct rule *denied_by(const struct policy *policy, const struct operator_config *who,
@@ -51,17 +54,12 @@ static int check_effective(struct rpc_call *call, const struct operator_config *
 /* Granting a host again changes that grant, rather than leaving two to revoke. */
 static struct record_id id_for(const struct grants *grants, const struct grant_terms *terms)
 {
-    struct hashmap_walk walk = {0};
+    const struct host_grant *like = grants_find_like(grants, terms);
     struct record_id id;
 
-    for (struct hashmap_entry *entry; (entry = hashmap_next(&grants->by_id, &walk));) {
-        const struct host_grant *grant = entry->value;
-
-        if (grant->port.first == terms->port && strcmp(grant->host.text, terms->host) == 0 &&
-            strcmp(grant->operator_name, terms->operator_name) == 0) {
-            snprintf(id.text, sizeof(id.text), "%s", grant->id);
-            return id;
-        }
+    if (like && !like->barred) {
+        snprintf(id.text, sizeof(id.text), "%s", like->id);
+        return id;
     }
     do
         id = record_id_new();
@@ -69,71 +67,129 @@ static struct record_id id_for(const struct grants *grants, const struct grant_t
     return id;
 }
 
-static int commit(struct rpc_call *call, struct record record, const char *action,
-                  const struct grant_terms *terms)
+static char *subject_of(const char *id, const struct grant_terms *terms)
 {
-    call->result = grant_describe(record.key, terms);
-    return change_commit(call, &record, 1, action, "%s: %s for %s%s%s%s%s", record.key,
-                         host_port_format(terms->host, terms->port).text, terms->operator_name,
-                         terms->may_be_private ? ", private" : "",
-                         terms->tls ? "" : ", without TLS", terms->expires ? ", until " : "",
-                         terms->expires ? clock_format(terms->expires).text : "");
+    return xasprintf("%s: %s for %s%s%s%s%s", id, host_port_format(terms->host, terms->port).text,
+                     terms->operator_name, terms->may_be_private ? ", private" : "",
+                     terms->tls ? "" : ", without TLS", terms->expires ? ", until " : "",
+                     terms->expires ? clock_format(terms->expires).text : "");
 }
 
-static int read_terms(struct rpc_call *call, struct grant_terms *terms,
-                      struct host_pattern *pattern)
+/* All but the host. The port is 0 if none is given. */
+static int read_terms(struct rpc_call *call, struct grant_terms *terms)
 {
     int may_be_private = false, tls = true;
     json_int_t ttl = 0, port = 0;
-    const char *host;
-    int r = rpc_unpack(call, "{s?s,s:s,s?I,s?I,s?b,s?b}", "operator", &terms->operator_name, "host",
-                       &host, "port", &port, "ttl_seconds", &ttl, "private", &may_be_private, "tls",
-                       &tls);
+    int r = rpc_unpack(call, "{s?s,s?I,s?I,s?b,s?b}", "operator", &terms->operator_name, "port",
+                       &port, "ttl_seconds", &ttl, "private", &may_be_private, "tls", &tls);
 
     if (r < 0)
         return r;
-    if (host_pattern_parse(host, pattern, &terms->port, &call->error) < 0)
-        return error_set_code(&call->error, EINVAL, "bad_params", "%s", call->error.message);
-    if (port < 0 || port > UINT16_MAX || (port && terms->port && port != terms->port))
+    if (port < 0 || port > UINT16_MAX)
         return error_set_code(&call->error, EINVAL, "bad_params", "give one port, from 1 to 65535");
-
-    terms->port = terms->port ?: port ?: CONNECT_DEFAULT_PORT;
+    terms->port = port;
     terms->may_be_private = may_be_private;
     terms->tls = tls;
     terms->created = clock_realtime();
     return change_expiry(call, ttl, terms->created, &terms->expires);
 }
 
+struct new_grant {
+    struct grant_terms terms;
+    struct address_text host;
+    struct record_id id;
+};
+
+static int plan_grant(struct rpc_call *call, const struct operator_config *who, const char *host,
+                      struct new_grant *grant)
+{
+    struct grant_terms *terms = &grant->terms;
+    struct host_pattern pattern;
+    uint16_t port = 0;
+
+    if (!host)
+        return error_set_code(&call->error, EINVAL, "bad_params",
+                              "give `host`, or a list of `hosts`, as text");
+    if (host_pattern_parse(host, &pattern, &port, &call->error) < 0)
+        return error_set_code(&call->error, EINVAL, "bad_params", "%s", call->error.message);
+    if (port && terms->port && port != terms->port)
+        return error_set_code(&call->error, EINVAL, "bad_params", "give one port, from 1 to 65535");
+    terms->port = port ?: terms->port ?: CONNECT_DEFAULT_PORT;
+    grant->host = host_pattern_format(&pattern);
+    terms->host = grant->host.text;
+    grant->id = id_for(&((struct governor *)call->context)->grants, terms);
+    return check_effective(call, who, &pattern, terms);
+}
+
+static json_t *describe_new(const struct config *config, const struct operator_config *who,
+                            const struct new_grant *grant)
+{
+    json_t *shown = grant_describe(grant->id.text, &grant->terms);
+    const struct provider *provider =
+        provider_at_host(config, who, slice_of(grant->terms.host), grant->terms.port);
+
+    if (provider)
+        json_object_set_new(shown, "provider", json_string(provider->name));
+    return shown;
+}
+
+static int store_grants(struct rpc_call *call, struct new_grant *grants, size_t count)
+{
+    AUTO(free) struct record *records = xcalloc(count, sizeof(*records));
+
+    for (size_t i = 0; i < count; i++)
+        records[i] = grant_to_record(grants[i].id.text, &grants[i].terms);
+    change_begin(call, records, count);
+    for (size_t i = 0; i < count; i++) {
+        AUTO(free) char *subject = subject_of(grants[i].id.text, &grants[i].terms);
+
+        change_add_row(call, "grant.create", "%s", subject);
+    }
+    return change_end(call);
+}
+
+static bool repeats_earlier(const struct new_grant *first, const struct new_grant *grant)
+{
+    for (; first < grant; first++)
+        if (first->terms.port == grant->terms.port && !strcmp(first->host.text, grant->host.text))
+            return true;
+    return false;
+}
+
 int method_grant_create(struct rpc_call *call)
 {
-    struct governor *governor = call->context;
+    const struct config *config = ((struct governor *)call->context)->policy->config;
+    const json_t *hosts = json_object_get(call->params, "hosts");
+    size_t given = json_array_size(hosts) ?: 1, count = 0;
     AUTO(free) char *actor = change_actor(call);
     struct grant_terms terms = {.actor = actor};
     const struct operator_config *who;
-    struct host_pattern pattern;
-    struct address_text host;
-    struct record_id id;
-    int r = read_terms(call, &terms, &pattern);
+    int r = read_terms(call, &terms);
 
-    if (r >= 0)
-        r = choose_operator(call, terms.operator_name, &who);
-    if (r < 0)
+    if (r >= 0 && given > HOSTS_MAX)
+        r = error_set_code(&call->error, E2BIG, "bad_params", "give at most %d hosts at once",
+                           HOSTS_MAX);
+    if (r < 0 || (r = choose_operator(call, terms.operator_name, &who)) < 0)
         return r;
     terms.operator_name = who->name;
-    host = host_pattern_format(&pattern);
-    terms.host = host.text;
-    r = check_effective(call, who, &pattern, &terms);
-    if (r < 0 || json_is_true(json_object_get(call->params, "only_check")))
-        return r;
 
-    id = id_for(&governor->grants, &terms);
-    r = commit(call, grant_to_record(id.text, &terms), "grant.create", &terms);
+    AUTO(free) struct new_grant *grants = xcalloc(given, sizeof(*grants));
+    AUTO(json_decref) json_t *shown = json_array();
 
-    const struct provider *provider =
-        provider_at_host(governor->policy->config, who, slice_of(terms.host), terms.port);
-    if (provider)
-        json_object_set_new(call->result, "provider", json_string(provider->name));
-    return r;
+    for (size_t i = 0; i < given; i++) {
+        grants[count].terms = terms;
+        r = plan_grant(call, who,
+                       hosts ? json_string_value(json_array_get(hosts, i))
+                             : json_text_at(call->params, "host"),
+                       &grants[count]);
+        if (r < 0)
+            return r;
+        if (!repeats_earlier(grants, &grants[count]))
+            json_array_append_new(shown, describe_new(config, who, &grants[count++]));
+    }
+    call->result =
+        hosts ? json_pack("{s:O}", "grants", shown) : json_incref(json_array_get(shown, 0));
+    return store_grants(call, grants, count);
 }
 
 int method_grant_list(struct rpc_call *call)
@@ -146,12 +202,12 @@ int method_grant_list(struct rpc_call *call)
 
     if (r < 0 || (r = require_store(call)) < 0)
         return r;
-    grants_expire(grants, clock_realtime());
     listed = json_array();
     for (struct hashmap_entry *entry; (entry = hashmap_next(&grants->by_id, &walk));) {
         struct grant_terms terms = grant_terms_of(entry->value);
 
-        if (!operator_name || strcmp(terms.operator_name, operator_name) == 0)
+        if (grant_holds(entry->value, clock_realtime()) &&
+            (!operator_name || strcmp(terms.operator_name, operator_name) == 0))
             json_array_append_new(listed, grant_describe(entry->key, &terms));
     }
     sort_by_fields(listed, (const char *const[]){"created", NULL});
@@ -161,20 +217,25 @@ int method_grant_list(struct rpc_call *call)
 
 int method_grant_revoke(struct rpc_call *call)
 {
-    struct grants *grants = &((struct governor *)call->context)->grants;
-    const struct host_grant *grant;
-    struct grant_terms terms;
+    const struct governor *governor = call->context;
     const char *id;
     int r = rpc_unpack(call, "{s:s}", "id", &id);
 
-    if (r < 0 || (r = require_store(call)) < 0)
+    if (r < 0 || (r = require_records(call)) < 0)
         return r;
-    grants_expire(grants, clock_realtime());
-    grant = hashmap_get(&grants->by_id, slice_of(id));
-    if (!grant)
-        return error_set_code(
-            &call->error, ENOENT, "not_found",
-            "there is no grant \"%.64s\". `tower grant list` shows those in force.", id);
-    terms = grant_terms_of(grant);
-    return commit(call, (struct record){GRANT_KIND, id}, "grant.revoke", &terms);
+
+    const struct host_grant *grant = hashmap_get(&governor->grants.by_id, slice_of(id));
+
+    if (!grant || (grant->expires && grant->expires <= store_sure_time(governor->store)))
+        return require_store(call)
+                   ?: error_set_code(
+                          &call->error, ENOENT, "not_found",
+                          "there is no grant \"%.64s\". `tower grant list` shows those in force.",
+                          id);
+
+    struct grant_terms terms = grant_terms_of(grant);
+    AUTO(free) char *subject = subject_of(id, &terms);
+
+    call->result = grant_describe(id, &terms);
+    return withdraw(call, WITHDRAWN_GRANT, id, subject);
 }

@@ -3,38 +3,6 @@
 #include "governor/methods/methods.h"
 #include "governor/methods/people.h"
 
-static void on_start_logged(void *context, int status, uint64_t seq)
-{
-    struct rpc_call *call = context;
-    const struct governor *governor = call->context;
-    struct run *run = runs_find(&governor->runs, slice_of(json_text_at(call->params, "sandbox")));
-
-    (void)seq;
-    if (status < 0)
-        error_format(&call->error, -status, "not_logged",
-                     "the audit log cannot be written: %m. See `tower status`.");
-    else if (run)
-        run->surely_not_ended = true;
-    rpc_finish(call, status);
-}
-
-static void on_start_stored(void *context, int status, const struct error *error)
-{
-    struct rpc_call *call = context;
-    const struct governor *governor = call->context;
-    const struct run *run =
-        runs_find(&governor->runs, slice_of(json_text_at(call->params, "sandbox")));
-
-    if (status < 0 || !run || governor->stopping) {
-        rpc_finish(call, error_set_code(&call->error, EIO, "store_unavailable",
-                                        "the run's token was not stored: %s",
-                                        status < 0 ? error->message : "the governor is stopping"));
-        return;
-    }
-    audit_event(governor->audit, run->started, on_start_logged, call);
-    audit_commit(governor->audit);
-}
-
 int method_run_begin(struct rpc_call *call)
 {
     struct governor *governor = call->context;
@@ -68,10 +36,9 @@ int method_run_begin(struct rpc_call *call)
     };
 
     call->result = json_pack("{s:s}", "token", text->bytes);
-    store_write(governor->store, records, ARRAY_LEN(records), on_start_stored, call);
-    for (size_t i = 0; i < ARRAY_LEN(records); i++)
-        json_decref(records[i].value);
-    return RPC_LATER;
+    change_begin(call, records, ARRAY_LEN(records));
+    audit_event(governor->audit, started);
+    return change_end(call);
 }
 
 static json_t *run_describe(const struct run *run)

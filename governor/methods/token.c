@@ -2,6 +2,7 @@
 #include "governor/methods/change.h"
 #include "governor/methods/ending.h"
 #include "governor/methods/methods.h"
+#include "governor/methods/withdrawal.h"
 #include "governor/verdict/server.h"
 
 #define DEFAULT_TTL_SECONDS (30 * DAY / SECOND)
@@ -32,8 +33,10 @@ int method_token_create(struct rpc_call *call)
     call->result = json_pack("{s:s,s:s,s:o}", "id", token.id.text, "token", text->bytes, "expires",
                              time_to_json(token.expires));
     record = token_to_record(&token);
-    return change_commit(call, &record, 1, "token.create", "%s for %s%s%s", token.id.text,
-                         token.operator_name, *token.sandbox ? " in sandbox " : "", token.sandbox);
+    change_begin(call, &record, 1);
+    change_add_row(call, "token.create", "%s for %s%s%s", token.id.text, token.operator_name,
+                   *token.sandbox ? " in sandbox " : "", token.sandbox);
+    return change_end(call);
 }
 
 static json_t *token_describe(const struct token *token, uint64_t now)
@@ -74,51 +77,48 @@ int method_token_list(struct rpc_call *call)
     return from || json_array_size(listed) ? 0 : require_operator(call, operator_name);
 }
 
-/* Releases the revocation. With nothing to revoke it answers at once, and logs nothing. */
-static int revocation_commit(struct rpc_call *call, struct revocation *revocation, const char *of,
-                             const char *name)
-{
-    const struct governor *governor = call->context;
-    AUTO(free) struct record *records = revocation->records;
-
-    json_object_set_new(call->result, "revoked", json_integer(revocation->count));
-    if (revocation->count == 0)
-        return 0;
-    verdict_server_review(governor->verdicts);
-    if (revocation->count == 1)
-        return change_commit(call, records, 1, "token.revoke", "%s of %s %s", records->key, of,
-                             name);
-    return change_commit(call, records, revocation->count, "token.revoke", "%zu tokens of %s %s",
-                         revocation->count, of, name);
-}
-
 static int revoke_one(struct rpc_call *call, const char *id)
 {
-    struct token *token = tokens_by_id(&((struct governor *)call->context)->tokens, id);
-    struct revocation revocation = {0};
+    const struct token *token = tokens_by_id(&((struct governor *)call->context)->tokens, id);
 
     if (!token)
-        return error_set_code(&call->error, ENOENT, "not_found",
-                              "there is no token with the id \"%.12s\". `tower token list` shows "
-                              "the ids.",
-                              id);
-    revocation_add(&revocation, token, clock_realtime());
-    return revocation_commit(call, &revocation, "operator", token->operator_name);
+        return require_store(call)
+                   ?: error_set_code(
+                          &call->error, ENOENT, "not_found",
+                          "there is no token with the id \"%.12s\". `tower token list` shows "
+                          "the ids.",
+                          id);
+
+    AUTO(free) char *subject = xasprintf("%s of operator %s", id, token->operator_name);
+
+    call->result = json_pack("{s:i}", "revoked", !token->revoked);
+    return token->revoked ? 0 : withdraw(call, WITHDRAWN_TOKEN, id, subject);
 }
 
 /* An operator that has left the configuration may still have tokens, which would return with it. */
 static int revoke_of_operator(struct rpc_call *call, const char *name)
 {
     const struct governor *governor = call->context;
-    struct revocation revocation = {0};
-    uint64_t now = clock_realtime();
+    uint64_t now = store_sure_time(governor->store);
+    const struct token *last = NULL;
+    json_int_t count = 0;
 
-    for (struct token *token = governor->tokens.oldest; token; token = token->newer)
-        if (strcmp(token->operator_name, name) == 0)
-            revocation_add(&revocation, token, now);
-    if (revocation.count == 0 && require_operator(call, name) < 0)
-        return -ENOENT;
-    return revocation_commit(call, &revocation, "operator", name);
+    for (const struct token *token = governor->tokens.oldest; token; token = token->newer) {
+        if (token->revoked || (token->expires && token->expires <= now) ||
+            strcmp(token->operator_name, name) != 0)
+            continue;
+        last = token;
+        count++;
+    }
+    call->result = json_pack("{s:I}", "revoked", count);
+    if (!last)
+        return require_store(call) ?: require_operator(call, name);
+
+    AUTO(free)
+    char *subject = count == 1 ? xasprintf("%s of operator %s", last->id.text, name)
+                               : xasprintf("%lld tokens of operator %s", count, name);
+
+    return withdraw(call, WITHDRAWN_OPERATOR, name, subject);
 }
 
 int method_token_revoke(struct rpc_call *call)
@@ -126,11 +126,10 @@ int method_token_revoke(struct rpc_call *call)
     const char *id = NULL, *operator_name = NULL;
     int r = rpc_unpack(call, "{s?s,s?s}", "id", &id, "operator", &operator_name);
 
-    if (r < 0 || (r = require_store(call)) < 0)
+    if (r < 0 || (r = require_records(call)) < 0)
         return r;
     if (!id == !operator_name)
         return error_set_code(&call->error, EINVAL, "bad_params", "give either id or operator");
-    call->result = json_object();
     return id ? revoke_one(call, id) : revoke_of_operator(call, operator_name);
 }
 
@@ -157,7 +156,15 @@ int method_sandbox_end(struct rpc_call *call)
         return ending_join(call, sandbox, false);
     revocation_add_sandbox(&revocation, &governor->tokens, sandbox);
     audit_sandbox_ended(governor->audit, slice_of(sandbox));
-    return revocation_commit(call, &revocation, "sandbox", sandbox);
+    if (revocation.count == 0)
+        return 0;
+    verdict_server_review(governor->verdicts);
+    change_begin(call, revocation.records, revocation.count);
+    for (size_t i = 0; i < revocation.count; i++)
+        change_add_row(call, "token.revoke", "%s of sandbox %s", revocation.records[i].key,
+                       sandbox);
+    free(revocation.records);
+    return change_end(call);
 }
 
 int method_run_end(struct rpc_call *call)

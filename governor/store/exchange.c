@@ -18,18 +18,12 @@ static int hand_over(struct exchange *exchange, struct db *db)
     if (buffer_len(&exchange->counters_out))
         tally_write(db, self->id, buffer_slice(&exchange->counters_out));
     if (exchange->report)
-        node_beat(db, self, exchange->report);
+        node_beat(db, self, exchange->report, &exchange->replica->clock);
     if (exchange->purge) {
-        records_purge(db);
-        tally_purge(db, self->id);
+        records_purge(db, exchange->sure_time);
+        tally_purge(db, self->id, exchange->sure_time);
     }
-
-    bool sent =
-        db->status == 0 && db_is_shared(db); /* A server may commit, and not get to say so. */
-    int status = db_end(db, &exchange->job.error);
-
-    exchange->committed = !exchange->stale && (status == 0 || sent);
-    return status == 0 && exchange->flush ? db_flush(db, &exchange->job.error) : status;
+    return db_end(db, &exchange->job.error);
 }
 
 static int64_t revision_seen(const struct node_list *peers, const struct node *node)
@@ -49,7 +43,7 @@ static void read_counters(struct exchange *exchange, struct db *db, const struct
         int64_t seen = revision_seen(&replica->peers, node);
 
         if (node->revision != seen && !(replica->loaded && node->id == replica->self.id))
-            tally_read(db, node->id, seen, &exchange->counters_in);
+            tally_read(db, node->id, seen, exchange->sure_time, &exchange->counters_in);
     }
 }
 
@@ -68,7 +62,7 @@ static uint64_t read_records(struct exchange *exchange, struct db *db)
 
     schema_check(db, &current_schema, meta[0].number);
     if (newest != seen) /* If it is lower, the database was restored from a backup. */
-        records_read(db, newest > seen ? seen : 0, &exchange->records_in);
+        records_read(db, newest > seen ? seen : 0, exchange->sure_time, &exchange->records_in);
     return newest;
 }
 
@@ -95,6 +89,20 @@ static int bring_back(struct exchange *exchange, struct db *db)
     return 0;
 }
 
+static int read_clock(struct exchange *exchange, struct db *db)
+{
+    struct replica *replica = exchange->replica;
+
+    if (!replica->clock.uptime) {
+        db_begin(db, DB_READ);
+        replica->clock = node_read_clock(db, &replica->self);
+        if (db_end(db, &exchange->job.error) < 0)
+            return db->status;
+    }
+    exchange->sure_time = sure_clock_read(&replica->clock, clock_realtime(), clock_uptime());
+    return 0;
+}
+
 static int work(struct job *job, struct db *db)
 {
     struct exchange *exchange = (struct exchange *)job;
@@ -103,9 +111,7 @@ static int work(struct job *job, struct db *db)
         replica->joined ? 0 : node_join(db, &replica->self, &replica->self.id, &job->error);
 
     if (status == 0 && !exchange->join_only)
-        status = hand_over(exchange, db);
-    if (status == 0 && !exchange->join_only)
-        status = bring_back(exchange, db);
+        status = read_clock(exchange, db) ?: hand_over(exchange, db) ?: bring_back(exchange, db);
     replica->joined = status == 0;
     exchange->node_id = replica->self.id;
     return status;

@@ -13,6 +13,7 @@ struct replica {
     bool loaded;            /* This host's own counters have been read. */
     uint64_t revision;      /* Of the last record. */
     struct node_list peers; /* Each with the revision of its last counter. */
+    struct sure_clock clock;
 };
 
 struct exchange {
@@ -21,13 +22,13 @@ struct exchange {
 
     struct buffer records_out, counters_out;
     char *report; /* Set for a heartbeat. */
-    bool purge, flush;
+    bool purge;
     bool join_only;
 
     struct buffer records_in, counters_in;
-    bool stale;     /* `records_out` was refused. */
-    bool committed; /* It may be stored, even if the exchange has failed. */
+    bool stale; /* `records_out` was refused. */
     int64_t node_id;
+    uint64_t sure_time;
 
     /* For the loop. */
     struct store *store;

@@ -8,7 +8,7 @@
 
 /* clang-format off */
 #define LIBPQ_FUNCTIONS(X) \
-    X(clear) X(connectPoll) X(connectStartParams) X(consumeInput) X(enterPipelineMode) \
+    X(clear) X(connectdbParams) X(consumeInput) X(enterPipelineMode) \
     X(errorMessage) X(finish) X(flush) X(ftype) X(getResult) X(getisnull) X(getlength) \
     X(getvalue) X(isBusy) X(nfields) X(ntuples) X(pipelineSync) X(resultErrorField) \
     X(resultStatus) X(sendPrepare) X(sendQueryPrepared) X(setNoticeProcessor) \

@@ -68,11 +68,23 @@ int node_join(struct db *db, const struct node *node, int64_t *id, struct error 
     return status < 0 || *id ? status : add_node(db, node, id, error);
 }
 
-void node_beat(struct db *db, const struct node *node, const char *report)
+void node_beat(struct db *db, const struct node *node, const char *report,
+               const struct sure_clock *clock)
 {
-    db_run(db, "UPDATE node SET name = $2, heartbeat = $3, report = $4 WHERE id = $1",
+    db_run(db,
+           "UPDATE node SET name = $2, heartbeat = $3, report = $4, sure_time = $5, doubted = $6"
+           " WHERE id = $1",
            VALUES(int_value(node->id), string_value(node->name), int_value(clock_realtime()),
-                  string_value(report)));
+                  string_value(report), int_value(clock->time), int_value(clock->doubted)));
+}
+
+struct sure_clock node_read_clock(struct db *db, const struct node *node)
+{
+    db_select(db, "SELECT sure_time, doubted FROM node WHERE id = $1", VALUES(int_value(node->id)));
+
+    const struct value *row = db_next(db);
+
+    return row ? (struct sure_clock){row[0].number, row[1].number} : (struct sure_clock){0};
 }
 
 void nodes_read(struct db *db, struct node_list *list)

@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "governor/store/db.h"
+#include "governor/store/sure_clock.h"
 
 #define NODE_UID_LEN 12
 #define NODE_HEARTBEAT_INTERVAL (5 * SECOND)
@@ -32,7 +33,9 @@ int node_identify(struct node *node, const char *folder, struct error *error);
 int node_join(struct db *db, const struct node *node, int64_t *id, struct error *error);
 
 /* Each works within the open transaction. */
-void node_beat(struct db *db, const struct node *node, const char *report);
+void node_beat(struct db *db, const struct node *node, const char *report,
+               const struct sure_clock *clock);
+struct sure_clock node_read_clock(struct db *db, const struct node *node);
 void nodes_read(struct db *db, struct node_list *list);
 
 /* Each node's last report, with {node, id, self, alive, heartbeat, chain}. */

@@ -105,24 +105,24 @@ static void ignore_notice(void *context, const char *notice)
     (void)context, (void)notice;
 }
 
+/* Only libpq's blocking call gives each host its `connect_timeout`, and then tries the next. */
 static void open_connection(struct db *db)
 {
     const struct secret *password = db->target->password;
-    const char *const keys[] = {"fallback_application_name", "dbname", "client_encoding",
-                                "password", NULL};
-    const char *const values[] = {"tower", db->target->location, "UTF8",
-                                  password ? (const char *)password->bytes : NULL, NULL};
+    AUTO(free) char *seconds = xasprintf("%" PRIu64, db->patience / SECOND);
+    const char *const keys[] = {"fallback_application_name", "connect_timeout", "dbname",
+                                "client_encoding",           "password",        NULL};
+    const char *const values[] = {"tower",
+                                  seconds,
+                                  db->target->location,
+                                  "UTF8",
+                                  password ? (const char *)password->bytes : NULL,
+                                  NULL};
     struct connection *connection = db->connection = NEW(struct connection);
-    PostgresPollingStatusType step = PGRES_POLLING_WRITING;
 
-    connection->handle = pq.connectStartParams(keys, values, true);
+    connection->handle = pq.connectdbParams(keys, values, true);
     pq.setNoticeProcessor(connection->handle, ignore_notice, NULL);
-    check(db, pq.status(connection->handle) != CONNECTION_BAD);
-    while (db->status == 0 && step != PGRES_POLLING_OK &&
-           wait_for(db, step == PGRES_POLLING_READING ? POLLIN : POLLOUT)) {
-        step = pq.connectPoll(connection->handle);
-        check(db, step != PGRES_POLLING_FAILED);
-    }
+    check(db, pq.status(connection->handle) == CONNECTION_OK);
     if (db->status < 0)
         return;
     check(db, pq.setnonblocking(connection->handle, true) == 0 &&

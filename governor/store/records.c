@@ -98,20 +98,20 @@ size_t records_import(struct db *db, struct slice packed)
     return insert_all(db, packed, INSERT_RECORD "NOTHING");
 }
 
-void records_read(struct db *db, uint64_t after_revision, struct buffer *packed)
+void records_read(struct db *db, uint64_t after_revision, uint64_t now, struct buffer *packed)
 {
     /* A reader that starts from nothing has nothing to take back, so it skips what has expired. */
     db_select(db,
               "SELECT kind, key, value, expires, revision FROM record WHERE revision > $1"
               " AND coalesce(expires > $2, true) ORDER BY revision",
-              VALUES(int_value(after_revision), int_value(after_revision ? 0 : clock_realtime())));
+              VALUES(int_value(after_revision), int_value(after_revision ? 0 : now)));
     for (const struct value *row; (row = db_next(db));)
         values_encode(packed, row, FIELD_COUNT);
 }
 
 /* An expired record may be all that tells another host of a revocation, or of a shortened grant. */
-void records_purge(struct db *db)
+void records_purge(struct db *db, uint64_t now)
 {
     db_run(db, "DELETE FROM record WHERE expires < $1",
-           VALUES(int_value(clock_realtime() - (db_is_shared(db) ? CATCH_UP_TIME : 0))));
+           VALUES(int_value(now - (db_is_shared(db) ? CATCH_UP_TIME : 0))));
 }

@@ -12,8 +12,8 @@ void records_report(struct slice packed, const struct store_watcher *watcher);
 /* Each works within the open transaction. records_write() gives false, and writes nothing, if a
  * record's revision is stale. */
 bool records_write(struct db *db, struct slice packed);
-void records_read(struct db *db, uint64_t after_revision, struct buffer *packed);
-void records_purge(struct db *db);
+void records_read(struct db *db, uint64_t after_revision, uint64_t now, struct buffer *packed);
+void records_purge(struct db *db, uint64_t now);
 
 /* Until the transaction ends, no other host writes records or joins. */
 void records_lock(struct db *db);

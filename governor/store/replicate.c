@@ -4,6 +4,8 @@
  * routine one. With a shared database those never stop, and the store is available only while they
  * succeed: a host that cannot hear of a revocation must not go on allowing. */
 
+#include <sys/param.h>
+
 #include "common/log.h"
 #include "common/memory.h"
 #include "governor/store/records.h"
@@ -11,8 +13,9 @@
 
 #define COUNTER_INTERVAL (50 * MSEC)
 #define POLL_INTERVAL (150 * MSEC)
-#define RETRY_INTERVAL (500 * MSEC)
+#define RETRY_INTERVAL (250 * MSEC)
 #define STALENESS_LIMIT (2 * SECOND)
+#define FRESH_FOR (500 * MSEC)
 #define PURGE_INTERVAL MINUTE
 
 static void set_available(struct store *store, bool available)
@@ -54,6 +57,7 @@ static void take_in(struct store *store, const struct exchange *exchange)
     store->problem.message[0] = '\0';
     store->self.id = exchange->node_id;
     store->last_success = clock_monotonic();
+    store->sure_time = exchange->sure_time;
     store->loaded = true;
     records_report(buffer_slice(&exchange->records_in), &store->watcher);
     tally_merge(&store->tally, buffer_slice(&exchange->counters_in), store->self.id);
@@ -72,8 +76,6 @@ static void finish_exchange(struct job *job)
     if (job->status < 0) {
         tally_retry(&store->tally, buffer_slice(&exchange->counters_out));
         note_problem(store, &job->error);
-        if (exchange->committed)
-            job->status = -EINPROGRESS;
     } else {
         take_in(store, exchange);
     }
@@ -120,6 +122,15 @@ static void schedule_next(void *context, int status, const struct error *error)
                   store_is_shared(store) ? POLL_INTERVAL : NODE_HEARTBEAT_INTERVAL);
 }
 
+static char *describe_host(const struct store *store)
+{
+    AUTO(json_decref) json_t *report = json_copy(store->report) ?: json_object();
+
+    if (store->damage.message[0])
+        json_object_set_new(report, "damage", text_to_json(slice_of(store->damage.message)));
+    return json_dumps(report, JSON_COMPACT);
+}
+
 static bool is_due(uint64_t *next, uint64_t now, uint64_t interval)
 {
     if (now < *next)
@@ -142,9 +153,9 @@ static void exchange_routinely(void *context)
     if (store->loaded) {
         tally_take_changes(&store->tally, &exchange->counters_out);
         if (is_due(&store->next_heartbeat, now, NODE_HEARTBEAT_INTERVAL))
-            exchange->report = xstrdup(store->report ?: "{}");
+            exchange->report = describe_host(store);
         if ((exchange->purge = is_due(&store->next_purge, now, PURGE_INTERVAL)))
-            tally_forget_expired(&store->tally);
+            tally_forget_expired(&store->tally, store_sure_time(store));
     }
     store->exchanging = true;
     lane_submit(store->writer, &exchange->job);
@@ -179,7 +190,7 @@ int store_start(struct store *store, sd_event *loop, const struct store_watcher 
         return first.status;
     }
     alarm_set(&store->next_exchange, 0);
-    return 0;
+    return store_is_shared(store) ? 0 : patrol_start(store, loop, error);
 }
 
 static void leave_to_caller(struct job *job)
@@ -212,6 +223,7 @@ void store_stop(struct store *store)
 {
     alarm_release(&store->next_exchange);
     alarm_release(&store->staleness);
+    patrol_stop(TAKE_PTR(store->patrol));
     lane_drain(store->writer);
     if (store->available && store->tally.changed_count)
         exchange_routinely(store);
@@ -246,7 +258,6 @@ void store_write(struct store *store, const struct record *records, size_t count
     }
     for (size_t i = 0; i < count; i++)
         records_pack(&exchange->records_out, &records[i]);
-    exchange->flush = store->flush_every_write;
     lane_submit(store->writer, &exchange->job);
 }
 
@@ -272,12 +283,23 @@ void store_counters_each(const struct store *store, struct slice prefix,
 
 void store_report(struct store *store, json_t *report)
 {
-    char *text = json_dumps(report, JSON_COMPACT);
-
-    if (!slice_equal(slice_of(text), slice_of(store->report))) {
+    if (!json_equal(report, store->report)) {
         store->next_heartbeat = 0;
         exchange_soon(store);
     }
-    free(store->report);
-    store->report = text;
+    json_decref(store->report);
+    store->report = json_deep_copy(report);
+}
+
+bool store_is_fresh(const struct store *store)
+{
+    return store->available &&
+           (!store_is_shared(store) || clock_monotonic() - store->last_success < FRESH_FOR);
+}
+
+uint64_t store_sure_time(const struct store *store)
+{
+    uint64_t since = clock_monotonic() - store->last_success;
+
+    return store->loaded ? MIN(store->sure_time + since, clock_realtime()) : 0;
 }

@@ -40,7 +40,28 @@ static const char *const version_1[] = {
 
 static const char *const version_2[] = {"ALTER TABLE outcome ADD COLUMN more TEXT", NULL};
 
-static const char *const *const steps[] = {version_1, version_2};
+static const char *const version_3[] = {
+    "CREATE TABLE receipt (node BIGINT NOT NULL, slot TEXT NOT NULL, id TEXT NOT NULL,"
+    " seq BIGINT NOT NULL, PRIMARY KEY (node, slot))",
+    "INSERT INTO receipt SELECT id, 'agent', last_append, 0 FROM node WHERE last_append IS NOT "
+    "NULL",
+    "ALTER TABLE node DROP COLUMN last_append",
+
+    "ALTER TABLE node ADD COLUMN sure_time BIGINT",
+    "ALTER TABLE node ADD COLUMN doubted BIGINT",
+    "UPDATE node SET sure_time = heartbeat",
+
+    "CREATE TABLE ended (seq SEQ, node BIGINT, head BIGINT, outcomes BYTES, KEYED_BY_SEQ)",
+
+    "CREATE TABLE gap (seq SEQ, node BIGINT, first_seq BIGINT, last_mac BYTES, closes BYTES,"
+    " mac BYTES, KEYED_BY_SEQ)",
+
+    "CREATE TABLE trimmed (node BIGINT NOT NULL, operator TEXT NOT NULL, upto BIGINT NOT NULL,"
+    " PRIMARY KEY (node, operator))",
+    NULL,
+};
+
+static const char *const *const steps[] = {version_1, version_2, version_3};
 
 const struct schema current_schema = {steps, ARRAY_LEN(steps)};
 

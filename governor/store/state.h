@@ -3,6 +3,7 @@
 
 #include "governor/store/alarm.h"
 #include "governor/store/exchange.h"
+#include "governor/store/patrol.h"
 #include "governor/store/tally.h"
 
 struct store {
@@ -20,14 +21,17 @@ struct store {
     struct store_watcher watcher;
     struct replica replica;
     struct tally tally;
-    char *report;
+    json_t *report;
 
     struct alarm next_exchange, staleness;
     uint64_t last_exchange, last_success, next_heartbeat, next_purge; /* Monotonic. */
     bool exchanging, loaded, available;
     struct error problem; /* Of the last exchange; empty if it succeeded. */
 
-    bool flush_every_write;
+    uint64_t sure_time; /* At `last_success`. */
+    struct patrol *patrol;
+    struct error damage; /* What the patrol has found; empty if nothing. */
+
     uint64_t write_count; /* Of records and counters, so that upkeep knows when to flush. */
 };
 

@@ -119,7 +119,7 @@ void store_free(struct store *store)
     secret_free(store->target.password);
     free(store->target.location);
     free(store->replica.peers.nodes);
-    free(store->report);
+    json_decref(store->report);
     free(store->configured_name);
     free(store->password_file);
     free(store->url);
@@ -168,11 +168,18 @@ const char *store_node_id(const struct store *store)
     return store->self.uid;
 }
 
+bool store_is_loaded(const struct store *store)
+{
+    return store->loaded;
+}
+
 json_t *store_status(const struct store *store)
 {
     struct slice problem = slice_of(store->problem.message);
+    struct slice damage = slice_of(store->damage.message);
 
-    return json_pack("{s:s, s:o, s:b, s:o*}", "backend", store->target.driver->name, "node",
+    return json_pack("{s:s, s:o, s:b, s:o*, s:o*}", "backend", store->target.driver->name, "node",
                      text_to_json(slice_of(store->self.name)), "available", store->available,
-                     "error", problem.len ? text_to_json(problem) : NULL);
+                     "error", problem.len ? text_to_json(problem) : NULL, "damage",
+                     damage.len ? text_to_json(damage) : NULL);
 }

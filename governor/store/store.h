@@ -16,8 +16,8 @@ struct store;
 /* A JSON value under a kind ("token", "grant", "approval") and a key, both printable text. */
 struct record {
     const char *kind, *key;
-    json_t *value;     /* NULL: removed. */
-    uint64_t expires;  /* Wall clock, or 0 for never. Past it the record is dropped, unreported. */
+    json_t *value;    /* NULL: removed. */
+    uint64_t expires; /* Wall clock, or 0 for never. Some time past it, it is dropped unreported. */
     uint64_t revision; /* Set by the store. It rises with every change. */
 };
 
@@ -55,6 +55,15 @@ DEFINE_AUTO(struct store *, store_free)
 /* False while the records in memory may be stale. Nothing may be allowed then. */
 bool store_available(const struct store *store);
 
+/* Whether another host's revocation would have been heard of by now. */
+bool store_is_fresh(const struct store *store);
+
+/* Whether the records have been reported at all. */
+bool store_is_loaded(const struct store *store);
+
+/* See sure_clock.h. 0 until the store is loaded. */
+uint64_t store_sure_time(const struct store *store);
+
 bool store_is_shared(const struct store *store);
 const char *store_node_name(const struct store *store); /* This host, as the fleet knows it. */
 const char *store_node_id(const struct store *store);   /* Unique, which the name need not be. */
@@ -63,9 +72,9 @@ const char *store_node_id(const struct store *store);   /* Unique, which the nam
 typedef void (*store_done_fn)(void *context, int status, const struct error *error);
 
 /* Writes all of the records or none, and copies them first. A record whose `revision` is not 0 is
- * written only if the stored one still has that revision; otherwise the status is -ESTALE. After
- * -EINPROGRESS it is not known whether they were stored; if so, on_record() gets them later.
- * on_record() sees the changes before `done`, which may be NULL and never runs within this call. */
+ * written only if the stored one still has that revision; otherwise the status is -ESTALE.
+ * on_record() sees all changes so far before `done`, which may be NULL and never runs within this
+ * call. For a change that has a row, see audit_change_begin(). */
 void store_write(struct store *store, const struct record *records, size_t count,
                  store_done_fn done, void *context);
 
@@ -81,5 +90,5 @@ void store_counters_each(const struct store *store, struct slice prefix,
 /* Replaces what this host's heartbeat says: {pins, sandboxes, vault}. Copies it. */
 void store_report(struct store *store, json_t *report);
 
-/* {backend, node, available, error?} */
+/* {backend, node, available, error?, damage?} */
 json_t *store_status(const struct store *store);

@@ -84,10 +84,9 @@ void tally_each(const struct tally *tally, struct slice prefix,
     }
 }
 
-void tally_forget_expired(struct tally *tally)
+void tally_forget_expired(struct tally *tally, uint64_t now)
 {
     struct hashmap_walk walk = {0};
-    uint64_t now = clock_realtime();
 
     for (struct hashmap_entry *entry; (entry = hashmap_next(&tally->counters, &walk));) {
         struct counter *counter = entry->value;
@@ -174,18 +173,19 @@ void tally_write(struct db *db, int64_t node, struct slice packed)
                fields, FIELD_COUNT);
 }
 
-void tally_read(struct db *db, int64_t node, int64_t after_revision, struct buffer *packed)
+void tally_read(struct db *db, int64_t node, int64_t after_revision, uint64_t now,
+                struct buffer *packed)
 {
     db_select(db,
               "SELECT key, amount, expires, node FROM counter WHERE node = $1 AND revision > $2"
               " AND (expires IS NULL OR expires > $3)",
-              VALUES(int_value(node), int_value(after_revision), int_value(clock_realtime())));
+              VALUES(int_value(node), int_value(after_revision), int_value(now)));
     for (const struct value *row; (row = db_next(db));)
         values_encode(packed, row, FIELD_COUNT);
 }
 
-void tally_purge(struct db *db, int64_t node)
+void tally_purge(struct db *db, int64_t node, uint64_t now)
 {
     db_run(db, "DELETE FROM counter WHERE node = $1 AND expires < $2",
-           VALUES(int_value(node), int_value(clock_realtime())));
+           VALUES(int_value(node), int_value(now)));
 }

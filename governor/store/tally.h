@@ -15,7 +15,7 @@ void tally_add(struct tally *tally, struct slice key, int64_t amount, uint64_t e
 int64_t tally_sum(const struct tally *tally, struct slice key);
 void tally_each(const struct tally *tally, struct slice prefix,
                 void (*visit)(void *context, struct slice key, int64_t sum), void *context);
-void tally_forget_expired(struct tally *tally);
+void tally_forget_expired(struct tally *tally, uint64_t now);
 void tally_release(struct tally *tally);
 
 /* Packs this host's changed shares for tally_write(); tally_retry() takes them back if it fails. */
@@ -27,5 +27,6 @@ void tally_merge(struct tally *tally, struct slice packed, int64_t own_node);
 
 /* In the database, within the open transaction. */
 void tally_write(struct db *db, int64_t node, struct slice packed);
-void tally_read(struct db *db, int64_t node, int64_t after_revision, struct buffer *packed);
-void tally_purge(struct db *db, int64_t node);
+void tally_read(struct db *db, int64_t node, int64_t after_revision, uint64_t now,
+                struct buffer *packed);
+void tally_purge(struct db *db, int64_t node, uint64_t now);

@@ -49,7 +49,7 @@ void judge_token(struct judgement *judgement)
     if (token)
         judgement->who = config_operator(governor->policy->config, slice_of(token->operator_name));
 
-    if (!store_available(governor->store))
+    if (!store_available(governor->store) && !judgement->is_running)
         judge_deny(judgement, REFUSAL_ENFORCEMENT_UNAVAILABLE,
                    "the governor has lost its database. Service returns with it; on the host, see: "
                    "tower status");

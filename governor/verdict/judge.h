@@ -15,6 +15,7 @@ struct judgement {
     uint32_t retry_after;
     struct buffer *message;
     bool asked_by_admin; /* By one of the `admins`, in `tower explain`. */
+    bool is_running;     /* The gateway ends it if the store stays away, when no heartbeat comes. */
 };
 
 static inline bool judged_denied(const struct judgement *judgement)
@@ -25,7 +26,7 @@ static inline bool judged_denied(const struct judgement *judgement)
 /* The operator's grants, if the request has a use for them. */
 const struct host_index *judged_grants(const struct judgement *judgement);
 
-/* Also denies while the store is away, when a revocation could be missed. */
+/* Also denies a new request while the store is away, when a revocation could be missed. */
 void judge_token(struct judgement *judgement);
 void judge_rules(struct judgement *judgement);
 void judge_token_budget(struct judgement *judgement);

@@ -4,6 +4,7 @@
 #include "governor/verdict/approval.h"
 #include "governor/verdict/rows.h"
 #include "governor/verdict/spending.h"
+#include "governor/verdict/stranded.h"
 
 #define RETRY_AFTER 5
 #define WAIT_MAX (2 * MINUTE)
@@ -18,13 +19,15 @@ struct lease *lease_find(const struct link *link, uint64_t id)
     return hashmap_get(&link->leases, key_of(&id));
 }
 
-static struct lease *lease_new(struct link *link, uint64_t id, struct frame_request request)
+struct lease *lease_new(struct governor *governor, struct link *link, uint64_t id,
+                        struct frame_request request)
 {
     struct lease *lease = xmalloc(sizeof(*lease) + frame_request_len(request));
 
-    *lease = (struct lease){.governor = link->governor, .link = link, .id = id, .request = request};
+    *lease = (struct lease){.governor = governor, .link = link, .id = id, .request = request};
     frame_request_keep(&lease->request, lease->storage);
-    hashmap_put(&link->leases, key_of(&lease->id), lease);
+    if (link)
+        hashmap_put(&link->leases, key_of(&lease->id), lease);
     return lease;
 }
 
@@ -34,7 +37,7 @@ static void lease_unlink(struct lease *lease)
         hashmap_remove(&TAKE_PTR(lease->link)->leases, key_of(&lease->id));
 }
 
-static void lease_free(struct lease *lease)
+void lease_free(struct lease *lease)
 {
     lease_unlink(lease);
     spending_reserve(lease, 0);
@@ -56,19 +59,34 @@ static void send_verdict(const struct lease *lease, enum verdict verdict)
         frame.verdict.retry_after = lease->retry_after;
         frame.verdict.message = buffer_slice(&lease->message);
     } else if (lease->who) {
-        frame.verdict.grants = lease->grants;
+        frame.verdict.seq = lease->seq;
+        frame.verdict.grants = lease->grants | (lease->approved ? GRANT_APPROVED : 0);
         frame.verdict.tools_shown = buffer_slice(&lease->tools_shown);
         frame.verdict.tools_hidden = buffer_slice(&lease->tools_hidden);
         frame.verdict.company = slice_of(lease->who->company);
         frame.verdict.tenant_user = slice_of(lease->who->tenant_user);
     }
+    if (verdict == VERDICT_ALLOW && lease->request.path == PATH_PROVIDER && lease->seq)
+        frame.verdict.ticket =
+            tickets_issue(&lease->governor->tickets,
+                          &(struct ticket_subject){frame.verdict.company, frame.verdict.tenant_user,
+                                                   lease->request.provider},
+                          clock_realtime());
     link_send(lease->link, &frame);
+}
+
+/* One that was refused meanwhile has been sent its REVOKE. */
+void lease_renew_ticket(const struct lease *lease)
+{
+    if (lease->state == LEASE_ACTIVE && lease->who)
+        send_verdict(lease, lease->verdict);
 }
 
 static void add_outcome(const struct lease *lease, const struct frame_outcome *outcome,
                         uint64_t now)
 {
-    row_add_outcome(lease->governor, &lease->request, lease->seq, *outcome, lease->charged);
+    row_add_outcome(lease->governor, &lease->request, lease->seq, *outcome,
+                    lease->was_stranded ? outcome->tokens : lease->charged);
     spending_count_call(lease, outcome, now);
 }
 
@@ -93,6 +111,8 @@ static void on_stored(void *context, int status, uint64_t seq)
 
     if (!lease->refusal) {
         lease->state = LEASE_ACTIVE;
+        if (lease->verdict == VERDICT_ALLOW && lease->request.owed)
+            audit_owe(lease->governor->audit, seq, lease->request.owed);
         send_verdict(lease, lease->verdict);
         return;
     }
@@ -139,6 +159,7 @@ struct judgement lease_judge(struct lease *lease, enum refusal refusal, uint64_t
         .now = now,
         .ruling.refusal = refusal,
         .message = &lease->message,
+        .is_running = lease->state == LEASE_ACTIVE,
     };
 
     judge_token(&judgement);
@@ -245,7 +266,7 @@ void lease_try_again(struct lease *lease, uint64_t now)
 
 void lease_open(struct link *link, uint64_t id, const struct frame_evaluate *evaluate, uint64_t now)
 {
-    struct lease *lease = lease_new(link, id, evaluate->request);
+    struct lease *lease = lease_new(link->governor, link, id, evaluate->request);
     struct governor *governor = link->governor;
     bool is_new_call = evaluate->request.part != PART_REST;
     bool late = now > evaluate->deadline;
@@ -332,7 +353,7 @@ static void withdraw(struct lease *lease, enum refusal refusal)
 
 void lease_close(struct lease *lease, const struct frame_outcome *outcome, uint64_t now)
 {
-    if (lease->state != LEASE_ACTIVE) {
+    if (lease->state != LEASE_ACTIVE && lease->state != LEASE_STRANDED) {
         withdraw(lease, outcome->refusal);
         return;
     }
@@ -342,8 +363,15 @@ void lease_close(struct lease *lease, const struct frame_outcome *outcome, uint6
 
 void lease_abandon(struct lease *lease)
 {
-    if (lease->state == LEASE_ACTIVE)
+    if (lease->state == LEASE_WAITING && lease->governor->stopping) {
+        spending_leave_line(lease); /* The gateway spools its refusal, as it would after a crash. */
         lease_free(lease);
-    else
+    } else if (lease->state != LEASE_ACTIVE) {
         withdraw(lease, REFUSAL_ENFORCEMENT_UNAVAILABLE);
+    } else if (lease->seq) {
+        lease_unlink(lease);
+        stranded_add(lease);
+    } else {
+        lease_free(lease);
+    }
 }

@@ -7,6 +7,9 @@
  *              +-------------------------------------------------> RECORDING
  *                                                                    | its row is stored
  *                      OUTCOME <-- ACTIVE <-------- allow -----------+-- deny --> end
+ *                                  |    ^
+ *              its link is lost    v    |  RESUME
+ *                                 STRANDED --(an OUTCOME is handed over, or none comes)--> end
  *
  * No allow or deny is sent before its row is stored. A lease keeps its request, so that it
  * can be judged again whenever a rule, token or grant goes away. */
@@ -15,14 +18,15 @@
 #include "governor/verdict/judge.h"
 #include "governor/verdict/server.h"
 
-enum lease_state { LEASE_HELD, LEASE_WAITING, LEASE_RECORDING, LEASE_ACTIVE };
+enum lease_state { LEASE_HELD, LEASE_WAITING, LEASE_RECORDING, LEASE_ACTIVE, LEASE_STRANDED };
 
 struct lease {
     struct governor *governor;
     struct link *link; /* NULL once nobody waits for the verdict. */
     uint64_t id;
     enum lease_state state;
-    uint64_t deadline; /* Of the verdict; or, while it is held or waits, of that. 0: none. */
+    uint64_t deadline; /* Of the verdict; or, while it is held or waits, of that. 0: none. Of a
+stranded one, in beats. */
 
     /* What was decided. `who` points into the policy, and is NULL once `refusal` is set. */
     enum verdict verdict;
@@ -39,6 +43,7 @@ struct lease {
 
     uint64_t reserved; /* Of its operator's budget. */
     struct token_counts charged;
+    bool was_stranded;          /* So `charged` may not be all. */
     TAILQ_ENTRY(lease) in_line; /* While it waits. */
     char *approver;
 
@@ -49,11 +54,17 @@ struct lease {
     char storage[];
 };
 
+/* `link` may be NULL. */
+struct lease *lease_new(struct governor *governor, struct link *link, uint64_t id,
+                        struct frame_request request);
+void lease_free(struct lease *lease);
+
 struct lease *lease_find(const struct link *link, uint64_t id);
 void lease_open(struct link *link, uint64_t id, const struct frame_evaluate *evaluate,
                 uint64_t now);
 void lease_preview(struct lease *lease, const struct frame_preview *preview);
 uint32_t lease_permit(struct lease *lease, struct slice addresses);
+void lease_renew_ticket(const struct lease *lease);
 void lease_close(struct lease *lease, const struct frame_outcome *outcome, uint64_t now);
 
 /* Its link is closing. */
@@ -68,7 +79,8 @@ void lease_try_again(struct lease *lease, uint64_t now);
 
 /* Judges it again; in review.c. Never frees it. */
 void lease_review(struct lease *lease, uint64_t now);
+void lease_revoke(struct lease *lease, enum refusal refusal);
 
-/* For lease_review(): a judgement of the lease's request, with its token and the rules asked. */
+/* A judgement of the lease's request, with its token and the rules asked. */
 struct judgement lease_judge(struct lease *lease, enum refusal refusal, uint64_t now);
 void lease_schedule_review(struct lease *lease, const struct judgement *judgement);

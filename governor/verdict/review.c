@@ -56,6 +56,15 @@ static void judge_terms(const struct lease *lease, struct judgement *judgement)
         judge_deny(judgement, REFUSAL_HOST_NOT_ALLOWED, "a rule now denies its address.");
 }
 
+void lease_revoke(struct lease *lease, enum refusal refusal)
+{
+    lease->refusal = refusal;
+    lease->who = NULL;
+    if (lease->state == LEASE_ACTIVE)
+        link_send(lease->link,
+                  &(struct frame){.type = FRAME_REVOKE, .id = lease->id, .revoke = refusal});
+}
+
 void lease_review(struct lease *lease, uint64_t now)
 {
     struct judgement judgement;
@@ -75,11 +84,6 @@ void lease_review(struct lease *lease, uint64_t now)
     } else if (lease->state == LEASE_HELD) {
         lease_settle(lease, judgement.ruling.refusal, NULL, NULL);
     } else {
-        lease->refusal = judgement.ruling.refusal;
-        lease->who = NULL;
-        if (lease->state == LEASE_ACTIVE)
-            link_send(
-                lease->link,
-                &(struct frame){.type = FRAME_REVOKE, .id = lease->id, .revoke = lease->refusal});
+        lease_revoke(lease, judgement.ruling.refusal);
     }
 }

@@ -153,7 +153,13 @@ void row_for_refused(struct governor *governor, const struct frame_refused *refu
     row = row_of(&judgement);
     row.time = refused->time;
     row.count = refused->count ?: 1;
-    append(&judgement, &row, NULL, NULL);
+    audit_request(governor->audit, &row, NULL, NULL);
+}
+
+void row_count_refused(const struct frame_refused *refused)
+{
+    counters.requests[refused->request.path][VERDICT_DENY] += refused->count ?: 1;
+    count_refusal(refused->refusal ?: REFUSAL_ENFORCEMENT_UNAVAILABLE, refused->count ?: 1);
 }
 
 void row_for_orphan(struct governor *governor, const char *operator_name,
@@ -177,7 +183,8 @@ void row_add_outcome(struct governor *governor, const struct frame_request *requ
 {
     if (want_first(request->wants, WANT_MODEL).kind) /* The row has it. */
         outcome.model = SLICE("");
-    audit_outcome(governor->audit, seq, request->path, &outcome, tokens);
+    if (seq)
+        audit_outcome(governor->audit, seq, request->path, &outcome, tokens);
     if (request->part == PART_REST) /* The start's lease has counted it. */
         return;
     count_refusal(outcome.refusal, 1);

@@ -11,8 +11,9 @@ void row_for_judgement(const struct judgement *judgement, const char *approver,
 /* Several of a kind are joined by commas. Of the kind of `refused`, only that one is given. */
 json_t *row_fields_for_wants(struct slice wants, struct want refused);
 
-/* For what the gateway refused while it could not ask. */
+/* For what the gateway refused without asking. Counting it is apart, as its row may come twice. */
 void row_for_refused(struct governor *governor, const struct frame_refused *refused, uint64_t now);
+void row_count_refused(const struct frame_refused *refused);
 
 /* For a request that was waiting for approval when the governor before this one died. */
 void row_for_orphan(struct governor *governor, const char *operator_name,

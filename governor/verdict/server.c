@@ -3,9 +3,10 @@
 #include "common/accept.h"
 #include "common/log.h"
 #include "common/memory.h"
-#include "governor/verdict/lease.h"
+#include "governor/verdict/handover.h"
 #include "governor/verdict/rows.h"
 #include "governor/verdict/spending.h"
+#include "governor/verdict/stranded.h"
 
 #define NEVER UINT64_MAX
 #define BACKLOG_MAX ((size_t)16 << 20)
@@ -28,6 +29,7 @@ static void link_close(struct link *link)
     for (struct hashmap_entry *entry; (entry = hashmap_next(&link->leases, &walk));)
         lease_abandon(entry->value);
     hashmap_clear(&link->leases, NULL);
+    handover_forget_link(link);
     LIST_REMOVE(link, entry);
     sd_event_source_disable_unref(link->source);
     channel_close(&link->channel);
@@ -83,12 +85,22 @@ static int serve_frame(struct link *link, const struct frame *frame, uint64_t no
         return 0;
     case FRAME_REFUSED:
         row_for_refused(link->governor, &frame->refused, now);
+        row_count_refused(&frame->refused);
         return 0;
     case FRAME_USAGE:
         spending_charge(link->governor, lease, &frame->usage, now);
         return 0;
-    case FRAME_HEARTBEAT:
+    case FRAME_RENEW:
+        if (lease)
+            lease_renew_ticket(lease);
         return 0;
+    case FRAME_RESUME:
+        if (lease)
+            return -EBADMSG;
+        stranded_resume(link, frame->id, &frame->resume, now);
+        return 0;
+    case FRAME_HANDOVER:
+        return handover_take(link, frame->id, frame->handover);
     default:
         return -EBADMSG;
     }
@@ -143,6 +155,12 @@ static int on_link(sd_event_source *source, int fd, uint32_t events, void *userd
     return 0;
 }
 
+/* A heartbeat says that a revocation would arrive, and that leases can be resumed. */
+static bool may_beat(const struct governor *governor)
+{
+    return governor->knows_stranded && store_is_fresh(governor->store);
+}
+
 int verdict_server_adopt(struct verdict_server *server, struct channel channel)
 {
     struct link *link = NEW(struct link);
@@ -154,6 +172,8 @@ int verdict_server_adopt(struct verdict_server *server, struct channel channel)
     LIST_INSERT_HEAD(&server->links, link, entry);
     if (r < 0)
         link_close(link);
+    else if (may_beat(link->governor))
+        link_send(link, &(struct frame){.type = FRAME_HEARTBEAT});
     return r;
 }
 
@@ -224,15 +244,18 @@ static int on_chores(sd_event_source *source, void *userdata)
     return 0;
 }
 
-/* A heartbeat says that revocations would arrive, so it comes from the loop that sends them. */
+/* It comes from the loop that sends revocations, so the two stall together. */
 static int on_beat(sd_event_source *source, uint64_t due, void *userdata)
 {
     struct verdict_server *server = userdata;
     struct link *link;
 
     (void)due;
+    if (store_is_fresh(server->governor->store))
+        stranded_tend(server->governor);
     LIST_FOREACH(link, &server->links, entry)
-        link_send(link, &(struct frame){.type = FRAME_HEARTBEAT});
+        if (may_beat(server->governor))
+            link_send(link, &(struct frame){.type = FRAME_HEARTBEAT});
     on_chores(server->chores, server);
     sd_event_source_set_time_relative(source, BEAT);
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);

@@ -14,6 +14,7 @@ struct link {
     struct channel channel;
     sd_event_source *source;
     struct buffer in, out;
+    struct handover *handover; /* While one is being stored. */
     bool reading, blocked;
 };
 

@@ -55,14 +55,15 @@ void spending_charge(struct governor *governor, struct lease *lease,
                                     tokens, now);
     else
         budget_charge(&governor->budgets, &payer, tokens, now);
-    if (usage->ends_call)
-        budget_count_call(&governor->budgets, &payer, now);
     if (token_counts_any(&tokens))
         add_counts(&counters_tokens_of(name, usage->provider)->counts, tokens);
     if (lease) {
         add_counts(&lease->charged, tokens);
         if (usage->reserve < lease->reserved)
             spending_reserve(lease, usage->reserve);
+        if (lease->seq && usage->owed != lease->request.owed)
+            audit_owe(governor->audit, lease->seq, usage->owed);
+        lease->request.owed = usage->owed;
     }
 }
 

@@ -59,6 +59,10 @@ const DESCRIBE = {
     tone: "drops", word: "disarmed", who: row.operator, subject: row.path ?? "various files",
     outcome: joined(row.what, row.sandbox),
   }),
+  "log.trimmed": (row) => ({
+    tone: "idle", word: "trimmed", who: row.operator, subject: plural(row.rows, "audit row"),
+    outcome: `removed for audit.${row.limit}`,
+  }),
 };
 
 function drawFields(row) {

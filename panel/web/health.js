@@ -51,7 +51,10 @@ function vaultSummary(hosts) {
   return state("good", "Unsealed", `on ${plural(hosts.length, "host")}`);
 }
 
-function chainSummary(chain) {
+function chainSummary(chain, hosts) {
+  const damage = hosts.find((host) => host.damage)?.damage;
+
+  if (damage) return state("bad", "Damaged", damage);
   if (!chain.intact) return state("bad", "Broken", chain.problem);
   if (!chain.done)
     return state("idle", "Checking", `${Math.floor((100 * chain.verified_through) / chain.head)}%`);
@@ -77,7 +80,7 @@ function agentState(host) {
 }
 
 function drawHost(host, chain) {
-  const {tone, word} = chainSummary(chain);
+  const {tone, word} = chainSummary(chain, [host]);
 
   return el("li.host",
     el("div.row", el("p.titled", el("b", host.node), el("span.muted", joined(
@@ -98,7 +101,7 @@ export function showHealth(hosts, chain) {
     ...Object.entries(WALLS).map(([wall, name]) =>
       ({title: `${name} wall`, ...wallSummary(wall, hosts)})),
     {title: "Vault", ...vaultSummary(hosts)},
-    {title: "Audit chain", ...chainSummary(chain)},
+    {title: "Audit chain", ...chainSummary(chain, hosts)},
   ];
   const failed = tiles.filter(({tone}) => tone === "bad");
 

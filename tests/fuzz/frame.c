@@ -49,7 +49,11 @@ static void seed(seed_sink add)
          .refused = {.count = 2, .refusal = REFUSAL_TOO_LARGE, .request = request}},
         {FRAME_HEARTBEAT, 0},
         {FRAME_USAGE, 0,
-         .usage = {SLICE("default"), SLICE("echo"), .kind = CHARGE_BATCH, .tokens.input = 9}},
+         .usage = {1, SLICE("default"), SLICE("echo"), .kind = CHARGE_BATCH, .tokens.input = 9}},
+        {FRAME_RENEW, 9},
+        {FRAME_RESUME, 10, .resume = {.seq = 3, .verdict = VERDICT_ALLOW, .request = request}},
+        {FRAME_HANDOVER, 11, .handover = SLICE("")},
+        {FRAME_RECEIPT, 11, .stored = true},
     };
 
     for (size_t i = 0; i < ARRAY_LEN(frames); i++) {

@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 
 from support.desk import Desk, Developer
+from support.gateway_site import Site
 from support.instance import Instance
 from support.network import RemoteHost
 from support.pki import Authority
+from support.postgres import Postgres
 from support.provider import Provider
 from support.users import User
 
@@ -69,6 +71,36 @@ def tower(instance, provider):
     """A running instance with Instance.standard_config() and SECRET stored for `echo`."""
     instance.start_standard(provider)
     return instance
+
+
+@pytest.fixture(scope="module")
+def postgres(authority):
+    with Postgres(authority) as server:
+        yield server
+
+
+@pytest.fixture
+def start(make_instance, provider):
+    """Gives a function that starts a standard instance with more top-level settings, and more
+    keys in its profile."""
+    def start_with(instance=None, profile=None, services=("vaultd", "governor", "gateway"),
+                   **settings):
+        instance = instance or make_instance()
+        config = {**instance.standard_config(provider), **settings}
+        config["profiles"]["coding"].update(profile or {})
+        instance.configure(config)
+        instance.up(*services)
+        instance.set_secret("echo", "sk-test")
+        return instance
+    return start_with
+
+
+@pytest.fixture
+def own_site(tower, provider, remote):
+    """For a test that stops or kills a service."""
+    site = Site(tower, provider, remote)
+    yield site
+    site.close()
 
 
 @pytest.fixture

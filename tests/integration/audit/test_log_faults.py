@@ -141,7 +141,8 @@ def test_retention_follows_a_reload(start):
     assert tower.rows()
     tower.config["audit"] = {"max_age": "1s"}
     tower.reload()
-    wait_for(lambda: not tower.rows(), "retention")
+    wait_for(lambda: {row["event"] for row in tower.rows()} == {"log.trimmed"}, "retention")
+    assert tower.rows(limit="max_age", first_seq=1)
     assert "Retention has removed" in tower("log", "--verify").stdout
 
 

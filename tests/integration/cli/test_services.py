@@ -162,7 +162,7 @@ def test_an_edit_made_while_it_is_down_is_recorded_and_warned_of(instance):
 
 @pytest.mark.parametrize("first_load", [True, False])
 def test_a_refused_reload_after_a_boot(instance, first_load):
-    """The services are started as their units start them. Only `first-load` leaves a way back."""
+    """The services are started as their units start them. Or by hand, without `first-load`."""
     def route():
         return instance.request("GET", "/proxy/new/x", token).headers["Tower-Error"]
 
@@ -186,9 +186,8 @@ def test_a_refused_reload_after_a_boot(instance, first_load):
             instance("first-load")
         result = instance("reload", check=False)
         assert result.returncode == 1
-        assert ("nothing was changed" in result.stderr) == first_load
-        expected = "unknown_route" if first_load else "capability_denied"
-        wait_for(lambda: route() == expected, expected)
+        assert "nothing was changed" in result.stderr
+        wait_for(lambda: route() == "unknown_route", "the old rules")
 
 
 def test_instances_run_side_by_side_at_any_depth(make_instance, provider):

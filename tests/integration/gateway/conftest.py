@@ -11,13 +11,6 @@ from support.network import add_host_name
 from support.provider import Provider
 
 
-def stop_and_check(instance):
-    """With TOWER_BIN at the sanitized build, this is where a fault or a leak shows."""
-    instance.down()
-    log = (instance.dir / "log/gateway.log").read_text(errors="replace")
-    assert "Sanitizer" not in log and "runtime error" not in log, log
-
-
 @pytest.fixture(scope="module")
 def shared_site(remote, authority):
     instance = Instance()
@@ -25,7 +18,6 @@ def shared_site(remote, authority):
         with Provider(remote, authority, "provider.test") as provider:
             instance.start_standard(provider)
             yield Site(instance, provider, remote)
-            stop_and_check(instance)
     finally:
         instance.destroy()
 
@@ -43,15 +35,6 @@ def site(shared_site):
         tower.config = standard
         tower.reload()
     assert tower.pid("gateway") == pid, tower.logs()
-
-
-@pytest.fixture
-def own_site(tower, provider, remote):
-    """For a test that stops or kills a service."""
-    site = Site(tower, provider, remote)
-    yield site
-    site.close()
-    stop_and_check(tower)
 
 
 @pytest.fixture

@@ -45,7 +45,7 @@ def test_systemd_accepts_the_units(prefix):
     units = [path for path in prefix.glob("lib/systemd/system/*") if "stack" not in path.name]
     result = subprocess.run(["systemd-analyze", "verify", "--man=no", *units],
                             capture_output=True, text=True)
-    assert len(units) == 6 and result.returncode == 0
+    assert len(units) == 7 and result.returncode == 0
     assert "tower" not in result.stderr
 
 

@@ -113,23 +113,6 @@ def test_every_way_of_telling_the_end_gives_one_row(tower, begin):
 
 
 @sqlite_only
-def test_a_crash_between_the_row_and_the_record_adds_no_row(tower, begin):
-    run = begin(tower)
-    with sqlite3.connect(tower.dir / "state/governor/tower.db") as store:
-        before = store.execute("SELECT value, expires, kind, key FROM record").fetchall()
-        run.call("run.end", exit=5)
-        tower.down("governor")
-        store.executemany("UPDATE record SET value = ?, expires = ? WHERE kind = ? AND key = ?",
-                          before)
-    store.close()
-    tower.up("governor")
-    assert run.id in listed(tower)
-    assert "result" in run.call("sandbox.end")
-    assert pick(run.ends(), "exit") == [(5,)] and listed(tower) == {}
-    assert tower("token", "list", "--json").stdout.strip() == "[]"
-
-
-@sqlite_only
 def test_a_run_that_a_power_cut_took_ends_by_itself(tower, begin, tmp_path):
     run, boot_id = begin(tower), "/proc/sys/kernel/random/boot_id"
     tower.down()

@@ -1,5 +1,6 @@
 """Requests per minute, and LLM tokens per day."""
 
+import contextlib
 import json
 import threading
 import time
@@ -120,6 +121,8 @@ def test_a_stream_that_is_cut_short_is_charged(govern, tower, provider, cut):
             runtime.command("token", "revoke")
         else:
             tower.down(cut)
+            with contextlib.suppress(ConnectionResetError):
+                wire.read_to_end()
             tower.up(cut)
         assert charged(runtime) == (30, 1, 250)
     provider.resume.set()

@@ -85,9 +85,10 @@ class Site:
         return wire
 
     @contextlib.contextmanager
-    def listener(self, sandbox):
+    def listener(self, sandbox, operator="default"):
         """Hands the gateway a listener, as the agent does, and gives its address."""
-        call = {"id": 1, "method": "listener.add", "params": {"sandbox": sandbox}}
+        call = {"id": 1, "method": "listener.add",
+                "params": {"sandbox": sandbox, "operator": operator}}
         with socket.create_server(("127.0.0.1", 0)) as listener, \
                 socket.socket(socket.AF_UNIX) as control:
             control.connect(str(self.tower.socket_path("gateway")))

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -17,6 +18,7 @@ from support.waiting import wait_for
 REPOSITORY = Path(__file__).resolve().parents[3]
 BIN = Path(os.environ.get("TOWER_BIN", REPOSITORY / "build/bin")).resolve()
 SECRET = "sk-canary-5f1c9e07b3d2a846"
+ALARM = re.compile(r"Sanitizer|runtime error:|broke an invariant")
 
 
 class Instance:
@@ -26,12 +28,12 @@ class Instance:
         self.root_file = self.home / "root.key"
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.config = {}
+        self.config, self.bin = {}, BIN
         if init:
             self("init", "--dev-root-file", self.root_file)
 
     def command(self, *arguments):
-        return [str(each) for each in (BIN / "tower", "--dir", self.dir, *arguments)]
+        return [str(each) for each in (self.bin / "tower", "--dir", self.dir, *arguments)]
 
     def __call__(self, *arguments, check=True, timeout=120, text=True, **options):
         if "input" not in options:
@@ -48,6 +50,7 @@ class Instance:
             self.config = config
         self.config.setdefault("version", 1)
         self.config.setdefault("gateway", {}).setdefault("listen", f"127.0.0.1:{self.port}")
+        self.config["gateway"].setdefault("stop_timeout", "1s")  # Tests leave streams open.
         (self.dir / "tower.yaml").write_text(yaml.safe_dump(self.config, sort_keys=False))
 
     def reload(self):
@@ -149,4 +152,7 @@ class Instance:
         if self.dir.exists():
             self("down", check=False)
             print("" if quiet else self.logs(), end="")  # pytest shows it only beside a failure.
+        alarms = [line for log in self.dir.glob("log/*.log")
+                  for line in log.read_text(errors="replace").splitlines() if ALARM.search(line)]
         shutil.rmtree(self.home)
+        assert not alarms, "a service was restarted in silence"

@@ -7,9 +7,12 @@ import os
 import re
 import socket
 import sqlite3
+import struct
+import time
 from pathlib import Path
 
-from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
@@ -19,10 +22,18 @@ VECTORS = json.loads((REPOSITORY / "tests/data/envelope.json").read_text())
 ACME = {"company_id": "acme", "tenant_user_id": "u1"}
 RIVAL = {"company_id": "rival", "tenant_user_id": "u1"}
 BEARER = {"header": "Authorization", "format": "Bearer {secret}"}
+GOVERNOR_KEY = Ed25519PrivateKey.generate()
 
 
 def b64(data):
     return base64.b64encode(data).decode()
+
+
+def ticket(ctx=ACME, ref="echo", life=40, key=GOVERNOR_KEY):
+    ends = struct.pack(">Q", int(time.time() + life) // 10 * 10_000_000)
+    names = (each.encode() for each in (ctx["company_id"], ctx["tenant_user_id"], ref))
+    subject = b"".join(struct.pack(">I", len(name)) + name for name in names)
+    return b64(ends + key.sign(b"tower-ticket-1" + ends + subject))
 
 
 def tenant_key(root, ctx):
@@ -112,7 +123,10 @@ class Vault:
         output = instance("init", *(init_flags or ("--dev-root-file", instance.root_file))).stdout
         self.recovery_key = recovery_key_in(output)
         operator = {"tenant_user": "u1", "agent_profile": "coding", "environment": "production"}
+        public = GOVERNOR_KEY.public_key().public_bytes(serialization.Encoding.Raw,
+                                                        serialization.PublicFormat.Raw)
         instance.configure({
+            "vault": {"governor_keys": [public.hex()]},
             "providers": {name: {"url": f"https://{name}.test", "inject": dict(BEARER)}
                           for name in ("echo", "other")},
             "profiles": {"coding": {"providers": ["echo"]}},
@@ -154,6 +168,7 @@ class Vault:
 
     def use(self, ref="echo", ctx=ACME, **params):
         params.setdefault("destination", self.destination(ref))
+        params.setdefault("ticket", ticket(ctx, ref))
         with self.as_gateway() as gateway:
             return gateway("use", ctx=ctx, ref=ref, **params)
 

@@ -12,7 +12,7 @@ import pytest
 
 from support.instance import BIN, SECRET
 from support.vault import (ACME, RIVAL, VECTORS, Caller, Vault, b64, memory_of, tenant_key,
-                           unseal, write_private)
+                           ticket, unseal, write_private)
 
 NOBODY = 65534
 
@@ -74,9 +74,9 @@ def test_ids_that_could_share_a_key_are_refused(vault):
 
 def test_each_method_is_gated_by_uid(vault):
     vault.tower.set_secret("echo", SECRET)
-    call = {"ctx": ACME, "ref": "echo", "destination": vault.destination()}
+    call = {"ctx": ACME, "ref": "echo", "destination": vault.destination(), "ticket": ticket()}
     admin_only = ["generateDataKey", "decryptDataKey", "reEncrypt", "status", "reload",
-                  "root.record", "root.unseal", "root.replace",
+                  "root.record", "root.unseal", "root.replace", "rows.next",
                   *(f"secret.{verb}" for verb in "set bind remove list export import".split())]
 
     with vault.as_gateway() as gateway:
@@ -107,6 +107,11 @@ def test_a_configured_admin_has_a_socket_of_its_own(make_vault):
     with Caller(vault.socket_path.with_name("admin.sock"), 4242) as admin:
         assert "result" in admin("generateDataKey", ctx=ACME)
         assert admin("use")["error"]["code"] == "forbidden"
+
+        # It can neither act under another name nor take its rows away.
+        assert "result" in admin("secret.export", actor="root")
+        assert admin("rows.next")["error"]["code"] == "forbidden"
+    assert vault.sql("SELECT row ->> '$.events[0].actor' FROM audit_outbox")[-1] == ("uid 4242",)
 
 
 def test_bad_messages_get_errors_and_vaultd_lives_on(vault):

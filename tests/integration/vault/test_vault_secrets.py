@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.instance import SECRET
-from support.vault import ACME, RIVAL, seal, tenant_key, unseal, write_private
+from support.vault import ACME, RIVAL, seal, tenant_key, ticket, unseal, write_private
 from support.waiting import wait_for
 
 SET = ("secret", "set", "echo", "--operator", "default")
@@ -38,7 +38,7 @@ def test_secrets_are_stored_while_the_services_are_down(make_vault):
 
 def test_a_change_reaches_a_gateway_that_repeats_its_call(vault):
     vault.tower.set_secret("echo", "first")
-    call = {"ctx": ACME, "ref": "echo", "destination": vault.destination()}
+    call = {"ctx": ACME, "ref": "echo", "destination": vault.destination(), "ticket": ticket()}
 
     with vault.as_gateway() as gateway:
         assert gateway("use", **call)["result"] == gateway("use", **call)["result"]
@@ -210,3 +210,19 @@ def test_one_bad_row_stops_the_whole_import(vault):
     vault.load([exported])
     vault.load([foreign_row(vault, b"newer")], "--replace")
     assert vault.bearer() == "newer"
+
+
+def test_a_key_pasted_with_what_stood_around_it_is_refused(vault):
+    for pasted, cause in [
+            (f"export API_KEY={SECRET}", "assignment"), (f"API_KEY={SECRET}", "assignment"),
+            (f'"{SECRET}"', "in quotes"), (f"'{SECRET}'\n", "in quotes"),
+            (f"\u201c{SECRET}\u201d", "in quotes"), (f"Bearer {SECRET}", "Bearer"),
+            (f"authorization: Bearer {SECRET}", "header's name"),
+            (f"{SECRET}\u00a0", "no-break space"), (f"\u200b{SECRET}", "invisible")]:
+        refused = vault.tower("secret", "set", "echo", "--operator", "default", check=False,
+                              input=pasted.encode(), text=False)
+        assert cause in refused.stderr.decode() and SECRET.encode() not in refused.stderr, pasted
+        assert vault.listing() == []
+    for key in "ABCD1234==", "it's", "Bearerless", "a=b":
+        vault.tower.set_secret("echo", key)
+        assert vault.bearer() == key

@@ -62,6 +62,7 @@ TEST(errors_give_the_place_and_the_remedy)
 TEST(the_applied_copy_ignores_later_edits)
 {
     AUTO(free) char *scratch = mkdtemp(xstrdup("/tmp/tower-unit-XXXXXX"));
+    AUTO(free) char *staged = NULL;
     AUTO(config_free) struct config *first = NULL;
     AUTO(config_free) struct config *again = NULL;
     struct layout layout;
@@ -70,7 +71,8 @@ TEST(the_applied_copy_ignores_later_edits)
     layout_init(&layout, scratch);
     file_create(layout.config, SLICE(V1 "gateway: {governor_timeout: 5s}"), 0600);
     assert_int_equal(config_load_applied(&layout, &first, &error), 0);
-    assert_int_equal(config_apply(first, &layout, &error), 0);
+    assert_int_equal(config_stage(first, &layout, &staged, &error), 0);
+    assert_int_equal(rename(staged, layout.applied), 0);
 
     file_replace(layout.config, SLICE("half an edit: ["), 0600);
     assert_int_equal(config_load_applied(&layout, &again, &error), 0);

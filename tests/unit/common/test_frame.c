@@ -53,9 +53,9 @@ TEST(frames_are_read_one_at_a_time_and_only_when_whole)
 
     frame_encode(&bytes, &(struct frame){FRAME_EVALUATE, 1, .evaluate = {9, .request = request}});
     first = buffer_len(&bytes);
-    frame_encode(&bytes, &(struct frame){FRAME_USAGE, .usage = {SLICE("op"), SLICE("api"),
-                                                                .tokens.output = TOKENS_MAX,
-                                                                .ends_call = true}});
+    frame_encode(&bytes,
+                 &(struct frame){FRAME_USAGE, .usage = {4, SLICE("op"), SLICE("api"),
+                                                        .tokens.output = TOKENS_MAX, .owed = 7}});
     for (size_t len = 0; len < first; len++)
         assert_int_equal(decode(slice_head(buffer_slice(&bytes), len)), 0);
 
@@ -69,7 +69,7 @@ TEST(frames_are_read_one_at_a_time_and_only_when_whole)
     buffer_consume(&bytes, first);
     assert_int_equal(frame_decode(buffer_slice(&bytes), &frame), buffer_len(&bytes));
     assert_slice_equal(frame.usage.provider, "api");
-    assert_true(frame.usage.ends_call);
+    assert_int_equal(frame.usage.owed, 7);
     assert_int_equal(frame.usage.tokens.output, TOKENS_MAX);
 }
 

@@ -1,6 +1,6 @@
 #include "gateway/links/lease_table.h"
 
-#include "gateway/links/governor.h"
+#include "gateway/links/lease.h"
 #include "tests/unit/unit.h"
 
 static struct lease leases[3];

@@ -50,9 +50,9 @@ TEST(a_token_is_known_by_its_whole_hash_until_a_day_after_its_end)
     hash.bytes[TOKEN_HASH_LEN - 1] ^= 1;
     assert_null(tokens_by_hash(&tokens, key));
 
-    tokens_prune(&tokens, HOUR + DAY - 1);
+    tokens_prune(&tokens, NULL, HOUR + DAY - 1);
     assert_non_null(tokens.oldest);
-    tokens_prune(&tokens, HOUR + DAY);
+    tokens_prune(&tokens, NULL, HOUR + DAY);
     assert_null(tokens_by_id(&tokens, token.id.text));
     tokens_release(&tokens);
 }

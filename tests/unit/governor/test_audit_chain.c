@@ -142,11 +142,14 @@ TEST(retention_by_age_keeps_the_chain_and_believes_no_forged_time)
     write_requests(&host, 3);
     meddle(&host, "UPDATE audit SET time = time - 9000000000000 WHERE seq = 5001");
     host_restart(&host);
-    RUN_UNTIL(meddle(&host, "SELECT min(seq) FROM audit") > 5000);
+    RUN_UNTIL(meddle(&host, "SELECT min(seq) FROM audit") ==
+              5000); /* It shows the next out of line. */
     assert_first_bad(&host, 5001, "backdating");
     meddle(&host, "UPDATE audit SET time = time + 9000000000000 WHERE seq = 5001");
     host_restart(&host);
-    assert_intact(&host, 3);
+    RUN_UNTIL(meddle(&host, "SELECT min(seq) FROM audit") == 5001);
+    assert_intact(&host,
+                  3 + meddle(&host, "SELECT count(*) FROM audit WHERE event = 'log.trimmed'"));
     assert_int_equal(meddle(&host, "SELECT min(seq) FROM outcome"), 5001);
     assert_int_equal(meddle(&host, "SELECT count(*) FROM summary"), 0);
     meddle(&host, "DELETE FROM audit WHERE seq = 5001");
@@ -160,10 +163,10 @@ TEST(a_fault_at_the_anchor_is_reported)
 
     host_start(&host, "a");
     write_old_requests(&host, 3);
-    RUN_UNTIL(meddle(&host, "SELECT count(*) FROM audit") == 0);
-    assert_intact(&host, 0);
-    meddle(&host, "INSERT INTO summary (seq, node) VALUES (5000, 1)");
-    assert_first_bad(&host, 3, "a summary past an emptied log");
+    RUN_UNTIL(meddle(&host, "SELECT count(*) FROM audit WHERE seq <= 3") == 0);
+    assert_intact(&host, 1);
+    meddle(&host, "DELETE FROM audit");
+    assert_first_bad(&host, 4, "the removal of retention's own row");
     host_stop(&host);
 }
 
@@ -179,8 +182,45 @@ TEST(retention_by_size_keeps_the_newest)
     RUN_UNTIL(meddle(&host, "SELECT count(*) FROM audit") < 2000);
     host_restart(&host);
     assert_true(json_is_true(json_object_get(verify_all(&host), "intact")));
-    assert_int_equal(meddle(&host, "SELECT max(seq) FROM audit"), 6000);
+    assert_int_equal(
+        meddle(&host, "SELECT max(seq) FROM audit WHERE event IS DISTINCT FROM 'log.trimmed'"),
+        6000);
     host_stop(&host);
+}
+
+/* Rows 1 and 3001 are another operator's, so the others leave gaps between them. */
+TEST(a_gap_is_believed_only_as_retention_signed_it)
+{
+    static const char *const forgeries[] = {
+        "DELETE FROM audit WHERE seq = 3001",
+        "DELETE FROM gap",
+        "UPDATE gap SET mac = (SELECT mac FROM audit WHERE seq = 1)",
+    };
+
+    for (size_t i = 0; i < ARRAY_LEN(forgeries); i++) {
+        struct audit_request quiet = request_to("quiet.test", VERDICT_ALLOW);
+        struct test_host host;
+        char name[] = {(char)('a' + i), '\0'};
+
+        quiet.operator_name = SLICE("quiet");
+        host_start(&host, name);
+        host.limits.max_age = 1000 * DAY;
+        audit_configure(host.audit, &host.limits);
+        for (int half = 0; half < 2; half++) {
+            audit_outcome(host.audit, record_request(&host, quiet), PATH_PROVIDER, &answered,
+                          (struct token_counts){0});
+            write_old_requests(&host, 2999);
+        }
+        host.limits.max_size = 200000;
+        audit_configure(host.audit, &host.limits);
+        RUN_UNTIL(meddle(&host, "SELECT count(*) FROM audit WHERE seq = 3002") == 0);
+        assert_true(json_is_true(json_object_get(verify_all(&host), "intact")));
+        assert_int_equal(meddle(&host, "SELECT count(*) FROM audit WHERE host = 'quiet.test'"), 2);
+        meddle(&host, forgeries[i]);
+        assert_false(json_is_true(json_object_get(verify_all(&host), "intact")));
+        meddle(&host, "DELETE FROM audit");
+        host_stop(&host);
+    }
 }
 
 TEST(hosts_have_chains_of_their_own)
@@ -208,6 +248,7 @@ int main(void)
         STORE_TEST(retention_by_age_keeps_the_chain_and_believes_no_forged_time),
         STORE_TEST(a_fault_at_the_anchor_is_reported),
         STORE_TEST(retention_by_size_keeps_the_newest),
+        STORE_TEST(a_gap_is_believed_only_as_retention_signed_it),
     };
     const struct CMUnitTest shared_tests[] = {STORE_TEST(hosts_have_chains_of_their_own)};
 

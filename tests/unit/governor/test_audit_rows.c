@@ -211,7 +211,7 @@ TEST(with_sync_always_a_failed_flush_denies_and_the_row_says_so)
     watch_flushes(&host, AUDIT_SYNC_ALWAYS);
     assert_int_equal(record_request(&host, request_to("api.test", VERDICT_ALLOW)), 1);
     flushes_fail = true;
-    assert_int_equal(record_request(&host, request_to("api.test", VERDICT_ALLOW)), -EIO);
+    assert_int_equal(record_request(&host, request_to("api.test", VERDICT_ALLOW)), -EINPROGRESS);
     flushes_fail = false;
     RUN_UNTIL(meddle(&host, "SELECT count(*) FROM outcome WHERE denied = 1") == 1);
     assert_column(&host, json_pack("{s:s}", "verdict", "allow"), "seq", "1");
