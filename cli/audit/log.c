@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "cli/admin.h"
+#include "cli/audit/copy.h"
 #include "cli/audit/log_table.h"
 #include "cli/audit/moment.h"
 #include "cli/audit/source.h"
@@ -14,9 +16,9 @@
 #define LAST_MAX 100000
 
 static const char *const verdicts[] = {"allow", "deny", "synthetic", NULL};
-static const char *const events[] = {"activity.logged", "kernel.drop",     "kernel.tamper",
-                                     "admin.action",    "run.started",     "run.ended",
-                                     "run.disarmed",    "container.limit", NULL};
+static const char *const events[] = {
+    "activity.logged", "kernel.drop",  "kernel.tamper",   "admin.action", "run.started",
+    "run.ended",       "run.disarmed", "container.limit", "log.trimmed",  NULL};
 
 static int add_text(struct invocation *call, json_t *params, const char *name)
 {
@@ -108,27 +110,67 @@ static int read_filters(struct invocation *call, json_t *params)
 }
 
 struct printer {
-    bool json, with_node;
+    bool json, journal, with_node;
     struct table *table;
     size_t printed;
 };
 
-static void print_page(struct printer *printer, const json_t *page)
+static int print_row(struct printer *printer, const json_t *row, struct error *error)
 {
-    const json_t *rows = json_object_get(page, "rows");
+    if (printer->journal)
+        return journal_copy_row(row, error);
+    if (printer->json)
+        print_json(row);
+    else
+        log_table_add(printer->table, row, printer->with_node);
+    return 0;
+}
 
+static int print_page(struct printer *printer, const json_t *page, struct error *error)
+{
+    const json_t *rows = json_object_get(page, "rows"), *gaps = json_object_get(page, "gaps");
+    int status = 0;
+
+    /* A copy shows its own holes, for whoever reads it later. */
+    for (size_t i = 0; status == 0 && printer->json && i < json_array_size(gaps); i++) {
+        AUTO(json_decref)
+        json_t *gap = json_pack("{s:s, s:s}", "event", "log.gap", "time",
+                                clock_format(clock_realtime()).text);
+
+        json_object_update(gap, json_array_get(gaps, i));
+        status = print_row(printer, gap, error);
+    }
     if (!printer->json && !printer->table && json_array_size(rows)) {
         printer->with_node = json_object_size(json_object_get(page, "cursor")) > 1;
         printer->table = log_table_new(printer->with_node);
     }
-    for (size_t i = 0; i < json_array_size(rows); i++, printer->printed++) {
-        if (printer->json)
-            print_json(json_array_get(rows, i));
-        else
-            log_table_add(printer->table, json_array_get(rows, i), printer->with_node);
-    }
+    for (size_t i = 0; status == 0 && i < json_array_size(rows); i++, printer->printed++)
+        status = print_row(printer, json_array_get(rows, i), error);
     if (printer->table)
         table_print(printer->table, stdout);
+    if (status == 0 && fflush(stdout) != 0)
+        return error_set(error, errno, "cannot write the rows: %m");
+    return status;
+}
+
+/* The cursor is saved after the rows are out: a crash repeats some, and loses none. */
+static int take_page(struct invocation *call, json_t *params, struct printer *printer,
+                     const json_t *page)
+{
+    const char *cursor_file = flag_value(call, "cursor-file");
+    const json_t *gap = json_array_get(json_object_get(page, "gaps"), 0);
+    int status = print_page(printer, page, &call->error);
+
+    json_object_set(params, "cursor", json_object_get(page, "cursor"));
+    json_object_del(params, "last");
+    if (status == 0 && cursor_file)
+        status = cursor_file_write(cursor_file, params, &call->error);
+    if (status < 0 || !gap)
+        return status;
+    return error_set(&call->error, ENODATA,
+                     "rows of %s are missing after row %lld: %s. Run this again to %s.",
+                     text_at(gap, "node"), json_number_at(gap, "after_seq"), text_at(gap, "cause"),
+                     cursor_file ? "go on behind the gap" : "read what is left");
 }
 
 /* A follower waits out a database that is away. */
@@ -142,7 +184,7 @@ static int print_pages(struct invocation *call, json_t *params, struct printer *
     AUTO(log_source_close) struct log_source source = LOG_SOURCE_CLOSED;
     bool follow = flag_given(call, "follow");
 
-    json_object_set_new(params, "settled", json_boolean(follow));
+    json_object_set_new(params, "settled", json_boolean(follow || flag_given(call, "cursor-file")));
     for (;;) {
         AUTO(json_decref) json_t *page = NULL;
         int status = log_source_call(&source, &call->layout, "audit.query", json_incref(params),
@@ -151,13 +193,9 @@ static int print_pages(struct invocation *call, json_t *params, struct printer *
         if (status < 0 &&
             !(follow && json_object_get(params, "cursor") && is_passing(&call->error)))
             return status;
-        if (page) {
-            print_page(printer, page);
-            json_object_set(params, "cursor", json_object_get(page, "cursor"));
-            json_object_del(params, "last");
-        }
-        if (fflush(stdout) != 0)
-            return error_set(&call->error, errno, "cannot write the rows: %m");
+        status = page ? take_page(call, params, printer, page) : 0;
+        if (status < 0)
+            return status;
         if (json_is_true(json_object_get(page, "more")))
             continue;
         if (!follow)
@@ -169,20 +207,27 @@ static int print_pages(struct invocation *call, json_t *params, struct printer *
 static int run(struct invocation *call)
 {
     AUTO(json_decref) json_t *params = json_object();
-    struct printer printer = {.json = flag_given(call, "json")};
+    const char *cursor_file = flag_value(call, "cursor-file");
+    bool journal = flag_given(call, "journal");
+    struct printer printer = {.json = journal || flag_given(call, "json"), .journal = journal};
     int status = read_filters(call, params);
 
     if (status < 0)
         return status;
-    if (flag_given(call, "verify") && (json_object_size(params) || flag_given(call, "follow")))
+    if (flag_given(call, "verify") &&
+        (json_object_size(params) || flag_given(call, "follow") || journal || cursor_file))
         return usage_error(call, "--verify checks the whole chain, so only --json goes with it");
     if (flag_given(call, "verify"))
         return log_verify(call);
 
     bool filtered = json_object_size(params) > 0;
 
-    status = print_pages(call, params, &printer);
-    if (status == 0 && !printer.printed && !printer.json)
+    if (geteuid() == 0)
+        admin_deliver(&call->layout);
+    if (cursor_file)
+        status = cursor_file_read(cursor_file, params, &call->error);
+    status = status ?: print_pages(call, params, &printer);
+    if (status == 0 && !printer.printed && !printer.json && !cursor_file)
         fputs(filtered ? "No row matches.\n" : "The log is empty.\n", stderr);
     table_free(printer.table);
     return status;
@@ -202,6 +247,8 @@ COMMAND(log) = {
         (const struct flag[]){
             {"json", .help = "Print one JSON object a line"},
             {"follow", .help = "Go on printing rows as they are added"},
+            {"cursor-file", "FILE", "Start where this file says, and keep it up to date"},
+            {"journal", .help = "Send the rows to the journal, as JSON, instead of printing them"},
             {"verify", .help = "Check this host's chain, and name the first bad row"},
             {"last", "N", "Only the newest N rows that match"},
             {"since", "TIME", "Rows from this time on"},
@@ -211,11 +258,11 @@ COMMAND(log) = {
             {"host", "HOST", "Requests and drops to this host; * stands for any text"},
             {"event", "EVENT",
              "activity.logged, kernel.drop, kernel.tamper, admin.action, run.started, run.ended, "
-             "run.disarmed or container.limit"},
+             "run.disarmed, container.limit or log.trimmed"},
             {"sandbox", "ID", "Rows of this sandbox"},
             {"provider", "NAME", "Calls to this provider"},
             {"reason", "CODE", "Refusals with this code, such as host_not_allowed"},
-            {"node", "NAME", "Rows that this host of the fleet wrote"},
+            {"node", "NAME", "Rows that this host of the fleet wrote; `self` for this one"},
             {0},
         },
     .run = run,

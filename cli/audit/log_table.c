@@ -138,6 +138,22 @@ static void describe_container_limit(struct line *line, const json_t *row)
     buffer_printf(&line->result, "hit the %s limit", text_at(row, "limit"));
 }
 
+static void describe_ending(struct line *line, const json_t *row)
+{
+    describe_request(line, row);
+    line->kind = "done";
+    line->style = STYLE_DIM;
+}
+
+static void describe_trim(struct line *line, const json_t *row)
+{
+    line->kind = "trimmed";
+    line->style = STYLE_WARN;
+    buffer_printf(&line->what, "%lld rows", json_number_at(row, "rows"));
+    add_text(&line->what, row, "of_event");
+    buffer_printf(&line->result, "removed for audit.%s", text_at(row, "limit"));
+}
+
 static void describe(struct line *line, const json_t *row)
 {
     static const struct {
@@ -148,6 +164,7 @@ static void describe(struct line *line, const json_t *row)
         {"kernel.tamper", describe_tamper},    {"admin.action", describe_admin},
         {"run.started", describe_run},         {"run.ended", describe_run},
         {"run.disarmed", describe_run},        {"container.limit", describe_container_limit},
+        {"activity.ended", describe_ending},   {"log.trimmed", describe_trim},
     };
     const char *event = json_text_at(row, "event") ?: "";
 
