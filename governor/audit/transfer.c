@@ -19,6 +19,7 @@ struct copier {
     struct db from, to;
     int64_t from_node, to_node;
     uint64_t next_progress;
+    struct revisions imported;
 };
 
 static void show_progress(struct copier *copier, const char *table, int64_t copied, int64_t total)
@@ -105,8 +106,12 @@ static size_t copy_records(struct copier *copier)
         json_decref(record.value);
     }
 
-    size_t count = records_import(&copier->to, buffer_slice(&sorting.records));
+    size_t count = records_import(&copier->to, buffer_slice(&sorting.records), &copier->imported);
+    AUTO(free) char *after = xasprintf("%" PRId64, copier->imported.after);
 
+    db_run(
+        &copier->to, "INSERT INTO receipt VALUES ($1, 'import', $2, $3)",
+        VALUES(int_value(copier->to_node), string_value(after), int_value(copier->imported.upto)));
     buffer_release(&sorting.records);
     tokens_release(&sorting.tokens);
     return count;
@@ -125,6 +130,19 @@ static void refuse_to_overwrite(struct copier *copier)
         db_fail(&copier->to, EEXIST,
                 "That database already holds a log of this host, which SQLite does not. "
                 "Nothing was changed. Use another database.");
+}
+
+/* If a move was cut short and SQLite has served since, what it copied may be revoked by now. */
+static void recall_earlier_attempt(struct copier *copier)
+{
+    db_select(&copier->to,
+              "SELECT CAST(id AS BIGINT), seq FROM receipt WHERE node = $1 AND slot = 'import'",
+              VALUES(int_value(copier->to_node)));
+
+    const struct value *row = db_next(&copier->to);
+
+    if (row)
+        copier->imported = (struct revisions){row[0].number, row[1].number};
 }
 
 static int copy_checkpoint(const struct store *from, const struct store *to, struct error *error)
@@ -148,6 +166,7 @@ static int copy_all(struct copier *copier, json_t **result, struct error *error)
     db_begin(&copier->to, DB_WRITE);
     db_run(&copier->to, "SET LOCAL idle_in_transaction_session_timeout = '10min'", NULL, 0);
     refuse_to_overwrite(copier);
+    recall_earlier_attempt(copier);
 
     int64_t rows = copy_table(copier, "audit", ROW_COLUMNS ", seq, closes, mac");
 

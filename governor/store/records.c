@@ -1,5 +1,7 @@
 #include "governor/store/records.h"
 
+#include <inttypes.h>
+
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -10,6 +12,8 @@
 #define INSERT_RECORD                                                                              \
     "INSERT INTO record VALUES ($1, $2, $3, $4, (SELECT revision FROM meta) + $5)"                 \
     " ON CONFLICT (kind, key) DO "
+#define REPLACE_RECORD                                                                             \
+    "UPDATE SET value = excluded.value, expires = excluded.expires, revision = excluded.revision"
 
 enum { KIND, KEY_TEXT, JSON, EXPIRES, REVISION, FIELD_COUNT };
 
@@ -86,16 +90,36 @@ bool records_write(struct db *db, struct slice packed)
     records_lock(db);
     if (!all_current(db, packed))
         return false;
-    insert_all(db, packed,
-               INSERT_RECORD "UPDATE SET value = excluded.value, expires = excluded.expires,"
-                             " revision = excluded.revision");
+    insert_all(db, packed, INSERT_RECORD REPLACE_RECORD);
     return true;
 }
 
-size_t records_import(struct db *db, struct slice packed)
+static int64_t last_revision(struct db *db)
+{
+    return db_number(db, "SELECT revision FROM meta", NULL, 0);
+}
+
+size_t records_import(struct db *db, struct slice packed, struct revisions *imported)
 {
     records_lock(db);
-    return insert_all(db, packed, INSERT_RECORD "NOTHING");
+
+    int64_t before = last_revision(db);
+    AUTO(free)
+    char *insert =
+        xasprintf(INSERT_RECORD REPLACE_RECORD " WHERE record.revision > %" PRId64, before);
+
+    db_run(db,
+           "UPDATE record SET value = NULL, expires = $1, revision = revision + $2 WHERE revision "
+           "> $3 AND revision <= $4",
+           VALUES(int_value(clock_realtime() + CATCH_UP_TIME), int_value(before - imported->after),
+                  int_value(imported->after), int_value(imported->upto)));
+    imported->after = before + imported->upto - imported->after;
+    db_run(db, "UPDATE meta SET revision = $1", VALUES(int_value(imported->after)));
+
+    size_t count = insert_all(db, packed, insert);
+
+    imported->upto = imported->after + (int64_t)count;
+    return count;
 }
 
 void records_read(struct db *db, uint64_t after_revision, uint64_t now, struct buffer *packed)

@@ -18,5 +18,10 @@ void records_purge(struct db *db, uint64_t now);
 /* Until the transaction ends, no other host writes records or joins. */
 void records_lock(struct db *db);
 
-/* Adds those of another database's records whose keys are free here. Gives how many it offered. */
-size_t records_import(struct db *db, struct slice packed);
+struct revisions {
+    int64_t after, upto;
+};
+
+/* Adds those of another database's records whose keys are free here. Gives how many it offered.
+ * It first removes those of an earlier attempt, `imported`, and then sets that to its own. */
+size_t records_import(struct db *db, struct slice packed, struct revisions *imported);
