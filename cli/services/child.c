@@ -134,9 +134,11 @@ static int launch(struct child *child, struct error *error)
     if (pid == 0)
         become_service(child, log);
 
-    /* Not just once: under a debugger, its end is signalled before it can be collected. */
+    /* Not just once: under a debugger, its end is signalled before it can be collected.
+     * sd-event stays with EPOLLONESHOT unless the source is turned off in between. */
     if (sd_event_add_child(child->loop, &child->exit_watch, pid, WEXITED, on_child_exit, child) <
             0 ||
+        sd_event_source_set_enabled(child->exit_watch, SD_EVENT_OFF) < 0 ||
         sd_event_source_set_enabled(child->exit_watch, SD_EVENT_ON) < 0)
         abort();
     child->pid = pid;
