@@ -30,7 +30,7 @@ objects = $(patsubst %.c,$(BUILD)/$2/%.o,$(call sources,$1))
 PROGRAMS := $(foreach part,$(PARTS),$(call program,$(part)))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/sanitized/%,$(wildcard tests/unit/*/test_*.c))
 
-.PHONY: all programs sanitized demo test unit integration lint format clean
+.PHONY: all programs sanitized demo test unit integration test-sanitized test-threads lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -89,9 +89,9 @@ demo:
 
 test:
 	@scripts/install-packages.sh build demo test stack package
-	@$(MAKE) $(JOBS) programs $(UNIT_TESTS) $(TEST_TOOLS) container-images $(DOCKER)/done
+	@$(MAKE) $(JOBS) programs sanitized $(UNIT_TESTS) $(TEST_TOOLS) container-images $(DOCKER)/done
 	@$(MAKE) unit
-	@$(MAKE) integration
+	@$(MAKE) $(JOBS) --output-sync=target integration test-sanitized
 	@$(MAKE) test-stack
 
 # ONLY=gateway/test_head picks unit tests by a part of their path.
@@ -101,8 +101,22 @@ unit: $(CHOSEN_UNIT_TESTS)
 
 # TESTS takes pytest's arguments: TESTS='tests/integration/test_topology.py -x'.
 TESTS ?= tests/integration
+PYTEST := scripts/box.sh $(PYTHON) -B -m pytest
 integration: programs $(TEST_TOOLS)
-	@scripts/box.sh $(PYTHON) -B -m pytest $(TESTS)
+	@$(PYTEST) $(TESTS)
+
+# The tests of the gateway and the governor again, on programs that check themselves.
+REQUEST_PATH_TESTS := $(addprefix tests/integration/,gateway policy audit models survival) -m 'not slow'
+test-sanitized: sanitized $(TEST_TOOLS)
+	@TOWER_BIN=$(BUILD)/sanitized/bin $(PYTEST) $(REQUEST_PATH_TESTS)
+
+# Only these two: TSan's own thread would keep a sandbox from entering a user namespace.
+THREADED := $(addprefix $(BUILD)/threads/sanitized/bin/,tower-gateway tower-governor)
+test-threads: programs $(TEST_TOOLS)
+	@$(MAKE) $(JOBS) BUILD=$(BUILD)/threads SANITIZERS='-O1 -fsanitize=thread' $(THREADED)
+	@install -D -t $(BUILD)/threads/bin $(BUILD)/bin/* && install $(THREADED) $(BUILD)/threads/bin
+	@TSAN_OPTIONS=suppressions=$(CURDIR)/tests/faults/tsan.supp TOWER_BIN=$(BUILD)/threads/bin \
+		$(PYTEST) $(REQUEST_PATH_TESTS) -k 'not every_thread_is_unprivileged'
 
 lint:
 	@scripts/install-packages.sh build lint

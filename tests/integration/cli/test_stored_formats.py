@@ -3,7 +3,7 @@
 Each archive in stored/ is an instance as one version of the formats left it. When a format
 changes, add one, and never replace one that a release has written:
 
-    sudo PYTHONPATH=tests/integration scripts/box.sh python3 -m cli.test_stored_formats VERSION
+    sudo PYTHONPATH=tests/integration scripts/box.sh /usr/bin/python3 -m cli.test_stored_formats N
 """
 
 import json

@@ -1,23 +1,28 @@
 """Each fault lasts until the traffic has felt it, and is then lifted. Nothing else is repaired."""
 
-import contextlib
 import os
+import random
 import resource
-import signal
 import socket
 import subprocess
 import time
 from functools import partial
 from pathlib import Path
 
-from support.waiting import wait_for
+from support.faults import filled, frozen, frozen_disk, kill_command_at, last_for
+from support.waiting import DAY, wait_for
+from traffic import key_of
+
+SERVICES = ("agent", "gateway", "governor", "vaultd")
 
 
 class Faults:
-    def __init__(self, instance, traffic, name_server):
+    def __init__(self, instance, traffic, name_server, clock):
         self.instance, self.traffic, self.name_server = instance, traffic, name_server
-        self.governor_away = []
+        self.clock, self.random = clock, random.Random(0)
+        self.governor_away, self.granted_hosts = [], []
         self.lasting = [self.freeze_governor, self.fill_disk, self.reset_upstream, self.stall_dns,
+                        self.pause_host, self.freeze_disk, self.step_clock, self.interrupt_command,
                         partial(self.exhaust_descriptors, "gateway"),
                         partial(self.exhaust_descriptors, "governor")]
         self.fatal = [self.stop_governor] + [
@@ -34,12 +39,29 @@ class Faults:
 
     def freeze_governor(self):
         pid = self.instance.pid("governor")
-        os.kill(pid, signal.SIGSTOP)
-        try:
+        with frozen(pid):
             wait_for(lambda: "T (stopped)" in Path(f"/proc/{pid}/status").read_text(), "the stop")
             self._note_absence()
-        finally:
-            os.kill(pid, signal.SIGCONT)
+
+    def pause_host(self):
+        with frozen(*map(self.instance.pid, SERVICES)):
+            last_for(self.random.uniform(0.1, 1.5))
+
+    def freeze_disk(self):
+        with frozen_disk(self.instance.pid("governor")):
+            self._until_felt()
+
+    def step_clock(self):
+        started = len(self.traffic.started)
+        with self.clock.shifted(self.random.choice([-100 * DAY, -3600, -5, 5, 3600, 100 * DAY])):
+            wait_for(lambda: len(self.traffic.started) > started + 100, "traffic at that time", 60)
+
+    def interrupt_command(self):
+        self.granted_hosts.append(f"granted-{len(self.granted_hosts)}.test")
+        for words, text in [
+                (["allow", self.granted_hosts[-1], "--operator", "ada"], ""), (["reload"], ""),
+                (["secret", "set", "alpha", "--operator", "ada"], key_of("ada", "alpha"))]:
+            kill_command_at(self.random.randint(1, 12), self.instance.command(*words), text)
 
     def stop_governor(self):
         self.instance.down("governor")
@@ -48,15 +70,10 @@ class Faults:
 
     def fill_disk(self):
         """The log first uses up the room that its files already have, so this may go unfelt."""
-        ballast = self.instance.dir / "state/ballast"
-        with open(ballast, "wb", buffering=0) as file:
-            free = os.statvfs(ballast)
-            with contextlib.suppress(OSError):
-                os.posix_fallocate(file.fileno(), 0, free.f_bavail * free.f_frsize)
+        with filled(self.instance.dir / "state"):
             failed, started = self.traffic.failed, len(self.traffic.started)
             wait_for(lambda: self.traffic.failed > failed + 8
                      or len(self.traffic.started) > started + 300, "traffic on a full disk", 60)
-        ballast.unlink()
 
     def reset_upstream(self):
         self.traffic.resetting = True

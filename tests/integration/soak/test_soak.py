@@ -4,20 +4,19 @@ import collections
 import os
 import random
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from faults import Faults
+from faults import SERVICES, Faults
+from support.faults import Clock, small_disk
 from support.name_server import NameServer
 from support.network import add_host_name, shell
 from support.provider import Provider
 from support.waiting import wait_for
 from traffic import OPERATORS, PROVIDERS, Traffic, key_of
 
-FAULTS = int(os.environ.get("SOAK_FAULTS", 25))
-SERVICES = ("agent", "gateway", "governor", "vaultd")
+FAULTS = int(os.environ.get("SOAK_FAULTS", 35))
 
 
 @pytest.fixture
@@ -29,12 +28,21 @@ def servers(remote, authority):
 
 
 @pytest.fixture
-def soaked(make_instance, servers, authority):
-    """An instance whose state is on a disk small enough to fill."""
+def instance(make_instance):
+    """Its state is on a disk small enough to fill."""
     instance = make_instance(init=False)
-    state = instance.dir / "state"
-    state.mkdir(parents=True)
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m,mode=755", "tmpfs", state], check=True)
+    with small_disk(instance.dir / "state", "512m"):
+        yield instance
+        instance.down()
+
+
+@pytest.fixture
+def clock(instance):
+    return Clock(instance)
+
+
+@pytest.fixture
+def soaked(instance, clock, servers, authority):
     instance("init", "--dev-root-file", instance.root_file)
     instance.configure({
         "gateway": {"governor_timeout": "300ms"},
@@ -50,9 +58,7 @@ def soaked(make_instance, servers, authority):
     for operator in OPERATORS:
         for provider in PROVIDERS:
             instance.set_secret(provider, key_of(operator, provider), operator)
-    yield instance
-    instance.down()
-    subprocess.run(["umount", "--lazy", state], check=True)
+    return instance
 
 
 def inject(faults, count, traffic):
@@ -106,14 +112,23 @@ def check_accounts(instance, traffic, away):
     assert min(tunnels.values()) >= 0, "a tunnel has no row"
     assert max(uploads.values()) == 1, "a POST was sent twice"
     assert traffic.wrong_replies == []
+    wait_for(lambda: all(row.get("duration_us") is not None or row["reason"]
+                         for row in instance.rows(verdict="allow")), "every outcome")
+    assert not instance.rows(event="log.trimmed")
     instance("log", "--verify")
 
 
-def test_nothing_is_lost_or_let_through_under_faults(soaked, servers, remote, authority):
+def check_grants(instance, hosts):
+    listed = instance("grant", "list", "--json").stdout
+    subjects = " ".join(row["subject"] for row in instance.rows(action="grant.create"))
+    assert [subjects.count(host) for host in hosts] == [listed.count(host) for host in hosts]
+
+
+def test_nothing_is_lost_or_let_through_under_faults(soaked, clock, servers, remote, authority):
     traffic = Traffic(soaked, servers, authority)
     with NameServer() as name_server:
         name_server.addresses["beta.test"] = [remote.address]
-        faults = Faults(soaked, traffic, name_server)
+        faults = Faults(soaked, traffic, name_server, clock)
         # A restart would hide a leak, so the last third kills nothing. Its first part warms up.
         sixth = FAULTS // 6 + 1
         with traffic:
@@ -125,6 +140,7 @@ def test_nothing_is_lost_or_let_through_under_faults(soaked, servers, remote, au
         after = resources(soaked, remote)
 
     check_accounts(soaked, traffic, faults.governor_away)
+    check_grants(soaked, faults.granted_hosts)
     for name, (pid, memory, descriptors) in after.items():
         print(f"{name}: {before[name][1]} -> {memory} KiB, "
               f"{before[name][2]} -> {descriptors} descriptors")

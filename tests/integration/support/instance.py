@@ -30,7 +30,7 @@ class Instance:
         self.url = f"http://127.0.0.1:{self.port}"
         self.config, self.bin = {}, BIN
         if init:
-            self("init", "--dev-root-file", self.root_file)
+            self.init_output = self("init", "--dev-root-file", self.root_file).stdout
 
     def command(self, *arguments):
         return [str(each) for each in (self.bin / "tower", "--dir", self.dir, *arguments)]
