@@ -16,8 +16,10 @@ struct audit {
     char *checkpoint_path;
 
     struct checkpoint chain; /* As of the last commit; the file follows within a second. */
-    bool has_checkpoint;
     struct running running;
+    bool has_checkpoint;
+    bool has_resumed_before;
+    bool stopping;
 
     /* The writer: queue.c and resume.c. */
     struct signer *signer;
@@ -32,11 +34,9 @@ struct audit {
     struct pending_change *change;      /* Between audit_change_begin() and its end. */
     char last_drops[APPEND_ID_MAX + 1]; /* The agent's last batch that is known to be stored. */
     json_t *unfinished;                 /* For audit_take_unfinished(). */
-    bool has_resumed_before;
     struct alarm next_commit, next_fold;
 
     TAILQ_HEAD(, inquiry) users_inquiries; /* In the order of their turns. */
-    bool stopping;
 
     struct folds folds;
     struct quota quota;

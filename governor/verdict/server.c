@@ -44,6 +44,11 @@ static void link_flush(struct link *link)
     int r = channel_write(&link->channel, &link->out, NULL);
     bool blocked = r == -EAGAIN;
 
+    /* A gateway that has just left may have sent usage that is not read yet. Its end closes it. */
+    if (r == -EPIPE || r == -ECONNRESET) {
+        buffer_clear(&link->out);
+        r = 0;
+    }
     if ((r < 0 && !blocked) || buffer_len(&link->out) > BACKLOG_MAX) {
         link_close(link);
     } else if (blocked != link->blocked) {

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from support.faults import frozen
 from support.waiting import wait_for
 
 EVENTS = {"Content-Type": "text/event-stream"}
@@ -108,7 +109,8 @@ def test_a_reply_without_usage_is_estimated_where_usage_is_expected(govern, prov
     assert charged(runtime, name=name) == (0, 0, estimate)
 
 
-@pytest.mark.parametrize("cut", ["client", "provider", "revocation", "gateway", "governor"])
+@pytest.mark.parametrize("cut", ["client", "provider", "revocation", "gateway", "governor",
+                                 "gateway, unheard"])
 def test_a_stream_that_is_cut_short_is_charged(govern, tower, provider, cut):
     runtime = govern(providers=["llm"])
     wire = begin_stream(runtime, provider)
@@ -119,6 +121,10 @@ def test_a_stream_that_is_cut_short_is_charged(govern, tower, provider, cut):
             provider.resume.set()
         elif cut == "revocation":
             runtime.command("token", "revoke")
+        elif cut == "gateway, unheard":
+            with frozen(tower.pid("governor")):
+                tower.down("gateway")
+            tower.up("gateway")
         else:
             tower.down(cut)
             with contextlib.suppress(ConnectionResetError):
