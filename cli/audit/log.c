@@ -184,7 +184,9 @@ static int print_pages(struct invocation *call, json_t *params, struct printer *
     AUTO(log_source_close) struct log_source source = LOG_SOURCE_CLOSED;
     bool follow = flag_given(call, "follow");
 
-    json_object_set_new(params, "settled", json_boolean(follow || flag_given(call, "cursor-file")));
+    /* A stopped stack's log is out of reach, and the host's own would pass for a gap in it. */
+    source.needs_governor = flag_given(call, "cursor-file");
+    json_object_set_new(params, "settled", json_boolean(follow || source.needs_governor));
     for (;;) {
         AUTO(json_decref) json_t *page = NULL;
         int status = log_source_call(&source, &call->layout, "audit.query", json_incref(params),

@@ -27,7 +27,7 @@ static int open_source(struct log_source *source, const struct layout *layout, s
     int status = rpc_connect(&source->client, layout, SERVICE_GOVERNOR, error);
 
     source->client.timeout = ANSWER_TIMEOUT;
-    if (status != -ECONNREFUSED || geteuid() != 0)
+    if (status != -ECONNREFUSED || geteuid() != 0 || source->needs_governor)
         return status;
     if (access(layout->state, F_OK) < 0)
         return error_set(error, errno, "no instance keeps its state in %s. Run `tower init`.",

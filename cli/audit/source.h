@@ -7,6 +7,7 @@
 struct log_source {
     struct rpc_client client;
     pid_t child;
+    bool needs_governor;
 };
 
 #define LOG_SOURCE_CLOSED ((struct log_source){.client = {.channel = {.fd = -1}}})

@@ -77,7 +77,11 @@ def test_the_journal_gets_a_copy(own_site, tmp_path):
     tower, flags = own_site.tower, ["--journal", "--node", "self", "--cursor-file", tmp_path / "c"]
     assert "systemd-journald" in tower("log", *flags, check=False).stderr
     with contextlib.closing(Journal()) as journal, follower(tower, *flags):
+        wait_for((tmp_path / "c").exists, "the first page")
+        tower.down("governor")
         own_site.call("CONNECT", "refused.test:443")
+        tower.up("governor")
+        tower.wait_rows(host="refused.test")
         rows = tower.rows()
         wait_for(lambda: rows == [json.loads(entry["MESSAGE"]) for entry in
                                   journal.entries("SYSLOG_IDENTIFIER=tower-audit")], "the copy")
