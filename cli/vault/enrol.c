@@ -55,7 +55,8 @@ static int enrol_in(struct invocation *call, const struct key_place *place, bool
     AUTO(json_decref) json_t *record = record_new(root, seal, recovery_new(recovery_key, root));
     r = store_root(call, root, record);
     if (r < 0) {
-        if (place->file && !file_exists)
+        /* A vaultd that died may have stored the record first. */
+        if (place->file && !file_exists && r != -ECONNRESET)
             unlink(place->file);
         return r;
     }

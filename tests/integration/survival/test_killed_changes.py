@@ -334,6 +334,23 @@ def test_a_move_to_postgresql_is_whole_or_can_be_repeated(start, postgres):
     assert outcomes == {False, True}
 
 
+def test_init_is_whole_or_can_be_repeated(make_instance):
+    outcomes = set()
+    for n in itertools.count(1):
+        tower = make_instance(init=False)
+        command = ["init", "--dev-root-file", tower.root_file]
+        killed = kill_command_at(n, tower.command(*command))
+        outcomes.add(made := tower("vault", "status", check=False).returncode == 0)
+        tower(*command, check=not made)
+        tower.configure({})
+        tower.up("vaultd", "governor")
+        assert len(tower.rows(action="init")) == 1
+        tower.down()
+        if not killed:
+            break
+    assert outcomes == {False, True}
+
+
 def test_no_export_leaves_without_its_row(own_site):
     tower, exports = own_site.tower, 0
     for n in itertools.count(1):
