@@ -239,6 +239,52 @@ def rows(folder, authority):
         report_growth("rows", ("a new log", empty), ("ten million rows", full))
 
 
+@part
+def providers(folder, authority):
+    """They share one bundle, which holds all of the system's roots."""
+    def cpu_per_reload(tower):
+        before = tower.group.cpu_microseconds()
+        with subprocess.Popen(tower.instance.command("reload"), stdout=subprocess.DEVNULL,
+                              preexec_fn=tower.group.enter) as reload:
+            while reload.poll() is None:
+                began = time.monotonic()
+                assert tower.instance.request("GET", "/nowhere", tower.token).status == 404
+                waits.append(time.monotonic() - began)
+                time.sleep(0.02)
+        return (tower.group.cpu_microseconds() - before) / 1000
+
+    @contextlib.contextmanager
+    def sized(count):
+        with servers.tower(authority, f"providers-{count}") as tower:
+            known = tower.instance.config["providers"]
+            known.update({f"p{number}": {"url": f"https://p{number}.test",
+                                         "ca_file": "/etc/ssl/certs/ca-certificates.crt"}
+                          for number in range(count)})
+            tower.instance.configure()
+            yield tower
+
+    waits = []
+    with sized(1000) as small, sized(10000) as large:
+        cpu = in_turns("providers", {"1,000": small, "10,000": large}, cpu_per_reload, rounds=3)
+    report("CPU for a reload, as providers grow", "ms", cpu,
+           ("large / small", cpu["10,000"] / cpu["1,000"]))
+    report("A new connection meanwhile", "ms", {"slowest": 1000 * max(waits)})
+
+
+@part
+def grants(folder, authority):
+    def cpu_to_grant(count):
+        with servers.tower(authority) as tower:
+            before = tower.group.cpu_microseconds()
+            for number in range(count):
+                assert "result" in tower.instance.call("governor", "grant.create",
+                                                       host=f"h{number}.test")
+            return (tower.group.cpu_microseconds() - before) / 1000
+
+    cpu = in_turns("grants", {"1,000": 1000, "10,000": 10000}, cpu_to_grant, rounds=3)
+    report("CPU to make grants", "ms", cpu, ("large / small", cpu["10,000"] / cpu["1,000"]))
+
+
 def main(names):
     if set(names) - set(PARTS):
         raise SystemExit(f"The parts are: {' '.join(PARTS)}")

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.instance import BIN
+from support.gateway_site import GROWTH_ALLOWED
 from support.raw_http import PATIENCE
 from support.waiting import wait_for
 
@@ -19,9 +19,6 @@ MEGABYTE = os.urandom(1 << 20)
 OK = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 CHUNKED = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 EVENTS = {"Content-Type": "text/event-stream"}
-
-# AddressSanitizer keeps freed memory on purpose.
-GROWTH_ALLOWED = (512 if "sanitized" in BIN.parts else 4) << 20
 
 
 def answer_with(*parts):

@@ -8,6 +8,7 @@ import zlib
 import pytest
 
 from support import websocket
+from support.gateway_site import GROWTH_ALLOWED
 from support.models import HELLO, PRESETS, form
 from support.waiting import wait_for
 
@@ -219,7 +220,7 @@ def test_a_long_body_takes_no_memory_and_never_arrives_whole_if_refused(govern, 
         with runtime.start("POST", "/proxy/openai/v1/responses", framing) as wire:
             before = runtime.memory()
             wire.send(b"%x\r\n" % len(body) * chunked + body[:90_000_000])
-            assert runtime.memory() - before < 4 << 20
+            assert runtime.memory() - before < GROWTH_ALLOWED
             return wire.send(body[90_000_000:] + b"\r\n0\r\n\r\n" * chunked).reply()
 
     assert send().refusal == (403, "host_not_allowed")

@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import sqlite3
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor

@@ -34,8 +34,8 @@ class Arrival:
 class Traffic:
     def __init__(self, instance, servers, authority):
         self.instance, self.servers, self.tls = instance, servers, authority.client_context()
-        self.tokens = {operator: instance("token", "create", operator, "--ttl", "never").stdout.strip()
-                       for operator in OPERATORS}
+        self.tokens = {name: instance("token", "create", name, "--ttl", "never").stdout.strip()
+                       for name in OPERATORS}
         self.started, self.arrivals, self.wrong_replies = {}, [], []
         self.served = dict.fromkeys(range(CLIENTS), 0)
         self.failed, self.resetting = 0, False

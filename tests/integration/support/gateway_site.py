@@ -7,10 +7,13 @@ import re
 import socket
 from pathlib import Path
 
-from support.instance import SECRET
+from support.instance import BIN, SECRET
 from support.raw_http import RawServer, Wire
 
 INJECT = {"header": "Authorization", "format": "Bearer {secret}"}
+
+# AddressSanitizer keeps freed memory on purpose.
+GROWTH_ALLOWED = (512 if "sanitized" in BIN.parts else 4) << 20
 
 
 class Site:
