@@ -210,7 +210,7 @@ int method_grant_list(struct rpc_call *call)
             (!operator_name || strcmp(terms.operator_name, operator_name) == 0))
             json_array_append_new(listed, grant_describe(entry->key, &terms));
     }
-    sort_by_fields(listed, (const char *const[]){"created", NULL});
+    sort_by_fields(listed, (const char *const[]){"created", "host", NULL});
     call->result = json_pack("{s:o}", "grants", listed);
     return json_array_size(listed) ? 0 : require_operator(call, operator_name);
 }
