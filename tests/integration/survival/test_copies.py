@@ -3,6 +3,7 @@
 import contextlib
 import json
 import queue
+import sqlite3
 import subprocess
 import threading
 
@@ -106,7 +107,9 @@ def test_a_stream_that_is_cut_says_so_and_is_charged(own_site, end):
             tower.down("governor")
             assert wire.closes()
         else:
-            wait_for(lambda: "700" in usage(), "the charge")
+            with contextlib.closing(sqlite3.connect(tower.dir / "state/governor/tower.db")) as db:
+                wait_for(lambda: db.execute("SELECT 1 FROM counter WHERE amount = 700").fetchall(),
+                         "the charge to be stored")
             if end == "kill both":
                 tower.kill("governor")
             tower.kill("gateway")
