@@ -19,6 +19,9 @@ struct hashmap_entry {
     char key[]; /* With a NUL behind it. */
 };
 
+/* A number or a pointer as a key. */
+#define HASHMAP_KEY(variable) ((struct slice){(const char *)&(variable), sizeof(variable)})
+
 void *hashmap_get(const struct hashmap *map, struct slice key);
 
 /* Each gives the value that the key had, or NULL. */

@@ -12,8 +12,9 @@ struct slice {
 
 #define SLICE(literal) ((struct slice){"" literal, sizeof(literal) - 1})
 
-/* For "%.*s". */
 #define BYTES_OF(array) ((struct slice){(const char *)(array), sizeof(array)})
+
+/* For "%.*s". */
 #define SLICE_ARG(slice) (int)(slice).len, ((slice).len ? (slice).ptr : "")
 
 static inline struct slice slice_of(const char *text)

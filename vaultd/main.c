@@ -183,8 +183,7 @@ static int serve(struct vault *vault, const struct options *options, struct unse
                  struct error *error)
 {
     static const char *const storage_calls[] = {
-        "pwrite64", "fsync",    "fdatasync", "ftruncate", "fchmod", "unlink",
-        "unlinkat", "renameat", "renameat2", "rename",    "linkat", NULL,
+        FILE_REPLACE_SYSCALLS, "pwrite64", "fdatasync", "ftruncate", "linkat", NULL,
     };
     const struct rpc_options serving = {
         .methods = vault_methods,

@@ -241,15 +241,21 @@ int store_get_root(struct store *store, json_t **record, struct error *error)
     return 0;
 }
 
-int store_put_root(struct store *store, const json_t *record, struct error *error)
+static int write_json(struct store *store, const char *sql, const json_t *value,
+                      struct error *error)
 {
     AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
-    int r = prepare(store, "REPLACE INTO vault_root VALUES (1, ?)", &statement, error);
+    int r = prepare(store, sql, &statement, error);
 
     if (r < 0)
         return r;
-    bind_json(statement, 1, record);
+    bind_json(statement, 1, value);
     return step(store, statement, error);
+}
+
+int store_put_root(struct store *store, const json_t *record, struct error *error)
+{
+    return write_json(store, "REPLACE INTO vault_root VALUES (1, ?)", record, error);
 }
 
 static void read_values(sqlite3_stmt *statement, struct entry *entry)
@@ -338,13 +344,7 @@ void store_drop_staged(struct store *store)
 
 int store_add_audit_row(struct store *store, const json_t *row, struct error *error)
 {
-    AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
-    int r = prepare(store, "INSERT INTO audit_outbox (row) VALUES (?)", &statement, error);
-
-    if (r < 0)
-        return r;
-    bind_json(statement, 1, row);
-    return step(store, statement, error);
+    return write_json(store, "INSERT INTO audit_outbox (row) VALUES (?)", row, error);
 }
 
 int store_first_audit_row(struct store *store, json_t **row, struct error *error)

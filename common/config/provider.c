@@ -67,7 +67,7 @@ static const char *trust_of(struct reader *reader, struct slice ca_pem)
 {
     AUTO(buffer_release) struct buffer text = {0};
     struct hashmap *known = &reader->config->trust_by_pem;
-    struct slice place = {(const char *)&ca_pem.ptr, sizeof(ca_pem.ptr)};
+    struct slice place = HASHMAP_KEY(ca_pem.ptr);
     const char *trust = ca_pem.len ? hashmap_get(known, place) : "system";
     uint8_t digest[SHA256_DIGEST_LENGTH];
 

@@ -63,7 +63,7 @@ static int route_init(struct route *route, const struct upstream *upstream, stru
     if (!upstream->ca_pem.len)
         return 0;
 
-    struct slice text_address = {(const char *)&upstream->ca_pem.ptr, sizeof(upstream->ca_pem.ptr)};
+    struct slice text_address = HASHMAP_KEY(upstream->ca_pem.ptr);
 
     if ((route->roots = hashmap_get(roots, text_address))) {
         X509_STORE_up_ref(route->roots);

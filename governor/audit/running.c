@@ -2,22 +2,17 @@
 
 #include "common/memory.h"
 
-static struct slice key_of(const int64_t *seq)
-{
-    return (struct slice){(const char *)seq, sizeof(*seq)};
-}
-
 void running_set(struct running *running, int64_t seq, uint64_t owed)
 {
     uint64_t *amount = xmalloc(sizeof(*amount));
 
     *amount = owed;
-    free(hashmap_put(&running->by_seq, key_of(&seq), amount));
+    free(hashmap_put(&running->by_seq, HASHMAP_KEY(seq), amount));
 }
 
 void running_remove(struct running *running, int64_t seq)
 {
-    free(hashmap_remove(&running->by_seq, key_of(&seq)));
+    free(hashmap_remove(&running->by_seq, HASHMAP_KEY(seq)));
 }
 
 void running_pack(const struct running *running, struct buffer *packed)

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "common/error.h"
+#include "common/file.h"
 #include "common/hashmap.h"
 #include "common/secret.h"
 #include "governor/store/value.h"
@@ -77,8 +78,7 @@ void db_close(struct db *db);
 
 /* For SQLite, and for the key and the checkpoints with either database. */
 #define STATE_FILE_SYSCALLS                                                                        \
-    "pwrite64", "fsync", "fdatasync", "ftruncate", "fchmod", "unlink", "unlinkat", "rename",       \
-        "renameat", "renameat2", "link", "linkat"
+    FILE_REPLACE_SYSCALLS, "pwrite64", "fdatasync", "ftruncate", "link", "linkat"
 
 /* What differs between the two. Each function reports failure through db_fail(). */
 struct db_driver {

@@ -9,14 +9,9 @@
 #define RETRY_AFTER 5
 #define WAIT_MAX (2 * MINUTE)
 
-static struct slice key_of(const uint64_t *id)
-{
-    return (struct slice){(const char *)id, sizeof(*id)};
-}
-
 struct lease *lease_find(const struct link *link, uint64_t id)
 {
-    return hashmap_get(&link->leases, key_of(&id));
+    return hashmap_get(&link->leases, HASHMAP_KEY(id));
 }
 
 struct lease *lease_new(struct governor *governor, struct link *link, uint64_t id,
@@ -27,14 +22,14 @@ struct lease *lease_new(struct governor *governor, struct link *link, uint64_t i
     *lease = (struct lease){.governor = governor, .link = link, .id = id, .request = request};
     frame_request_keep(&lease->request, lease->storage);
     if (link)
-        hashmap_put(&link->leases, key_of(&lease->id), lease);
+        hashmap_put(&link->leases, HASHMAP_KEY(lease->id), lease);
     return lease;
 }
 
 static void lease_unlink(struct lease *lease)
 {
     if (lease->link)
-        hashmap_remove(&TAKE_PTR(lease->link)->leases, key_of(&lease->id));
+        hashmap_remove(&TAKE_PTR(lease->link)->leases, HASHMAP_KEY(lease->id));
 }
 
 void lease_free(struct lease *lease)

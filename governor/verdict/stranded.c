@@ -6,11 +6,6 @@
 /* In heartbeats, so that a pause of the host does not count. The gateway gives up before then. */
 #define WAIT_BEATS ((GOVERNOR_AWAY_LIMIT + SECOND) / HEARTBEAT_INTERVAL)
 
-static struct slice key_of(const uint64_t *seq)
-{
-    return (struct slice){(const char *)seq, sizeof(*seq)};
-}
-
 void stranded_add(struct lease *lease)
 {
     struct governor *governor = lease->governor;
@@ -19,17 +14,17 @@ void stranded_add(struct lease *lease)
     lease->who = NULL;
     lease->deadline = governor->beats + WAIT_BEATS;
     lease->was_stranded = true;
-    hashmap_put(&governor->stranded, key_of(&lease->seq), lease);
+    hashmap_put(&governor->stranded, HASHMAP_KEY(lease->seq), lease);
 }
 
 struct lease *stranded_find(const struct governor *governor, uint64_t seq)
 {
-    return hashmap_get(&governor->stranded, key_of(&seq));
+    return hashmap_get(&governor->stranded, HASHMAP_KEY(seq));
 }
 
 void stranded_close(struct lease *lease, const struct frame_outcome *outcome, uint64_t now)
 {
-    hashmap_remove(&lease->governor->stranded, key_of(&lease->seq));
+    hashmap_remove(&lease->governor->stranded, HASHMAP_KEY(lease->seq));
     lease_close(lease, outcome, now);
 }
 
@@ -37,7 +32,7 @@ static void take_over(struct lease *lease, struct lease *old)
 {
     lease->seq = old->seq;
     lease->charged = old->charged;
-    hashmap_remove(&lease->governor->stranded, key_of(&old->seq));
+    hashmap_remove(&lease->governor->stranded, HASHMAP_KEY(old->seq));
     lease_free(old);
 }
 
