@@ -50,21 +50,27 @@ static bool append(struct rpc_client *governor, json_t *row)
     return row && rpc_call(governor, "audit.append", row, NULL, &ignored) == 0;
 }
 
-void admin_deliver_from_vault(const struct layout *layout, struct rpc_client *vault)
+static void relay(struct rpc_client *vault, struct rpc_client *governor)
 {
-    AUTO(rpc_close) struct rpc_client governor = RPC_CLIENT_CLOSED;
     AUTO(json_decref) json_t *answer = NULL;
     struct error ignored;
-    bool more = connect_to(&governor, layout, SERVICE_GOVERNOR);
 
-    while (more) {
+    for (bool more = true; more;) {
         json_t *params =
             json_pack("{s:s*}", "stored", json_text_at(json_object_get(answer, "row"), "batch"));
 
         json_decref(TAKE_PTR(answer));
         more = rpc_call(vault, "rows.next", params, &answer, &ignored) == 0 &&
-               append(&governor, json_incref(json_object_get(answer, "row")));
+               append(governor, json_incref(json_object_get(answer, "row")));
     }
+}
+
+void admin_deliver_from_vault(const struct layout *layout, struct rpc_client *vault)
+{
+    AUTO(rpc_close) struct rpc_client governor = RPC_CLIENT_CLOSED;
+
+    if (connect_to(&governor, layout, SERVICE_GOVERNOR))
+        relay(vault, &governor);
 }
 
 void admin_deliver(const struct layout *layout)
@@ -75,7 +81,7 @@ void admin_deliver(const struct layout *layout)
     if (!connect_to(&governor, layout, SERVICE_GOVERNOR))
         return;
     if (connect_to(&vault, layout, SERVICE_VAULTD))
-        admin_deliver_from_vault(layout, &vault);
+        relay(&vault, &governor);
     while (append(&governor, intent_take_next(&intent, layout)) && unlink(intent.path) == 0)
         auto_intent_release(&intent);
 }
