@@ -106,7 +106,7 @@ integration: programs $(TEST_TOOLS)
 	@$(PYTEST) $(TESTS)
 
 # The tests of the gateway and the governor again, on programs that check themselves.
-REQUEST_PATH_TESTS := $(addprefix tests/integration/,gateway policy audit models survival) -m 'not slow'
+REQUEST_PATH_TESTS := $(addprefix tests/integration/,gateway capture policy audit models survival) -m 'not slow'
 test-sanitized: sanitized $(TEST_TOOLS)
 	@TOWER_BIN=$(BUILD)/sanitized/bin $(PYTEST) $(REQUEST_PATH_TESTS)
 

@@ -23,7 +23,7 @@ static void on_stored(const struct answer *answer, void *context)
 
 static void send_row(struct agent *agent, json_t *row)
 {
-    int r = peer_call(&agent->governor, "audit.append", row, -1, on_stored, agent);
+    int r = peer_call(&agent->governor, "audit.append", row, NULL, on_stored, agent);
 
     if (r < 0)
         on_stored(&(struct answer){r}, agent);
@@ -52,7 +52,7 @@ static void send_next(struct agent *agent)
     rows->intent_path = TAKE_PTR(intent.path);
     if (row)
         send_row(agent, row);
-    else if (peer_call(&agent->vaultd, "rows.next", json_pack("{s:s*}", "stored", stored), -1,
+    else if (peer_call(&agent->vaultd, "rows.next", json_pack("{s:s*}", "stored", stored), NULL,
                        on_vault_row, agent) < 0)
         rows->busy = false;
 }

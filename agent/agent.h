@@ -25,6 +25,13 @@ struct agent {
     size_t pin_count;
     bool unsaved; /* The ledger is behind. */
 
+    struct granted {
+        json_t *by_operator; /* Lists of {host, port}, from the governor's file. */
+        ino_t inode;
+        struct timespec changed;
+        sd_event_source *news;
+    } granted;
+
     struct journal journal;
     struct outbox outbox;
     struct peer gateway, governor, vaultd;

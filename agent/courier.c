@@ -55,7 +55,7 @@ static void send_rows(struct agent *agent)
         ledger_save(agent);
     agent->courier.sending_rows =
         agent->outbox.batch &&
-        peer_call(&agent->governor, "audit.append", json_incref(agent->outbox.batch), -1,
+        peer_call(&agent->governor, "audit.append", json_incref(agent->outbox.batch), NULL,
                   on_rows_answered, agent) == 0;
     if (!agent->courier.sending_rows)
         finish_waiting(&agent->courier);
@@ -79,7 +79,7 @@ static void send_end(struct agent *agent)
 
     if (outcome && !agent->courier.sending_end)
         agent->courier.sending_end =
-            peer_call(&agent->governor, "sandbox.end", json_incref(outcome), -1, on_end_answered,
+            peer_call(&agent->governor, "sandbox.end", json_incref(outcome), NULL, on_end_answered,
                       agent) == 0;
 }
 
@@ -96,7 +96,7 @@ static void on_health_answered(const struct answer *answer, void *context)
                         answer->status == 0 ? json_incref(answer->result)
                                             : json_pack("{s:s}", "status", "down"));
     json_object_set_new(report, "reported", json_string(clock_format(clock_realtime()).text));
-    peer_call(&agent->governor, "host.report", report, -1, NULL, NULL);
+    peer_call(&agent->governor, "host.report", report, NULL, NULL, NULL);
 }
 
 static void send_report(struct agent *agent)
@@ -108,7 +108,7 @@ static void send_report(struct agent *agent)
     agent->courier.next_report = now + REPORT_INTERVAL;
     agent->courier.sending_report = true;
 
-    int r = peer_call(&agent->vaultd, "health", json_object(), -1, on_health_answered, agent);
+    int r = peer_call(&agent->vaultd, "health", json_object(), NULL, on_health_answered, agent);
     if (r < 0)
         on_health_answered(&(struct answer){r}, agent);
 }

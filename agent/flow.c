@@ -27,7 +27,7 @@ struct address_text ip_format(const struct tower_ip *ip)
     return out;
 }
 
-static struct tower_network network_of(const struct in6_addr *address, size_t bits)
+struct tower_network network_of(const struct in6_addr *address, size_t bits)
 {
     struct tower_network network = {0};
 

@@ -13,6 +13,9 @@ union socket_address flow_peer(const struct tower_flow *flow);
 int flow_parse(const char *text, struct tower_flow *flow, struct error *error);
 void flow_format(struct buffer *out, const struct tower_flow *flow);
 
+/* `bits` count in the v4-mapped form. */
+struct tower_network network_of(const struct in6_addr *address, size_t bits);
+
 /* AF_INET, AF_INET6, or AF_UNSPEC for one that takes in both. */
 int network_family(const struct tower_network *network);
 int flow_family(const struct tower_flow *flow);

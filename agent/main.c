@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "agent/calls.h"
+#include "agent/capture.h"
 #include "agent/checkup.h"
 #include "agent/drops/report.h"
 #include "agent/host/netns.h"
@@ -45,6 +46,8 @@ static int reach_kernel(struct agent *agent, struct error *error)
 /* Drops from while no agent ran are collected first, before any counter can be made anew. */
 static int adopt(struct agent *agent, struct error *error)
 {
+    captures_follow_grants(agent);
+
     int r = pins_load(agent, error);
 
     if (r == 0)
@@ -104,6 +107,7 @@ static void adopt_config(void *context, void *config)
     AUTO(config_free) struct config *before = agent->config;
 
     agent->config = config;
+    captures_rewrite(agent);
 
     /* The walls guard the gateway's address. */
     if (before && strcmp(socket_address_format(&before->gateway.listen).text,

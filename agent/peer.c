@@ -1,7 +1,5 @@
 #include "agent/peer.h"
 
-#include <fcntl.h>
-
 #include "common/clock.h"
 #include "common/memory.h"
 #include "common/socket.h"
@@ -132,24 +130,23 @@ static int connect_peer(struct peer *peer)
     return r;
 }
 
-int peer_call(struct peer *peer, const char *method, json_t *params, int fd, peer_callback *done,
-              void *context)
+int peer_call(struct peer *peer, const char *method, json_t *params, const struct fd_list *fds,
+              peer_callback *done, void *context)
 {
     AUTO(json_decref)
     json_t *request = json_pack("{s:i,s:s,s:o}", "id", 1, "method", method, "params", params);
-    AUTO(close) int copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    struct fd_list copies = {0};
+    int r = fds ? fd_list_add_copies(&copies, fds) : 0;
 
-    if (fd >= 0 && copy < 0)
-        return -errno;
-
-    int r = peer_is_connected(peer) ? 0 : connect_peer(peer);
-    if (r < 0)
+    if (r == 0 && !peer_is_connected(peer))
+        r = connect_peer(peer);
+    if (r < 0) {
+        fd_list_close(&copies);
         return r;
+    }
 
     struct peer_call *call = NEW(struct peer_call);
-    *call = (struct peer_call){.request = TAKE_PTR(request), .done = done, .context = context};
-    if (copy >= 0)
-        call->fds.fds[call->fds.count++] = TAKE_FD(copy);
+    *call = (struct peer_call){.request = TAKE_PTR(request), copies, done, context};
     STAILQ_INSERT_TAIL(&peer->calls, call, next);
     send_first(peer); /* on_io() meets a failure again, and reports it. */
     return 0;

@@ -31,10 +31,10 @@ static inline bool peer_is_connected(const struct peer *peer)
     return peer->io != NULL;
 }
 
-/* Connects if need be. Takes over `params`, and sends a copy of `fd` unless that is -1. If it
- * gives 0, `done` is called later, once; it may be NULL. */
-int peer_call(struct peer *peer, const char *method, json_t *params, int fd, peer_callback *done,
-              void *context);
+/* Connects if need be. Takes over `params`, and sends copies of `fds`. If it gives 0, `done` is
+ * called later, once. Either of those may be NULL. */
+int peer_call(struct peer *peer, const char *method, json_t *params, const struct fd_list *fds,
+              peer_callback *done, void *context);
 
 /* Hangs up, and fails the calls that wait. */
 void peer_close(struct peer *peer, int status);

@@ -5,11 +5,12 @@
 #include <sys/prctl.h>
 
 static const cap_value_t kept[] = {
-    CAP_BPF,          /* Load programs, */
-    CAP_PERFMON,      /* some of which read kernel memory. */
-    CAP_NET_ADMIN,    /* Attach them, write tables, mark sockets and abort connections. */
-    CAP_SYS_ADMIN,    /* Make network namespaces, mount bpffs, and open programs by their id. */
-    CAP_DAC_OVERRIDE, /* Call sockets, and probe cgroups, that belong to other users. */
+    CAP_BPF,              /* Load programs, */
+    CAP_PERFMON,          /* some of which read kernel memory. */
+    CAP_NET_ADMIN,        /* Attach them, write tables, mark sockets and abort connections. */
+    CAP_NET_BIND_SERVICE, /* Bind a sandbox's resolver. */
+    CAP_SYS_ADMIN,        /* Make network namespaces, mount bpffs, and open programs by their id. */
+    CAP_DAC_OVERRIDE,     /* Call sockets, and probe cgroups, that belong to other users. */
 };
 
 static bool is_kept(cap_value_t capability)
@@ -35,7 +36,8 @@ int privileges_reduce(struct error *error)
     if (cap_set_proc(capabilities) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         r = error_set(error, errno,
                       "the agent lacks its privileges: %m. Start it as root, with CAP_BPF, "
-                      "CAP_PERFMON, CAP_NET_ADMIN, CAP_SYS_ADMIN and CAP_DAC_OVERRIDE.");
+                      "CAP_PERFMON, CAP_NET_ADMIN, CAP_NET_BIND_SERVICE, CAP_SYS_ADMIN and "
+                      "CAP_DAC_OVERRIDE.");
     cap_free(capabilities);
     return r;
 }

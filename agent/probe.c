@@ -46,7 +46,7 @@ static int open_socket(struct probe *probe)
 
     if (sandbox && home < 0)
         return home;
-    probe->socket = cgroup_socket(probe->pin->cgroup_fd, !sandbox);
+    probe->socket = cgroup_socket(probe->pin->cgroup_fd, !sandbox, AF_INET, SOCK_DGRAM);
     if (probe->socket < 0)
         return probe->socket;
     if (setsockopt(probe->socket, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof("lo")) < 0 ||

@@ -7,6 +7,7 @@
 
 #include "agent/digest.h"
 #include "agent/flow.h"
+#include "common/capture.h"
 
 #define ON(kind) (1U << (kind))
 #define ON_ALL (ON(PIN_CGROUP) | ON(PIN_INTERFACE) | ON(PIN_BRIDGE))
@@ -57,16 +58,42 @@ static int add_unix_path(struct spec *spec, const char *text, struct error *erro
     return 0;
 }
 
+static int set_capture(struct spec *spec, json_t *value, struct error *error)
+{
+    size_t len = json_string_length(value);
+
+    if (len == 0 || len >= sizeof(spec->capture))
+        return error_set(error, EINVAL, "`capture` must be the name of an operator");
+    memcpy(spec->capture, json_string_value(value), len);
+    return 0;
+}
+
+static int add_resolver(struct spec *spec, struct error *error)
+{
+    if (spec->flow_count != 1 || flow_family(&spec->flows[0]) != AF_INET)
+        return error_set(error, EINVAL, "with `capture`, `allow` is the gateway alone, by IPv4");
+    spec->flows[spec->flow_count++] = (struct tower_flow){
+        .to = spec->flows[0].to, .port = RESOLVER_PORT, .protocol = IPPROTO_UDP};
+    return 0;
+}
+
+size_t spec_listed_flows(const struct spec *spec)
+{
+    return spec->flow_count - (*spec->capture && spec->kind != PIN_SANDBOX);
+}
+
 static const struct field {
     const char *name;
     unsigned kinds;
     int (*add)(struct spec *spec, const char *text, struct error *error); /* For a list. */
     size_t switch_offset;
+    int (*set)(struct spec *spec, json_t *value, struct error *error);
 } fields[] = {
     {"allow", ON(PIN_CGROUP) | ON(PIN_INTERFACE), add_flow},
     {"flows", ON(PIN_BRIDGE), add_flow},
     {"allow_unix", ON(PIN_CGROUP), add_unix_path},
     {"allow_loopback", ON(PIN_CGROUP), .switch_offset = offsetof(struct spec, allow_loopback)},
+    {"capture", ON(PIN_CGROUP) | ON(PIN_INTERFACE), .set = set_capture},
     {"transient", ON_ALL, .switch_offset = offsetof(struct spec, transient)},
 };
 
@@ -92,6 +119,8 @@ static int parse_field(const char *name, json_t *value, struct spec *spec, struc
     for (const struct field *field = fields; field < fields + ARRAY_LEN(fields); field++) {
         if (strcmp(field->name, name) != 0 || !(field->kinds & ON(spec->kind)))
             continue;
+        if (field->set)
+            return field->set(spec, value, error);
         if (field->add)
             return parse_list(field, value, spec, error);
         if (!json_is_boolean(value))
@@ -139,6 +168,8 @@ int spec_parse(json_t *object, struct spec *spec, struct error *error)
         if (r == 0 && strcmp(name, spec_target_field(spec)) != 0)
             r = parse_field(name, value, spec, error);
     }
+    if (r == 0 && *spec->capture)
+        r = add_resolver(spec, error);
     return r < 0 ? error_set_code(error, -r, "bad_params", "%s", error->message) : 0;
 }
 
@@ -146,7 +177,7 @@ static json_t *flows_to_json(const struct spec *spec)
 {
     json_t *list = json_array();
 
-    for (size_t i = 0; i < spec->flow_count; i++) {
+    for (size_t i = 0; i < spec_listed_flows(spec); i++) {
         AUTO(buffer_release) struct buffer text = {0};
         union socket_address peer = flow_peer(&spec->flows[i]);
 
@@ -177,6 +208,8 @@ json_t *spec_to_json(const struct spec *spec)
         json_object_set_new(object, "allow_loopback", json_boolean(spec->allow_loopback));
         json_object_set_new(object, "allow_unix", unix_paths_to_json(spec));
     }
+    if (*spec->capture)
+        json_object_set_new(object, "capture", json_string(spec->capture));
     json_object_set_new(object, "transient", json_boolean(spec->transient));
     return object;
 }

@@ -18,6 +18,10 @@ struct spec {
     struct tower_path unix_paths[TOWER_MAX_UNIX_PATHS];
     size_t unix_path_count;
     bool any_unix, allow_loopback, transient;
+
+    /* The operator whose allowed connections are captured, or empty. For a container the first flow
+     * then leads to the gateway, and a last one is added for its resolver. */
+    char capture[64];
 };
 
 int spec_parse(json_t *object, struct spec *spec, struct error *error);
@@ -28,6 +32,9 @@ const char *spec_target_field(const struct spec *spec);
 
 /* The same for the same target, since it names kernel objects that outlive the agent. */
 struct tower_id spec_id(const struct spec *spec);
+
+/* The flows that were given. */
+size_t spec_listed_flows(const struct spec *spec);
 
 bool spec_is_on_cgroup(const struct spec *spec);
 bool spec_has_ipv6(const struct spec *spec);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "agent/bpf/wall.h"
+#include "agent/capture.h"
 #include "agent/drops/report.h"
 #include "agent/flow.h"
 #include "agent/host/cgroup.h"
@@ -141,7 +142,7 @@ static int raise_both(struct agent *agent, struct pin *pin, bool new_table, stru
             leads_to_gateway(&pin->spec.flows[i], &agent->config->gateway.listen);
 
     if (pin->raised.target)
-        r = bpf_wall_raise(&agent->programs, pin, error);
+        r = bpf_wall_raise(&agent->programs, pin, error) ?: capture_write(agent, pin, error);
     if (pin->raised.target || pin->spec.kind == PIN_BRIDGE)
         nft_status = raise_nft(pin, new_table, r == 0 ? error : &nft_error);
     pin->broken[LAYER_BPF] = r < 0;

@@ -1,9 +1,10 @@
 #include "agent/watch.h"
 
-#include "agent/admin_rows.h"
 #include <linux/rtnetlink.h>
 #include <sys/param.h>
 
+#include "agent/admin_rows.h"
+#include "agent/capture.h"
 #include "agent/containers/limits.h"
 #include "agent/containers/tokens.h"
 #include "agent/courier.h"
@@ -42,6 +43,7 @@ static int on_round(sd_event_source *timer, uint64_t due, void *context)
     struct agent *agent = context;
 
     watch_inspect(agent, false);
+    captures_follow_grants(agent);
     if (due >= next_collection) {
         next_collection = due + COLLECTION_INTERVAL;
         report_all_drops(agent);

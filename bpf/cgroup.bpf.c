@@ -4,8 +4,7 @@
  *   connect, sendmsg  refuse at once with EPERM, and know the process
  *   egress, ingress   judge every packet: sockets older than the pin, and inbound traffic */
 
-#include "bpf/packet.h"
-#include "bpf/policy.h"
+#include "bpf/capture_socket.h"
 
 #define DOCKER_RESOLVER 0x7f00000b
 
@@ -77,24 +76,24 @@ int tower_socket(struct bpf_sock *sk)
 
 HELPER bool impostor_listens(struct bpf_sock_addr *ctx, const struct tower_ip *address, __u16 port)
 {
-    struct bpf_sock_tuple tuple = {};
-    struct bpf_sock *listener;
+    struct bpf_sock *listener = find_listener(ctx, address, port);
     bool impostor;
 
-    if (ip_is_v4(address)) {
-        tuple.ipv4.daddr = ((const __be32 *)address)[3];
-        tuple.ipv4.dport = bpf_htons(port);
-        listener = bpf_sk_lookup_tcp(ctx, &tuple, sizeof(tuple.ipv4), BPF_F_CURRENT_NETNS, 0);
-    } else {
-        IP_SET_V6(tuple.ipv6.daddr, address);
-        tuple.ipv6.dport = bpf_htons(port);
-        listener = bpf_sk_lookup_tcp(ctx, &tuple, sizeof(tuple.ipv6), BPF_F_CURRENT_NETNS, 0);
-    }
     if (!listener)
         return false;
     impostor = listener->mark != TOWER_GATEWAY_MARK;
     bpf_sk_release(listener);
     return impostor;
+}
+
+/* A container asks the gateway over its link. A sandbox has its resolver on its own loopback. */
+HELPER bool is_resolver(const struct tower_cgroup_policy *policy, const struct tower_ip *address,
+                        __u16 port)
+{
+    const struct tower_capture *capture =
+        port == RESOLVER_PORT ? bpf_map_lookup_elem(&tower_captures, &policy->pin) : NULL;
+
+    return capture && !capture->is_sandbox && ip_equal(address, &capture->gateway);
 }
 
 HELPER int judge_address(struct bpf_sock_addr *ctx, const struct tower_ip *address)
@@ -108,6 +107,8 @@ HELPER int judge_address(struct bpf_sock_addr *ctx, const struct tower_ip *addre
         return ALLOW;
     if (is_loopback(address) && owns_loopback(policy, bpf_get_netns_cookie(ctx)))
         return ALLOW;
+    if (protocol == IPPROTO_UDP && is_resolver(policy, address, port))
+        return ALLOW;
 
     probe = only_value(&tower_probe);
     if (probe && probe->socket_cookie == bpf_get_socket_cookie(ctx))
@@ -120,7 +121,41 @@ HELPER int judge_address(struct bpf_sock_addr *ctx, const struct tower_ip *addre
     return REFUSE;
 }
 
-HELPER int judge_address4(struct bpf_sock_addr *ctx)
+HELPER bool is_captured(struct bpf_sock_addr *ctx, struct tower_ip *address)
+{
+    const struct tower_capture *capture =
+        bpf_map_lookup_elem(&tower_captures, &cgroup_policy()->pin);
+
+    return capture && capture_connect(ctx, capture, address, is_loopback(address));
+}
+
+/* What is captured goes to the gateway, and egress judges its packets. */
+SEC("cgroup/connect4")
+int tower_connect4(struct bpf_sock_addr *ctx)
+{
+    struct tower_ip address;
+
+    ip_set_v4(&address, ctx->user_ip4);
+    if (!is_captured(ctx, &address))
+        return judge_address(ctx, &address);
+    ctx->user_ip4 = ((const __be32 *)&address)[3];
+    return ALLOW;
+}
+
+SEC("cgroup/connect6")
+int tower_connect6(struct bpf_sock_addr *ctx)
+{
+    struct tower_ip address;
+
+    IP_SET_V6(&address, ctx->user_ip6);
+    if (!is_captured(ctx, &address))
+        return judge_address(ctx, &address);
+    IP_SET_V6(ctx->user_ip6, &address);
+    return ALLOW;
+}
+
+SEC("cgroup/sendmsg4")
+int tower_sendmsg4(struct bpf_sock_addr *ctx)
 {
     struct tower_ip address;
 
@@ -128,7 +163,8 @@ HELPER int judge_address4(struct bpf_sock_addr *ctx)
     return judge_address(ctx, &address);
 }
 
-HELPER int judge_address6(struct bpf_sock_addr *ctx)
+SEC("cgroup/sendmsg6")
+int tower_sendmsg6(struct bpf_sock_addr *ctx)
 {
     struct tower_ip address;
 
@@ -136,28 +172,29 @@ HELPER int judge_address6(struct bpf_sock_addr *ctx)
     return judge_address(ctx, &address);
 }
 
-SEC("cgroup/connect4")
-int tower_connect4(struct bpf_sock_addr *ctx)
+/* A program is shown the peer that it dialled. */
+SEC("cgroup/getpeername4")
+int tower_peer4(struct bpf_sock_addr *ctx)
 {
-    return judge_address4(ctx);
+    const struct capture_note *note = note_of(&cgroup_policy()->pin, ctx->sk);
+
+    if (note) {
+        ctx->user_ip4 = note->address[3];
+        ctx->user_port = bpf_htons(note->port);
+    }
+    return ALLOW;
 }
 
-SEC("cgroup/connect6")
-int tower_connect6(struct bpf_sock_addr *ctx)
+SEC("cgroup/getpeername6")
+int tower_peer6(struct bpf_sock_addr *ctx)
 {
-    return judge_address6(ctx);
-}
+    const struct capture_note *note = note_of(&cgroup_policy()->pin, ctx->sk);
 
-SEC("cgroup/sendmsg4")
-int tower_sendmsg4(struct bpf_sock_addr *ctx)
-{
-    return judge_address4(ctx);
-}
-
-SEC("cgroup/sendmsg6")
-int tower_sendmsg6(struct bpf_sock_addr *ctx)
-{
-    return judge_address6(ctx);
+    if (note) {
+        IP_SET_V6(ctx->user_ip6, note->address);
+        ctx->user_port = bpf_htons(note->port);
+    }
+    return ALLOW;
 }
 
 /* A source route or a routing header would send the packet elsewhere than its socket says. */
@@ -216,16 +253,20 @@ HELPER bool goes_to_resolver(struct __sk_buff *skb)
     return destination == bpf_htonl(DOCKER_RESOLVER);
 }
 
-HELPER bool packet_allowed(const struct tower_cgroup_policy *policy, struct __sk_buff *skb,
-                           bool inbound)
+HELPER bool is_lookup(const struct tower_cgroup_policy *policy, struct __sk_buff *skb, bool inbound)
 {
-    struct bpf_sock *sk = skb->sk;
-    enum peer peer;
+    struct packet packet = {};
 
-    if (sk)
-        sk = bpf_sk_fullsock(sk);
-    if (!sk)
+    if (!packet_parse(skb, 0, &packet) || !packet.plain || packet.protocol != IPPROTO_UDP)
         return false;
+    return inbound ? is_resolver(policy, &packet.source, packet.source_port)
+                   : is_resolver(policy, &packet.destination, packet.destination_port);
+}
+
+HELPER bool packet_allowed(const struct tower_cgroup_policy *policy, struct __sk_buff *skb,
+                           struct bpf_sock *sk, bool inbound)
+{
+    enum peer peer;
 
     if (policy->loopback != TOWER_LOOPBACK_NONE &&
         (inbound ? skb->ingress_ifindex : skb->ifindex) == LOOPBACK_IFINDEX) {
@@ -237,14 +278,37 @@ HELPER bool packet_allowed(const struct tower_cgroup_policy *policy, struct __sk
     peer = socket_peer(policy, skb, sk);
     if (peer == PEER_GATEWAY && inbound)
         return !impostor_answers(skb, sk);
-    return peer != PEER_UNKNOWN;
+    return peer != PEER_UNKNOWN || is_lookup(policy, skb, inbound);
+}
+
+HELPER int refuse_captured_datagram(const struct tower_id *pin, struct __sk_buff *skb,
+                                    const struct capture_note *note)
+{
+    struct tower_drop drop = {
+        .kind = TOWER_DROP_IP, .protocol = IPPROTO_UDP, .port = note->port, .pid = note->pid};
+
+    drop.uid = bpf_get_socket_uid(skb);
+    __builtin_memcpy(&drop.address, note->address, sizeof(drop.address));
+    __builtin_memcpy(drop.comm, note->comm, sizeof(drop.comm));
+    record(pin, &drop);
+    return REFUSE;
 }
 
 HELPER int judge_packet(struct __sk_buff *skb, bool inbound)
 {
     const struct tower_cgroup_policy *policy = cgroup_policy();
+    struct bpf_sock *sk = skb->sk;
+    const struct capture_note *note = NULL;
 
-    if (packet_allowed(policy, skb, inbound))
+    if (sk)
+        sk = bpf_sk_fullsock(sk);
+    if (sk && !inbound && (sk->type == SOCK_DGRAM || sk->state == BPF_TCP_SYN_SENT))
+        note = note_of(&policy->pin, sk);
+    if (sk && note && sk->type == SOCK_DGRAM)
+        return refuse_captured_datagram(&policy->pin, skb, note);
+    if (note)
+        announce_arrival(&policy->pin, skb, note);
+    if (sk && packet_allowed(policy, skb, sk, inbound))
         return ALLOW;
 
     const struct tower_probe *probe = only_value(&tower_probe);
@@ -271,11 +335,15 @@ int tower_ingress(struct __sk_buff *skb)
     return judge_packet(skb, true);
 }
 
-/* Tells Tower's services that a caller is confined; see caller_is_confined(). A length of 0 leaves
- * the kernel's answer to any other option as it is. */
+/* Gives the gateway a note, and tells Tower's services that a caller is confined; see
+ * caller_is_confined(). A length of 0 leaves the kernel's answer to any other option as it is. */
 SEC("cgroup/getsockopt")
 int tower_confined(struct bpf_sockopt *option)
 {
+    if (option->optname == CAPTURE_SOCKET_OPTION && hand_over_note(&cgroup_policy()->pin, option)) {
+        option->retval = 0;
+        return ALLOW;
+    }
     if (option->optname == TOWER_CONFINED_OPTION)
         option->retval = 0;
     option->optlen = 0;

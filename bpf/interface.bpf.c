@@ -1,9 +1,9 @@
-/* The BPF wall of an interface: tc filters on the host's end of a veth, or on a bridge. They keep
- * no state. A reply is whatever mirrors a flow and does not open a connection. */
+/* The BPF wall of an interface: tc filters on the host's end of a veth, or on a bridge. It keeps no
+ * state. A reply is whatever mirrors a flow and does not open a connection. */
 
 #include <linux/pkt_cls.h>
 
-#include "bpf/packet.h"
+#include "bpf/capture_link.h"
 
 /* Not TC_ACT_OK, which would skip the filters of other programs. */
 #define PASS TC_ACT_UNSPEC
@@ -21,15 +21,6 @@ struct {
     __type(key, __u32);
     __type(value, struct tower_interface_policy);
 } tower_ifaces SEC(".maps");
-
-/* 0 if the address is in the network. Without branches, the verifier has few paths to walk. */
-HELPER __u64 outside(const struct tower_network *network, const struct tower_ip *ip)
-{
-    const __u64 *address = (const __u64 *)&network->address, *mask = (const __u64 *)&network->mask;
-    const __u64 *words = (const __u64 *)ip;
-
-    return ((words[0] & mask[0]) ^ address[0]) | ((words[1] & mask[1]) ^ address[1]);
-}
 
 HELPER bool is_request(const struct tower_flow *flow, const struct packet *packet)
 {
@@ -112,8 +103,17 @@ HELPER int judge_frame(struct __sk_buff *skb, bool inbound)
     }
 
     if (packet_parse(skb, ETH_HLEN, &packet)) {
-        if (packet_allowed(policy, &packet, skb->mark, inbound))
-            return PASS;
+        struct tower_capture *capture =
+            is_plain_tcp4(&packet) ? bpf_map_lookup_elem(&tower_captures, &policy->pin) : NULL;
+        struct capture_note note = {};
+
+        if (capture && !inbound)
+            capture_leaving(skb, capture, &packet, &note);
+        if (packet_allowed(policy, &packet, skb->mark, inbound)) {
+            if (capture && inbound)
+                capture_entering(skb, capture, &packet);
+            return !note.option || attach_note(skb, &note) ? PASS : TC_ACT_SHOT;
+        }
         if (is_chatter(&packet))
             return TC_ACT_SHOT;
         packet_describe(&packet, inbound && !policy->is_bridge, &drop);

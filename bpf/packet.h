@@ -8,7 +8,9 @@
 
 #include "bpf/record.h"
 
+#define TCP_FIN 0x01
 #define TCP_SYN 0x02
+#define TCP_RST 0x04
 #define TCP_ACK 0x10
 #define TCP_FLAGS_OFFSET 13
 #define IP_FRAGMENT_OFFSET 0x1fff
@@ -31,13 +33,13 @@ HELPER void ip_set_v4(struct tower_ip *ip, __be32 address)
     words[3] = address;
 }
 
-/* A macro, since the verifier wants each word of a context read by a load of its own. */
+/* A macro, since the verifier wants each word of a context moved by itself. */
 #define IP_SET_V6(ip, source)                                                                      \
     do {                                                                                           \
-        ((__be32 *)(ip))[0] = ((const volatile __be32 *)(source))[0];                              \
-        ((__be32 *)(ip))[1] = ((const volatile __be32 *)(source))[1];                              \
-        ((__be32 *)(ip))[2] = ((const volatile __be32 *)(source))[2];                              \
-        ((__be32 *)(ip))[3] = ((const volatile __be32 *)(source))[3];                              \
+        ((volatile __be32 *)(ip))[0] = ((const volatile __be32 *)(source))[0];                     \
+        ((volatile __be32 *)(ip))[1] = ((const volatile __be32 *)(source))[1];                     \
+        ((volatile __be32 *)(ip))[2] = ((const volatile __be32 *)(source))[2];                     \
+        ((volatile __be32 *)(ip))[3] = ((const volatile __be32 *)(source))[3];                     \
     } while (0)
 
 HELPER bool ip_is_v4(const struct tower_ip *ip)
@@ -50,6 +52,15 @@ HELPER bool ip_equal(const struct tower_ip *a, const struct tower_ip *b)
     const __u64 *x = (const __u64 *)a, *y = (const __u64 *)b;
 
     return ((x[0] ^ y[0]) | (x[1] ^ y[1])) == 0;
+}
+
+/* 0 if the address is in the network. Without branches, the verifier has few paths to walk. */
+HELPER __u64 outside(const struct tower_network *network, const struct tower_ip *ip)
+{
+    const __u64 *address = (const __u64 *)&network->address, *mask = (const __u64 *)&network->mask;
+    const __u64 *words = (const __u64 *)ip;
+
+    return ((words[0] & mask[0]) ^ address[0]) | ((words[1] & mask[1]) ^ address[1]);
 }
 
 HELPER bool packet_parse_transport(struct __sk_buff *skb, __u32 offset, struct packet *packet)

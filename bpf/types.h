@@ -8,6 +8,7 @@
 
 #define TOWER_MAX_PINS 1024
 #define TOWER_MAX_FLOWS 32
+#define TOWER_MAX_RANGES 256
 #define TOWER_MAX_UNIX_PATHS 8
 #define TOWER_UNIX_PATH_SIZE 112
 
@@ -79,6 +80,29 @@ struct tower_interface_policy {
     __u32 has_ipv6;  /* Neighbour discovery is then needed. */
     __u32 flow_count;
     struct tower_flow flows[TOWER_MAX_FLOWS];
+};
+
+enum tower_range_kind {
+    TOWER_RANGE_REMOTE,
+    TOWER_RANGE_LOOPBACK,  /* The host's, by its address. */
+    TOWER_RANGE_LOCALHOST, /* The same, by that name. */
+};
+
+/* Addresses that a rule or a grant allows. */
+struct tower_range {
+    struct tower_network network;
+    __u16 first_port, last_port;
+    enum tower_range_kind kind;
+};
+
+/* What a pin sends to the gateway in place of refusing it: these ranges, and the stand-ins. */
+struct tower_capture {
+    struct tower_ip gateway; /* IPv4. */
+    __u16 port;
+    __u16 is_sandbox; /* Else it is of containers, which reach the gateway over a link. */
+    __u32 turn;       /* Counts the ports that a link has handed out. */
+    __u32 range_count;
+    struct tower_range ranges[TOWER_MAX_RANGES];
 };
 
 enum tower_drop_kind {

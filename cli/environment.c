@@ -2,9 +2,14 @@
 
 #include <ctype.h>
 
+#include "common/command_link.h"
 #include "common/memory.h"
 
 #define GATEWAY_NAME "gateway"
+
+/* What else leads to a run's own servers. Some clients know no ranges, or want the brackets. */
+#define OWN_NAMES                                                                                  \
+    "," SANDBOX_HOSTNAME ",.localhost,0.0.0.0,127.0.0.2,127.0.1.1,127.0.0.0/8,::,[::],[::1]"
 
 static char **find(const struct environment *environment, const char *name)
 {
@@ -76,6 +81,7 @@ void environment_release(struct environment *environment)
 /* What the providers' variables are made from. */
 struct builder {
     struct environment variables;
+    const struct config *config;
     const struct runtime_access *access;
     struct slice gateway_host;
 };
@@ -231,22 +237,47 @@ void environment_add_git_shorthands(struct environment *environment, json_t *sho
     }
 }
 
+/* Only a run's listener tells the gateway which of two providers at one URL is meant. */
+static bool is_known_by_url(const struct builder *builder, const struct provider *provider)
+{
+    const struct config *config = builder->config;
+
+    for (size_t i = 0; !builder->access->is_run && i < config->provider_count; i++)
+        if (&config->providers[i] != provider &&
+            strcmp(config->providers[i].upstream.spelled, provider->upstream.spelled) == 0)
+            return false;
+    return true;
+}
+
+/* Where it can be, it is the provider's own URL with http://, by way of the proxy: tools such as gh
+ * tell the forge by what `git remote -v` shows. No client takes a proxy to loopback. */
+static char *lead_git_to_gateway(struct builder *builder, const struct provider *provider)
+{
+    const struct url *url = &provider->upstream.url;
+    bool is_proxied = is_known_by_url(builder, provider) && !host_is_loopback(&url->host);
+    char *base = is_proxied
+                     ? xasprintf("http://%s%.*s", url_authority(url).text, SLICE_ARG(url->path))
+                     : access_expand(builder->access, provider, "{base_url}");
+    AUTO(free) char *key = xasprintf("http.%s/.%s", base, is_proxied ? "proxy" : "extraHeader");
+    AUTO(free)
+    char *value = is_proxied ? xstrdup(environment_get(&builder->variables, "http_proxy"))
+                             : xasprintf("Authorization: Bearer %s", builder->access->token);
+
+    add_git_setting(&builder->variables, key, value);
+    return base;
+}
+
 /* Remotes keep their real URLs, SSH ones too, and git sends them to the gateway instead. */
 static void add_git(struct builder *builder, const struct provider *provider)
 {
     const struct url *url = &provider->upstream.url;
-    AUTO(free)
-    char *instead_of = access_expand(builder->access, provider, "url.{base_url}/.insteadOf");
-    AUTO(free)
-    char *extra_header = access_expand(builder->access, provider, "http.{base_url}/.extraHeader");
-    AUTO(free)
-    char *authorization = access_expand(builder->access, provider, "Authorization: Bearer {token}");
+    AUTO(free) char *base = lead_git_to_gateway(builder, provider);
+    AUTO(free) char *instead_of = xasprintf("url.%s/.insteadOf", base);
     AUTO(free) char *web = xasprintf("%s/", provider->upstream.spelled);
     AUTO(free) char *scp = xasprintf("git@%s:", url->host.name);
     AUTO(free) char *ssh = xasprintf("ssh://git@%s/", url->host.name);
     AUTO(free) char *ssh_with_port = xasprintf("ssh://git@%s:22/", url->host.name);
 
-    add_git_setting(&builder->variables, extra_header, authorization);
     add_git_setting(&builder->variables, instead_of, web);
     if (url->path.len == 0) {
         add_git_setting(&builder->variables, instead_of, scp);
@@ -255,9 +286,21 @@ static void add_git(struct builder *builder, const struct provider *provider)
     }
 }
 
-static void add_providers(struct builder *builder, const struct config *config,
-                          const struct operator_config *who)
+bool provider_wants_socket(const struct provider *provider, const struct operator_config *who)
 {
+    return provider->socket.variable && operator_has_provider(who, provider);
+}
+
+static void add_socket(struct builder *builder, const struct provider *provider)
+{
+    AUTO(free) char *folder = xasprintf(SANDBOX_GATEWAY_FOLDER "/%s", provider->name);
+
+    offer(builder, provider, provider->socket.variable, folder);
+}
+
+static void add_providers(struct builder *builder, const struct operator_config *who)
+{
+    const struct config *config = builder->config;
     const struct provider *end = config->providers + config->provider_count;
 
     for (const struct provider *provider = config->providers; provider < end; provider++)
@@ -270,6 +313,8 @@ static void add_providers(struct builder *builder, const struct config *config,
         add_by_name(builder, provider);
         if (provider->git)
             add_git(builder, provider);
+        if (builder->access->is_run && provider_wants_socket(provider, who))
+            add_socket(builder, provider);
     }
 }
 
@@ -281,9 +326,10 @@ static void add_gateway(struct builder *builder)
     AUTO(free) char *url = xasprintf("http://%s", access->gateway);
     AUTO(free) char *proxy = xasprintf("http://tower:%s@%s", access->token, access->gateway);
     AUTO(free)
-    char *direct = xasprintf("localhost,127.0.0.1,::1," GATEWAY_NAME ",." GATEWAY_NAME "%s%.*s",
-                             is_listed ? "" : ",", is_listed ? 0 : (int)builder->gateway_host.len,
-                             builder->gateway_host.ptr);
+    char *direct =
+        xasprintf("localhost,127.0.0.1,::1," GATEWAY_NAME ",." GATEWAY_NAME OWN_NAMES "%s%.*s",
+                  is_listed ? "" : ",", is_listed ? 0 : (int)builder->gateway_host.len,
+                  builder->gateway_host.ptr);
     const char *const settings[][2] = {
         {"TOWER_GATEWAY", url},
         {"NAIVE_RUNTIME_TOKEN", access->token},
@@ -306,6 +352,7 @@ void environment_add_access(struct environment *environment, const struct config
 {
     const char *colon = strrchr(access->gateway, ':');
     struct builder builder = {
+        .config = config,
         .access = access,
         .gateway_host = {access->gateway, colon - access->gateway},
     };
@@ -314,7 +361,7 @@ void environment_add_access(struct environment *environment, const struct config
         builder.gateway_host = (struct slice){access->gateway + 1, builder.gateway_host.len - 2};
 
     add_gateway(&builder);
-    add_providers(&builder, config, who);
+    add_providers(&builder, who);
     environment_add_all(environment, &builder.variables);
     environment_release(&builder.variables);
 }

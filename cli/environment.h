@@ -11,12 +11,16 @@ struct environment {
 struct runtime_access {
     const char *gateway; /* "HOST:PORT", as the runtime dials it. */
     const char *token;
+    bool is_run; /* In `tower run`. */
 };
 
 /* Adds the proxy settings, TOWER_GATEWAY, NAIVE_RUNTIME_TOKEN, and the variables of each provider
  * that the operator may call. Some of those use the name NAME.gateway, so a sandbox resolves it. */
 void environment_add_access(struct environment *environment, const struct config *config,
                             const struct operator_config *who, const struct runtime_access *access);
+
+/* Whether a run of that operator needs its UNIX socket for one of the provider's clients. */
+bool provider_wants_socket(const struct provider *provider, const struct operator_config *who);
 
 /* Fills in {base_url} and its like. Without a provider, the text may hold only {port} and {token}.
  */

@@ -44,9 +44,11 @@ static const char starter_top[] =
     "    # Hosts that it may tunnel to, with no credential added.\n"
     "    connect:\n"
     "      # - github.com\n"
-    "      # - \"*.example.org\"\n";
+    "      # - \"*.example.org\"\n"
+    "      # - {host: localhost, port: 5432, private: true, tls: false}\n";
 
 static const char starter_bottom[] =
+    "    # ask: true  # A connection to any other host waits for your answer.\n"
     "    # limits: {requests_per_minute: 600, tokens_per_day: 2000000}\n"
     "\n"
     "# On whose behalf it acts. `company` and `tenant_user` choose the vault's key.\n"

@@ -28,6 +28,14 @@ static void name_literal(struct host *host)
               sizeof(host->name));
 }
 
+struct host host_of_address(const struct in6_addr *address)
+{
+    struct host host = {.address = *address};
+
+    name_literal(&host);
+    return host;
+}
+
 static bool is_label_byte(uint8_t c)
 {
     return isalnum(c) || c == '-' || c == '_';
@@ -93,6 +101,12 @@ bool host_is_loopback(const struct host *host)
         return host->address.s6_addr[12] == IN_LOOPBACKNET;
     return host->family == AF_INET6 ? IN6_IS_ADDR_LOOPBACK(&host->address)
                                     : strcmp(host->name, "localhost") == 0;
+}
+
+bool host_is_same(const struct host *host, const struct host *other)
+{
+    return strcmp(host->name, other->name) == 0 ||
+           (host_is_loopback(host) && host_is_loopback(other));
 }
 
 int host_port_parse(struct slice text, uint16_t default_port, struct host *host, uint16_t *port)

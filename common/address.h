@@ -7,6 +7,7 @@
 #include "common/slice.h"
 
 #define HOST_MAX 253
+#define HTTP_PORT 80
 
 /* The one spelling that rules, the resolver and the log see: lower case, no trailing dot, and an
  * address as inet_ntop() prints it, without brackets. */
@@ -20,8 +21,14 @@ struct host {
  * ("0x7f.1", "2130706433") are refused, because resolvers disagree on them. */
 int host_parse(struct slice text, struct host *host);
 
+/* IPv4 is v4-mapped. */
+struct host host_of_address(const struct in6_addr *address);
+
 /* `localhost`, 127.0.0.0/8 or ::1. */
 bool host_is_loopback(const struct host *host);
+
+/* All names for loopback count as one. */
+bool host_is_same(const struct host *host, const struct host *other);
 
 /* "HOST[:PORT]" or "[IPV6][:PORT]". With `default_port` 0, the port is required. */
 int host_port_parse(struct slice text, uint16_t default_port, struct host *host, uint16_t *port);

@@ -1,5 +1,6 @@
 #include "common/channel.h"
 
+#include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
@@ -28,6 +29,20 @@ const char *role_name(enum role role)
     default:
         return "none";
     }
+}
+
+int fd_list_add_copies(struct fd_list *list, const struct fd_list *added)
+{
+    if (list->count + added->count > CHANNEL_MAX_FDS)
+        return -EMFILE;
+    for (size_t i = 0; i < added->count; i++) {
+        int copy = fcntl(added->fds[i], F_DUPFD_CLOEXEC, 0);
+
+        if (copy < 0)
+            return -errno;
+        list->fds[list->count++] = copy;
+    }
+    return 0;
 }
 
 void fd_list_close(struct fd_list *list)

@@ -19,13 +19,14 @@ enum role {
 
 const char *role_name(enum role role);
 
-#define CHANNEL_MAX_FDS 4
+#define CHANNEL_MAX_FDS 6
 
 struct fd_list {
     int fds[CHANNEL_MAX_FDS];
     size_t count;
 };
 
+int fd_list_add_copies(struct fd_list *list, const struct fd_list *added);
 void fd_list_close(struct fd_list *list);
 
 struct channel {

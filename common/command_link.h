@@ -15,6 +15,10 @@
 #define SANDBOX_TOKEN_FILE "/run/runtime-token"
 #define STREAM_COUNT 3
 
+/* If the blueprint makes this folder, the socket is made in it. It leads to the gateway. */
+#define SANDBOX_GATEWAY_FOLDER "/run/gateway"
+#define SANDBOX_GATEWAY_SOCKET SANDBOX_GATEWAY_FOLDER "/.socket"
+
 /* The three standard streams come with it, and then a file of NUL-ended words: what to add if the
  * command is not found, its arguments, and its variables. Those of `tower exec` add to the run's.
  */
@@ -32,3 +36,9 @@ struct command_signal {
 
 /* In place of a wait status: the run is at its limit of processes, or the host is. */
 #define COMMAND_NO_PROCESS (-2)
+
+/* On a second link `tower run` gets sockets that were made inside, for cli/run/relay.c. No socket
+ * of the host's goes in, as it could be connected anew.
+ *
+ *   from the sandbox  first an errno (an int), with the listener at SANDBOX_GATEWAY_SOCKET
+ *   to the sandbox    an address family (an int); the answer is an errno, with a TCP socket */

@@ -30,7 +30,7 @@ const char *verdict_name(enum verdict verdict)
     {                                                                                              \
         &(request).sandbox, &(request).token_hash, &(request).host, &(request).provider,           \
             &(request).method, &(request).target, &(request).normalised, &(request).query,         \
-            &(request).wants                                                                       \
+            &(request).wants, &(request).link, &(request).comm                                     \
     }
 
 size_t frame_request_len(struct frame_request request)
@@ -70,6 +70,16 @@ static void put_request(struct buffer *out, const struct frame_request *request)
     put_bytes(out, request->query);
 }
 
+/* It ends its frame, and is left out if it is empty. */
+static void put_caller(struct buffer *out, const struct frame_request *request)
+{
+    if (!request->link.len && !request->comm.len && !request->pid)
+        return;
+    put_bytes(out, request->link);
+    put_bytes(out, request->comm);
+    buffer_append_uint(out, request->pid, 4);
+}
+
 static void put_verdict(struct buffer *out, const struct frame_verdict *verdict)
 {
     buffer_append_uint(out, verdict->verdict, 1);
@@ -94,6 +104,7 @@ static void put_request_as_read(struct buffer *out, const struct frame_request *
     buffer_append_uint(out, request->needs_model, 1);
     buffer_append_uint(out, request->reserve, TOKENS_WIDTH);
     buffer_append_uint(out, request->owed, TOKENS_WIDTH);
+    put_caller(out, request);
 }
 
 static void put_evaluate(struct buffer *out, const struct frame_evaluate *evaluate)
@@ -183,6 +194,7 @@ static void put_body(struct buffer *out, const struct frame *frame)
         buffer_append_uint(out, frame->refused.count, 8);
         buffer_append_uint(out, frame->refused.refusal, 1);
         put_request(out, &frame->refused.request);
+        put_caller(out, &frame->refused.request);
         break;
     case FRAME_USAGE:
         put_usage(out, &frame->usage);
@@ -258,6 +270,16 @@ static void take_request(struct cursor *cursor, struct frame_request *request)
     require(cursor, request->token_hash.len == 0 || request->token_hash.len == TOKEN_HASH_LEN);
 }
 
+static void take_caller(struct cursor *cursor, struct frame_request *request)
+{
+    if (cursor->rest.len == 0)
+        return;
+    request->link = take_bytes(cursor);
+    request->comm = take_bytes(cursor);
+    request->pid = cursor_uint(cursor, 4);
+    require(cursor, request->link.len || request->comm.len || request->pid);
+}
+
 static void take_verdict(struct cursor *cursor, struct frame_verdict *verdict)
 {
     verdict->verdict = take_enum(cursor, VERDICT_WAITING);
@@ -281,10 +303,11 @@ static void take_request_as_read(struct cursor *cursor, struct frame_request *re
 
     take_request(cursor, request);
     rest = request->wants = take_bytes(cursor);
-    request->part = take_enum(cursor, PART_MESSAGE);
+    request->part = take_enum(cursor, PART_REPEAT);
     request->needs_model = take_enum(cursor, true);
     request->reserve = cursor_uint(cursor, TOKENS_WIDTH);
     request->owed = cursor_uint(cursor, TOKENS_WIDTH);
+    take_caller(cursor, request);
     while (want_next(&rest, &(struct want){0}))
         continue;
     require(cursor, rest.len == 0);
@@ -394,6 +417,7 @@ static void take_body(struct cursor *cursor, struct frame *frame)
         frame->refused.count = cursor_uint(cursor, 8);
         frame->refused.refusal = take_refusal(cursor);
         take_request(cursor, &frame->refused.request);
+        take_caller(cursor, &frame->refused.request);
         break;
     case FRAME_USAGE:
         take_usage(cursor, &frame->usage);

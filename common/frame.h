@@ -74,6 +74,8 @@ enum request_part {
     PART_START,   /* A long body, or a WebSocket: it will ask again. */
     PART_REST,    /* The body whose start has a lease, and none of whose end has been sent. */
     PART_MESSAGE, /* One message on a WebSocket that has a lease. */
+    PART_REPEAT,  /* A lookup's second query, for the other kind of address. The first has the row.
+                   */
 };
 
 enum grant {
@@ -85,7 +87,7 @@ enum grant {
 
 struct frame_request {
     struct slice sandbox;    /* The listener's sandbox; empty on the shared listener. */
-    struct slice token_hash; /* Empty if no token came. */
+    struct slice token_hash; /* Empty if no token came: then `sandbox` or `link` says who asks. */
     enum request_path path;
     struct slice host; /* Canonical: the one that the gateway would dial. */
     uint16_t port;
@@ -94,6 +96,11 @@ struct frame_request {
     struct slice normalised; /* The same with escapes decoded and slashes merged. */
     struct slice query;      /* For rules and approvers. Never logged. */
 
+    /* Optional. */
+    struct slice link; /* The address of a container, which stands for its token. */
+    struct slice comm; /* Of the process that made a captured connection. */
+    uint32_t pid;
+
     /* Only in EVALUATE and RESUME. */
     struct slice wants; /* As a struct want_list packs them. */
     enum request_part part;
@@ -101,6 +108,12 @@ struct frame_request {
     uint64_t reserve; /* The most tokens that it can cost. */
     uint64_t owed;    /* Those to charge if nothing more is heard of it. */
 };
+
+/* A lookup asks whether the name could be allowed on any port. Only a refusal gets a row. */
+static inline bool frame_request_is_lookup(const struct frame_request *request)
+{
+    return request->path == PATH_CONNECT && request->port == 0;
+}
 
 /* Moves what the slices point to into `storage`, which has room for frame_request_len(). */
 size_t frame_request_len(struct frame_request request);

@@ -76,6 +76,7 @@ static void fill_service_paths(struct layout *layout, const char *vault_run)
         layout->socket_of[each] = xasprintf("%s/%s.sock", layout->run_of[each], service_name(each));
     }
     layout->verdict_socket = xasprintf("%s/verdict.sock", layout->run_of[SERVICE_GOVERNOR]);
+    layout->granted_addresses = xasprintf("%s/granted.json", layout->run_of[SERVICE_GOVERNOR]);
     layout->keepers = xasprintf("%s/keepers", layout->run_of[SERVICE_SANDBOX]);
 }
 
@@ -101,6 +102,7 @@ static void release_paths(struct layout *layout)
     free(layout->state);
     free(layout->logs);
     free(layout->verdict_socket);
+    free(layout->granted_addresses);
     free(layout->keepers);
 }
 

@@ -83,3 +83,14 @@ int socket_listen_tcp(const union socket_address *address, const char *setting, 
                                           : "Put an address of this host in",
                      setting);
 }
+
+int socket_bind_udp(const union socket_address *address, struct error *error)
+{
+    AUTO(close)
+    int fd = socket(address->any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0 || bind(fd, &address->any, socket_address_len(address)) < 0)
+        return error_set(error, errno, "cannot take UDP at %s: %m",
+                         socket_address_format(address).text);
+    return TAKE_FD(fd);
+}

@@ -1,4 +1,4 @@
-/* Stream sockets, close-on-exec and non-blocking. Each gives a descriptor or a negative errno. */
+/* Sockets, close-on-exec and non-blocking. Each gives a descriptor or a negative errno. */
 #pragma once
 
 #include <sys/types.h>
@@ -17,3 +17,5 @@ int socket_connect_unix(const char *path);
 /* `setting` names what the user should change if the address is taken. */
 int socket_listen_tcp(const union socket_address *address, const char *setting,
                       struct error *error);
+
+int socket_bind_udp(const union socket_address *address, struct error *error);

@@ -23,6 +23,8 @@ static const char usage[] =
     "\n"
     "  --dir DIR                 the instance's folder (default: TOWER_DIR, or the system's)\n"
     "  --listen ADDR:PORT        listen here instead of at gateway.listen\n"
+    "  --capture                 serve the stack's containers: know each by its address, and\n"
+    "                            answer its lookups on port 53 of that address\n"
     "  --governor ADDR:PORT      reach the governor over TCP instead of its UNIX socket\n"
     "  --governor-key-file FILE  the gateway's key for that (default: the systemd credential\n"
     "                            governor-key)\n"
@@ -33,6 +35,7 @@ static const char usage[] =
 
 struct arguments {
     const char *dir, *listen, *governor, *key_file;
+    bool captures;
 };
 
 DEFINE_AUTO(sd_event *, sd_event_unref)
@@ -50,6 +53,7 @@ static struct arguments parse_arguments(int argc, char **argv)
     static const struct option options[] = {
         {"dir", required_argument, NULL, 'd'},
         {"listen", required_argument, NULL, 'l'},
+        {"capture", no_argument, NULL, 'c'},
         {"governor", required_argument, NULL, 'g'},
         {"governor-key-file", required_argument, NULL, 'k'},
         {"help", no_argument, NULL, 'h'},
@@ -65,6 +69,9 @@ static struct arguments parse_arguments(int argc, char **argv)
             break;
         case 'l':
             given.listen = optarg;
+            break;
+        case 'c':
+            given.captures = true;
             break;
         case 'g':
             given.governor = optarg;
@@ -92,6 +99,7 @@ static int apply_arguments(struct control *control, const struct arguments *give
 {
     AUTO(free) char *key_file = keyfile_locate(given->key_file, "governor-key");
 
+    control->serves_links = given->captures;
     if (given->listen && socket_address_parse(given->listen, &control->listen_override, error) < 0)
         exit_with_usage_error(error->message);
     if (!given->governor)
@@ -123,7 +131,16 @@ static int open_sockets(struct control *control, struct rpc_server *server, stru
     if (setsockopt(fd, SOL_SOCKET, SO_MARK, &mark, sizeof(mark)) < 0)
         log_info("gateway.listen is not marked (%s), so only pinned containers can reach it",
                  strerror(errno));
-    return listener_add(control->loop, "", NULL, fd, error);
+
+    struct in6_addr ip = socket_address_ip(&config->listen);
+    union socket_address resolver = socket_address_of(&ip, RESOLVER_PORT);
+    int doors[DOOR_COUNT] = {fd, -1, -1, -1};
+
+    if (control->serves_links && (doors[DOOR_RESOLVER] = socket_bind_udp(&resolver, error)) < 0) {
+        close(fd);
+        return doors[DOOR_RESOLVER];
+    }
+    return listener_add(control->loop, "", NULL, doors, error);
 }
 
 static int confine(struct error *error)

@@ -1,6 +1,7 @@
 #include "governor/governor.h"
 
 #include "common/socket.h"
+#include "governor/access/links.h"
 #include "governor/methods/ending.h"
 #include "governor/methods/methods.h"
 #include "governor/methods/people.h"
@@ -18,17 +19,19 @@
 static void on_record(void *context, const struct record *record)
 {
     struct governor *governor = context;
-    bool narrowed = false;
+    bool needs_review = false;
 
     if (strcmp(record->kind, TOKEN_KIND) == 0 || strcmp(record->kind, REVOCATION_KIND) == 0)
-        narrowed = tokens_apply(&governor->tokens, record);
+        needs_review = tokens_apply(&governor->tokens, record);
     else if (strcmp(record->kind, GRANT_KIND) == 0)
-        narrowed = grants_apply(&governor->grants, record);
+        needs_review = grants_apply(&governor->grants, record) || governor->approvals.count;
+    else if (strcmp(record->kind, LINK_KIND) == 0)
+        links_apply(&governor->links, record);
     else if (strcmp(record->kind, APPROVAL_KIND) == 0)
         approvals_apply(governor, record);
     else if (strcmp(record->kind, RUN_KIND) == 0)
         runs_apply(&governor->runs, store_node_id(governor->store), record);
-    if (narrowed)
+    if (needs_review)
         verdict_server_review_soon(governor->verdicts);
 }
 
@@ -169,6 +172,7 @@ void governor_close(struct governor *governor)
     grants_release(&governor->grants);
     hashmap_clear(&governor->endings, NULL);
     runs_release(&governor->runs);
+    hashmap_clear(&governor->links, free);
     tokens_release(&governor->tokens);
     json_decref(governor->report);
     policy_free(governor->policy);

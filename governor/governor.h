@@ -28,6 +28,7 @@ struct governor {
     struct audit *audit;
 
     struct tokens tokens;
+    struct hashmap links; /* See access/links.h. */
     struct runs runs;
     struct hashmap endings; /* sandbox -> struct ending */
     struct alarm settling;
@@ -41,6 +42,7 @@ struct governor {
     bool knows_stranded;
     TAILQ_HEAD(, lease) waiting; /* For room in a budget, the oldest first. */
     struct hashmap approvals;    /* id -> struct approval */
+    struct hashmap declined;     /* Questions that a person has denied; see question_key(). */
     json_t *report;              /* The agent's last, or NULL. */
     uint64_t report_time;        /* Monotonic. */
 

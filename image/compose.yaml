@@ -55,8 +55,10 @@ services:
   egress-gateway:
     <<: *service
     command: >-
-      tower-gateway --listen ${TOWER_AGENTNET:?}.2:8470
+      tower-gateway --listen ${TOWER_AGENTNET:?}.2:8470 --capture
       --governor ${TOWER_DATANET:?}.4:8473 --governor-key-file /run/keys/gateway
+    # It answers the runtimes' lookups, and their routes lead here. It is no router.
+    sysctls: {net.ipv4.ip_unprivileged_port_start: 53, net.ipv4.ip_forward: 0}
     stop_grace_period: 70s # Running calls may finish, for gateway.stop_timeout at most.
     volumes:
       - *configuration

@@ -23,7 +23,7 @@ static const struct route routes[] = {
     {"usage", "usage.list"},
     {"allow", "grant.create", true, {"operator", "host"}, {"port", "ttl_seconds"}},
     {"disallow", "grant.revoke", true, {"id"}},
-    {"approve", "approval.approve", true, {"id"}},
+    {"approve", "approval.approve", true, {"id"}, {"ttl_seconds"}},
     {"deny", "approval.deny", true, {"id"}},
     {"revoke", "token.revoke", true, {"operator"}},
 };

@@ -12,6 +12,16 @@ env:
   GITHUB_API_URL: "{base_url}"
   GITHUB_GRAPHQL_URL: "{base_url}/graphql"
   GITHUB_TOKEN: "{token}"
+  GH_NO_UPDATE_NOTIFIER: "1"
+  GH_TELEMETRY: "false"
+
+# gh takes no base URL, but sends plain HTTP to this socket in place of HTTPS.
+socket:
+  variable: GH_CONFIG_DIR
+  file: config.yml
+  text: |
+    version: "1"
+    http_unix_socket: {socket}
 
 synthetic:
   - path_ends: /graphql

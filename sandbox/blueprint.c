@@ -139,6 +139,23 @@ static int add_share(struct builder *builder, const json_t *share, const char *p
     return 0;
 }
 
+/* Its own mode decides who may open it, as outside. */
+static int add_device(struct builder *builder, const json_t *device, const char *path)
+{
+    AUTO(close) int tree = copy_of(AT_FDCWD, path, MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY);
+    AUTO(close) int shown = tree_open(builder->stage->root, path);
+    struct stat found;
+
+    (void)device;
+    if (tree < 0 || fstat(tree, &found) < 0)
+        return -1;
+    if (!S_ISCHR(found.st_mode)) {
+        errno = ENODEV;
+        return -1;
+    }
+    return shown < 0 ? place(builder, tree, path) : tree_place(tree, shown);
+}
+
 static int add_link(struct builder *builder, const json_t *link, const char *path)
 {
     AUTO(free) char *target = path_from_json(json_object_get(link, "target"));
@@ -193,9 +210,8 @@ static const struct section {
     const char *list, *verb;
     int (*add)(struct builder *builder, const json_t *entry, const char *path);
 } sections[] = {
-    {"shares", "share", add_share},
-    {"links", "make the link", add_link},
-    {"files", "replace", add_file},
+    {"shares", "share", add_share},       {"devices", "share", add_device},
+    {"links", "make the link", add_link}, {"files", "replace", add_file},
     {"guards", "guard", add_guard},
 };
 

@@ -87,7 +87,7 @@ static char *door_path(const struct life *life)
     return layout_keeper_socket(life->lease.layout, life->lease.sandbox);
 }
 
-static int open_links(struct life *life, int *control, struct error *error)
+static int open_links(struct life *life, int *control, int *sockets, struct error *error)
 {
     AUTO(free) char *door = door_path(life);
     sigset_t ending;
@@ -98,6 +98,7 @@ static int open_links(struct life *life, int *control, struct error *error)
     life->signals = signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK);
     if (life->signals < 0 || pipe2(life->over, O_CLOEXEC) < 0 ||
         packet_pair(control, &life->run.control) < 0 ||
+        packet_pair(sockets, &life->run.sockets) < 0 ||
         packet_pair(&life->children, &life->run.keeper) < 0 ||
         fcntl(life->children, F_SETFL, O_NONBLOCK) < 0)
         return error_set(error, errno, "cannot make the run's sockets: %m");
@@ -126,6 +127,7 @@ static int start_run(struct visit *visit, struct life *life)
     struct error *error = &call->error;
     struct run *run = &life->run;
     AUTO(close) int control = -1;
+    AUTO(close) int sockets = -1;
 
     if (call->fds.count != 1 || fcntl(call->fds.fds[0], F_GET_SEALS) < 0)
         return error_set_code(error, EINVAL, "bad_params",
@@ -136,7 +138,7 @@ static int start_run(struct visit *visit, struct life *life)
                 ?: guard_start(&life->guard, visit->guard_program, run, error)
                 ?: lease_begin(&life->lease, run, describe(life, call->params), error)
                 ?: make_file_systems(life, error)
-                ?: open_links(life, &control, error);
+                ?: open_links(life, &control, &sockets, error);
     if (r == 0 && (r = mounter_start(run, error)) < 0)
         guard_blame(&life->guard, error);
     if (r == 0 && identity_keep_only(NO_CAPABILITY) < 0)
@@ -149,15 +151,15 @@ static int start_run(struct visit *visit, struct life *life)
                 json_pack("{s:s,s:O,s:s,s:O*}", "sandbox", life->lease.sandbox, "gateway",
                           json_object_get(walls, "gateway"), "token", run->token, "warnings",
                           json_object_get(walls, "warnings")),
-                FD_LIST(control, run->devpts));
+                FD_LIST(control, run->devpts, sockets));
     return 0;
 }
 
 /* Each end of a socket must have one holder, so that its closing is seen. */
 static void close_childrens_ends(struct run *run)
 {
-    int *const theirs[] = {&run->blueprint, &run->network, &run->fuse,
-                           &run->orders,    &run->control, &run->keeper};
+    int *const theirs[] = {&run->blueprint, &run->network, &run->fuse,  &run->orders,
+                           &run->control,   &run->sockets, &run->keeper};
 
     for (size_t i = 0; i < ARRAY_LEN(theirs); i++)
         auto_close(theirs[i]);
@@ -214,6 +216,7 @@ int keeper_run(struct visit *visit)
                 .fuse = -1,
                 .orders = -1,
                 .control = -1,
+                .sockets = -1,
                 .keeper = -1},
         .lease = {visit->layout},
         .caller = call->line.channel.fd,

@@ -4,7 +4,7 @@
 #include "common/memory.h"
 #include "sandbox/confine.h"
 
-enum { FD_NETWORK, FD_CGROUP, FD_LISTENER };
+enum { FD_NETWORK, FD_CGROUP, FD_DOORS };
 
 int lease_ask(struct lease *lease, bool *closes_sockets, struct error *error)
 {
@@ -33,12 +33,13 @@ int lease_begin(struct lease *lease, struct run *run, json_t *description, struc
     if (r < 0)
         return r;
     lease->sandbox = json_text_at(lease->walls, "sandbox");
-    if (!lease->sandbox || fds.count <= FD_LISTENER)
+    if (!lease->sandbox || fds.count <= FD_DOORS)
         return error_set(error, EPROTO,
                          "the agent's reply lacks a sandbox. If Tower was upgraded, restart it");
     run->network = fds.fds[FD_NETWORK];
     run->cgroup = fds.fds[FD_CGROUP];
-    lease->listener = fds.fds[FD_LISTENER];
+    for (size_t i = FD_DOORS; i < fds.count; i++)
+        lease->doors.fds[lease->doors.count++] = fds.fds[i];
 
     json_object_update_new(
         params, json_pack("{s:s,s:s}", "sandbox", lease->sandbox, "operator", lease->who->name));

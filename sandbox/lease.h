@@ -12,7 +12,8 @@ struct lease {
     struct rpc_client agent;
     json_t *walls, *credentials; /* The replies to `sandbox.open` and `run.begin`. */
     const char *sandbox;
-    int listener;       /* Held for the agent, which fetches it after a restart. */
+    struct fd_list
+        doors;          /* The gateway's. Held for the agent, which fetches them after a restart. */
     size_t rows_logged; /* Of the guard's notes. */
 };
 

@@ -65,7 +65,7 @@ static int serve_door(struct life *life, struct call *call)
         stop(life, json_text_at(call->params, "by") ?: "root");
         call_answer(call, NULL, FD_LIST(life->over[0]));
     } else if (strcmp(call->method, "listener") == 0) {
-        call_answer(call, NULL, FD_LIST(life->lease.listener));
+        call_answer(call, NULL, &life->lease.doors);
     } else {
         call_answer(call,
                     json_pack("{s:s,s:s,s:I}", "sandbox", life->lease.sandbox, "operator",

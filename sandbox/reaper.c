@@ -9,6 +9,7 @@
 #include "sandbox/confine.h"
 #include "sandbox/descriptors.h"
 #include "sandbox/session.h"
+#include "sandbox/socket_link.h"
 
 struct reaper {
     struct run *run;
@@ -47,7 +48,7 @@ static int begin_as_root(struct reaper *reaper, int stage, int *cue, struct erro
         sethostname(SANDBOX_HOSTNAME, strlen(SANDBOX_HOSTNAME)) < 0 ||
         mount_kernel_folders(reaper, stage) < 0 || fchdir(stage) < 0 || chroot(".") < 0)
         return error_set(error, errno, "cannot enter the sandbox's namespaces: %m");
-    if (DESCRIPTORS_KEEP(&run->keeper, &run->control, cue, &reaper->oom_score) < 0 ||
+    if (DESCRIPTORS_KEEP(&run->keeper, &run->control, &run->sockets, cue, &reaper->oom_score) < 0 ||
         origin_take_limits(&run->origin) < 0 || identity_become(&run->user, NO_CAPABILITY) < 0)
         return error_set(error, errno, "cannot become uid %u: %m", run->user.uid);
     return 0;
@@ -132,18 +133,22 @@ _Noreturn void reaper_main(struct run *run, int stage, int cue)
     clearenv();
     if (prepare(&reaper, stage, cue, &error) < 0)
         news_send_failure(run, &error);
+    socket_link_open(run->sockets);
     if (session_open(session, run->control) < 0)
         finish(&reaper, SESSION_ABANDONED);
 
     enum session_state state = session_start(session, fork_expendable(&reaper));
     while (state == SESSION_RUNNING) {
-        struct pollfd others[] = {{run->keeper, POLLIN}, {reaper.refusals, POLLIN}};
+        struct pollfd others[] = {
+            {run->keeper, POLLIN}, {reaper.refusals, POLLIN}, {run->sockets, POLLIN}};
 
         state = session_take_turn(session, others);
         if (others[0].revents)
             hear_keeper(&reaper);
         if (others[1].revents & POLLIN)
             refuse_call(&reaper);
+        if (others[2].revents)
+            socket_link_serve(&run->sockets);
     }
     finish(&reaper, state);
 }

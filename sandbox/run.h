@@ -16,6 +16,7 @@ struct run {
     int fuse;            /* /dev/fuse, which the mounter mounts and the guard serves. */
     int orders;          /* The mounter's end of GUARD_FD_MOUNTS. */
     int control;         /* The reaper's end of the first command's link. */
+    int sockets;         /* The reaper's end of the link on which it hands out sockets. */
     int keeper;          /* The children's end of a socket for the messages below. */
 };
 

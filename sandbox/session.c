@@ -133,16 +133,16 @@ static enum session_state pass_signal(const struct session *session)
     return SESSION_RUNNING;
 }
 
-enum session_state session_take_turn(struct session *session, struct pollfd others[2])
+enum session_state session_take_turn(struct session *session, struct pollfd others[3])
 {
     struct pollfd waits[] = {
-        others[0], others[1], {session->children, POLLIN}, {session->link, POLLIN}};
+        others[0], others[1], others[2], {session->children, POLLIN}, {session->link, POLLIN}};
 
     poll(waits, ARRAY_LEN(waits), -1);
-    memcpy(others, waits, 2 * sizeof(*waits));
-    if (waits[2].revents)
+    memcpy(others, waits, 3 * sizeof(*waits));
+    if (waits[3].revents)
         return reap(session);
-    return waits[3].revents ? pass_signal(session) : SESSION_RUNNING;
+    return waits[4].revents ? pass_signal(session) : SESSION_RUNNING;
 }
 
 void session_report_end(const struct session *session)
@@ -159,7 +159,7 @@ _Noreturn void session_lead(int link)
 
     enum session_state state = session_start(&session, fork());
     while (state == SESSION_RUNNING)
-        state = session_take_turn(&session, (struct pollfd[]){{-1}, {-1}});
+        state = session_take_turn(&session, (struct pollfd[]){{-1}, {-1}, {-1}});
     if (state == SESSION_ABANDONED) {
         killpg(session.command, SIGKILL);
         kill(session.command, SIGKILL);

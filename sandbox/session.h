@@ -27,8 +27,8 @@ int session_open(struct session *session, int link);
 /* Takes what fork() gave, in both processes. It returns only in the leader. */
 enum session_state session_start(struct session *session, pid_t forked);
 
-/* Waits for an event of the session, or for one of two `others`. */
-enum session_state session_take_turn(struct session *session, struct pollfd others[2]);
+/* Waits for an event of the session, or for one of three `others`. */
+enum session_state session_take_turn(struct session *session, struct pollfd others[3]);
 
 void session_report_end(const struct session *session);
 

@@ -53,13 +53,17 @@ static const struct {
     [HOOK_LSM_STREAM_PEER] = {"lsm_unix_stream_connect", "tower_stream_l"},
     [HOOK_LSM_DGRAM_PEER] = {"lsm_unix_may_send", "tower_dgram_l"},
     [HOOK_CONFINED] = {"getsockopt", "tower_confined"},
+    [HOOK_PEER4] = {"getpeername4", "tower_peer4"},
+    [HOOK_PEER6] = {"getpeername6", "tower_peer6"},
 };
 
 static const char *const map_names[MAP_COUNT] = {
     [MAP_CGROUPS] = "tower_cgroups", [MAP_INTERFACES] = "tower_ifaces",
     [MAP_SOCKETS] = "tower_sockets", [MAP_DROPS] = "tower_drops",
     [MAP_METERS] = "tower_meters",   [MAP_EPOCH] = "tower_epoch",
-    [MAP_PROBE] = "tower_probe",
+    [MAP_PROBE] = "tower_probe",     [MAP_CAPTURES] = "tower_captures",
+    [MAP_NOTES] = "tower_notes",     [MAP_ARRIVALS] = "tower_arrivals",
+    [MAP_LENT_PORTS] = "tower_lent",
 };
 
 static const struct {

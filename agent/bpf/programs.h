@@ -31,6 +31,8 @@ enum hook {
     HOOK_LSM_STREAM_PEER,
     HOOK_LSM_DGRAM_PEER,
     HOOK_CONFINED,
+    HOOK_PEER4,
+    HOOK_PEER6,
     HOOK_COUNT,
 };
 
@@ -42,6 +44,10 @@ enum map {
     MAP_METERS,
     MAP_EPOCH,
     MAP_PROBE,
+    MAP_CAPTURES,
+    MAP_NOTES,
+    MAP_ARRIVALS,
+    MAP_LENT_PORTS,
     MAP_COUNT,
 };
 

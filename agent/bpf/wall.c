@@ -42,8 +42,8 @@ static void fill_cgroup_policy(struct tower_cgroup_policy *policy, const struct 
     policy->any_unix = spec->any_unix;
     policy->unix_path_count = spec->unix_path_count;
     memcpy(policy->unix_paths, spec->unix_paths, sizeof(policy->unix_paths));
-    policy->peer_count = spec->flow_count;
-    for (size_t i = 0; i < spec->flow_count; i++) {
+    policy->peer_count = spec_listed_flows(spec);
+    for (size_t i = 0; i < policy->peer_count; i++) {
         policy->peers[i].address = spec->flows[i].to.address;
         policy->peers[i].port = spec->flows[i].port;
         policy->peers[i].is_gateway = spec->flows[i].is_gateway;
@@ -105,6 +105,9 @@ static bool is_wanted(const struct programs *programs, const struct spec *spec, 
     case HOOK_LSM_STREAM_PEER:
     case HOOK_LSM_DGRAM_PEER:
         return spec->kind == PIN_SANDBOX;
+    case HOOK_PEER4:
+    case HOOK_PEER6:
+        return spec_is_on_cgroup(spec) && *spec->capture;
     case HOOK_TC_LEAVING:
     case HOOK_TC_ENTERING:
         return !spec_is_on_cgroup(spec);
@@ -187,6 +190,7 @@ void bpf_wall_lower(const struct programs *programs, struct pin *pin)
         bpf_map_delete_elem(slot.map, &slot.key);
     }
     bpf_map_delete_elem(programs->maps[MAP_METERS], &pin->id);
+    bpf_map_delete_elem(programs->maps[MAP_CAPTURES], &pin->id);
     memset(pin->raised.programs, 0, sizeof(pin->raised.programs));
     pin->raised.policy_digest = 0;
 }

@@ -43,8 +43,8 @@ void containers_revoke_orphaned_tokens(struct agent *agent)
         *revocation = (struct revocation){agent, xstrdup(json_text_at(record, "path"))};
         agent->containers.revocations_sent++;
 
-        int r = peer_call(&agent->governor, "token.revoke", container_token_revocation(record), -1,
-                          on_revoked, revocation);
+        int r = peer_call(&agent->governor, "token.revoke", container_token_revocation(record),
+                          NULL, on_revoked, revocation);
         if (r < 0)
             on_revoked(&(struct answer){r}, revocation);
     }

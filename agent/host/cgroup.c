@@ -137,7 +137,7 @@ static int await_child(int pidfd)
 /* A socket keeps the cgroup of the process that made it. That is a child which is born there,
  * since moving a process waits for RCU, and which shares the agent's table of descriptors. A cgroup
  * at its limit of processes admits no birth, but still admits a move. */
-static int socket_from_child(int cgroup_fd)
+static int socket_from_child(int cgroup_fd, int family, int type)
 {
     if (file_has_line(cgroup_fd, "cgroup.events", "frozen 1"))
         return -EHOSTDOWN;
@@ -160,7 +160,7 @@ static int socket_from_child(int cgroup_fd)
         return -errno;
     if (pid == 0) {
         bool inside = !moves || file_write_at(cgroup_fd, "cgroup.procs", "0") == 0;
-        int fd = inside ? socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0) : -1;
+        int fd = inside ? socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0) : -1;
         int status = fd < 0 || dup3(fd, slot, O_CLOEXEC) < 0 ? errno : 0;
 
         close(fd);
@@ -172,15 +172,15 @@ static int socket_from_child(int cgroup_fd)
 }
 
 /* A cgroup that hands controllers to its children, as a slice does, can hold no process itself. */
-int cgroup_socket(int cgroup_fd, bool below)
+int cgroup_socket(int cgroup_fd, bool below, int family, int type)
 {
     if (!below)
-        return socket_from_child(cgroup_fd);
+        return socket_from_child(cgroup_fd, family, type);
     if (mkdirat(cgroup_fd, PROBE_CGROUP, 0755) < 0 && errno != EEXIST)
         return -errno;
 
     AUTO(close) int child_fd = openat(cgroup_fd, PROBE_CGROUP, FOLDER);
-    int r = child_fd < 0 ? -errno : socket_from_child(child_fd);
+    int r = child_fd < 0 ? -errno : socket_from_child(child_fd, family, type);
 
     unlinkat(cgroup_fd, PROBE_CGROUP, AT_REMOVEDIR);
     return r;

@@ -25,6 +25,6 @@ bool cgroup_holds(const char *folder, pid_t pid);
 /* Kills every process in it and removes it. -EBUSY until they are gone: call again. */
 int cgroup_destroy(const char *folder);
 
-/* A UDP socket that belongs to the cgroup, or with `below` to a passing child of it.
+/* A socket that belongs to the cgroup, or with `below` to a passing child of it.
  * -EHOSTDOWN while it is frozen. */
-int cgroup_socket(int cgroup_fd, bool below);
+int cgroup_socket(int cgroup_fd, bool below, int family, int type);

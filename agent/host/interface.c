@@ -72,6 +72,20 @@ int interface_bring_up(unsigned index)
     return send_request(&message, NULL, NULL);
 }
 
+int interface_add_address(unsigned index, const struct in6_addr *address)
+{
+    bool is_v4 = IN6_IS_ADDR_V4MAPPED(address);
+    size_t len = is_v4 ? sizeof(struct in_addr) : sizeof(*address);
+    union netlink_message message = {0};
+
+    mnl_nlmsg_put_header(&message)->nlmsg_type = RTM_NEWADDR;
+    *(struct ifaddrmsg *)mnl_nlmsg_put_extra_header(&message.header, sizeof(struct ifaddrmsg)) =
+        (struct ifaddrmsg){is_v4 ? AF_INET : AF_INET6, 8 * len, 0, RT_SCOPE_HOST, index};
+    mnl_attr_put(&message.header, IFA_LOCAL, len, address->s6_addr + sizeof(*address) - len);
+    mnl_attr_put_u32(&message.header, IFA_FLAGS, IFA_F_NODAD | IFA_F_NOPREFIXROUTE);
+    return send_request(&message, NULL, NULL);
+}
+
 int interface_filter_ports(unsigned bridge_index)
 {
     union netlink_message message;

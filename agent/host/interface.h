@@ -16,6 +16,7 @@ struct interface {
 int interface_find(const char *name, struct interface *found);
 
 int interface_bring_up(unsigned index);
+int interface_add_address(unsigned index, const struct in6_addr *address); /* With no route. */
 int interface_filter_ports(unsigned bridge_index);
 
 /* Whether this host answers at the address. IPv4 is v4-mapped. */

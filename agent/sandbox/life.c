@@ -1,6 +1,6 @@
 /* The life of a sandbox:
  *
- *   open     cgroup, namespace, listener, walls, probes; the gateway takes the listener
+ *   open     cgroup, namespace, walls, probes, doors; the gateway takes the doors
  *   running  inspected like any pin, by this agent or the next
  *   ending   its tokens are revoked and its processes killed; the walls stay until they are gone
  *   removed  its last drops are reported; what is slow to free is freed after the answer */
@@ -29,6 +29,7 @@ struct pin *sandbox_new(struct agent *agent, const char *id, const char *operato
 
     snprintf(pin_id.text, sizeof(pin_id.text), "%s", id);
     snprintf(spec.target, sizeof(spec.target), "%s/%s", agent->sandbox_parent, id);
+    snprintf(spec.capture, sizeof(spec.capture), "%s", operator_name);
 
     struct pin *pin = pin_new(pin_id, &spec);
     pin->sandbox = NEW(struct sandbox);
@@ -37,8 +38,7 @@ struct pin *sandbox_new(struct agent *agent, const char *id, const char *operato
                                      .started = clock_realtime(),
                                      .drops = json_array(),
                                      .outcome = json_pack("{s:s}", "sandbox", id),
-                                     .netns = -1,
-                                     .listener = -1};
+                                     .netns = -1};
     return pin;
 }
 
@@ -49,7 +49,7 @@ void sandbox_free(struct pin *pin)
     sd_event_source_disable_unref(sandbox->owner_exit);
     sd_event_source_disable_unref(sandbox->ending);
     netfilter_close(&sandbox->netfilter);
-    auto_close(&sandbox->listener);
+    fd_list_close(&sandbox->doors);
     auto_close(&sandbox->netns);
     json_decref(sandbox->drops);
     json_decref(sandbox->outcome);
@@ -100,7 +100,7 @@ void sandbox_remove(struct pin *pin)
             rpc_finish(closing, 0);
     }
     if (peer_is_connected(&agent->gateway))
-        peer_call(&agent->gateway, "listener.remove", sandbox_naming(pin), -1, NULL, NULL);
+        peer_call(&agent->gateway, "listener.remove", sandbox_naming(pin), NULL, NULL, NULL);
     sandbox_free(pin);
 }
 

@@ -1,40 +1,32 @@
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 
 #include "agent/bpf/hooks.h"
+#include "agent/capture.h"
 #include "agent/host/cgroup.h"
 #include "agent/host/interface.h"
 #include "agent/host/netns.h"
 #include "agent/ledger.h"
 #include "agent/probe.h"
+#include "agent/sandbox/doors.h"
 #include "agent/sandbox/life.h"
 #include "agent/sandbox/limits.h"
 #include "agent/walls.h"
+#include "common/capture.h"
 #include "common/file.h"
-#include "common/socket.h"
+#include "common/packet.h"
 
-#define FALLBACK_PORT 8470
-
-static int open_listener(struct sandbox *sandbox, struct error *error)
+/* With no address but 127.0.0.1 and ::1, the C library takes a host for one that has no network,
+ * and AI_ADDRCONFIG finds no name. A host without IPv6 refuses the second. */
+static int add_addresses(void)
 {
-    uint16_t port = socket_address_port(&sandbox->agent->config->gateway.listen);
-    uint32_t mark = GATEWAY_SOCKET_MARK;
-    struct stat found;
+    const struct in6_addr v4 = {.s6_addr = {[10] = 0xff, 0xff, 127, 0, 0, 2}};
+    const struct in6_addr v6 = {
+        .s6_addr32 = {htonl(STAND_IN_PREFIX_0), htonl(STAND_IN_PREFIX_1), 0, htonl(1)}};
 
-    sandbox->port = port >= IPPORT_RESERVED ? port : FALLBACK_PORT;
-
-    union socket_address address = sandbox_gateway(sandbox);
-    sandbox->listener = socket_listen_tcp(&address, "gateway.listen", error);
-    if (sandbox->listener < 0)
-        return sandbox->listener;
-    if (setsockopt(sandbox->listener, SOL_SOCKET, SO_MARK, &mark, sizeof(mark)) < 0 ||
-        fstat(sandbox->listener, &found) < 0)
-        return error_set(error, errno, "cannot mark the sandbox's listener: %m");
-    sandbox->listener_inode = found.st_ino;
-    return 0;
+    interface_add_address(LOOPBACK_IFINDEX, &v6);
+    return interface_add_address(LOOPBACK_IFINDEX, &v4);
 }
 
 static int make_network(struct pin *pin, struct error *error)
@@ -43,15 +35,12 @@ static int make_network(struct pin *pin, struct error *error)
     int r = home < 0 ? home : (pin->sandbox->netns = netns_open());
 
     if (r >= 0)
-        r = interface_bring_up(LOOPBACK_IFINDEX);
+        r = interface_bring_up(LOOPBACK_IFINDEX) ?: add_addresses();
     if (r < 0)
         return error_set(error, -r,
                          "cannot make a network namespace: %m. See the sysctl "
                          "user.max_net_namespaces.");
-    r = probe_topology(error);
-    if (r == 0)
-        r = open_listener(pin->sandbox, error);
-    return r < 0 ? r : sandbox_connect_netfilter(pin, error);
+    return probe_topology(error) ?: sandbox_connect_netfilter(pin, error);
 }
 
 static int build(struct agent *agent, struct pin *pin, struct error *error)
@@ -68,6 +57,7 @@ static int build(struct agent *agent, struct pin *pin, struct error *error)
 
     limits_enable_controllers(agent);
     hooks_keep_warm(&agent->programs, agent->sandbox_parent);
+    captures_follow_grants(agent);
     r = walls_locate(pin, &pin->raised.target, error);
     if (r == 0)
         r = make_network(pin, error);
@@ -75,21 +65,15 @@ static int build(struct agent *agent, struct pin *pin, struct error *error)
         r = walls_raise(agent, pin, error);
     if (r == 0 && pin->state != PIN_ENFORCED)
         return error_set(error, EHOSTDOWN, "%s is frozen. Thaw it.", agent->sandbox_parent);
-    return r;
+    return r ?: doors_open(pin, error);
 }
 
 static int attach_descriptors(struct rpc_call *call, const struct pin *pin)
 {
-    const int fds[] = {pin->sandbox->netns, pin->cgroup_fd, pin->sandbox->listener};
+    int r = fd_list_add_copies(&call->reply_fds, FD_LIST(pin->sandbox->netns, pin->cgroup_fd))
+                ?: fd_list_add_copies(&call->reply_fds, &pin->sandbox->doors);
 
-    for (size_t i = 0; i < ARRAY_LEN(fds); i++) {
-        int copy = fcntl(fds[i], F_DUPFD_CLOEXEC, 0);
-
-        if (copy < 0)
-            return error_set(&call->error, errno, "cannot hand over the sandbox: %m");
-        call->reply_fds.fds[call->reply_fds.count++] = copy;
-    }
-    return 0;
+    return r < 0 ? error_set(&call->error, -r, "cannot hand over the sandbox: %m") : 0;
 }
 
 static int refuse_without_gateway(struct rpc_call *call, const char *cause)
@@ -120,7 +104,7 @@ static int hand_over(struct rpc_call *call, struct pin *pin)
         return r;
     if (!peer_is_connected(&agent->gateway))
         agent->gateway_has_listeners = false;
-    r = peer_call(&agent->gateway, "listener.add", sandbox_naming(pin), pin->sandbox->listener,
+    r = peer_call(&agent->gateway, "listener.add", sandbox_naming(pin), &pin->sandbox->doors,
                   on_listener_taken, call);
     return r < 0 ? refuse_without_gateway(call, "it is not running") : 0;
 }

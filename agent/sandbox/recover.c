@@ -7,8 +7,8 @@
 #include "agent/host/cgroup.h"
 #include "agent/host/netns.h"
 #include "agent/sandbox/life.h"
+#include "common/capture.h"
 #include "common/log.h"
-#include "common/packet.h"
 #include "common/rpc.h"
 
 json_t *sandbox_save(const struct pin *pin)
@@ -21,22 +21,21 @@ json_t *sandbox_save(const struct pin *pin)
                      (json_int_t)sandbox->started, "drops", sandbox->drops);
 }
 
-static int fetch_listener(const struct pin *pin)
+static int fetch_doors(const struct pin *pin, struct fd_list *fds)
 {
     AUTO(free) char *path = layout_keeper_socket(&pin->sandbox->agent->layout, pin->id.text);
     AUTO(rpc_close) struct rpc_client keeper = RPC_CLIENT_CLOSED;
-    AUTO(fd_list_close) struct fd_list fds = {0};
     struct error ignored;
     struct stat found;
     int r = rpc_connect_path(&keeper, path, "the run's keeper", &ignored)
-                ?: rpc_call_with_fds(&keeper, "listener", NULL, NULL, NULL, &fds, &ignored);
+                ?: rpc_call_with_fds(&keeper, "listener", NULL, NULL, NULL, fds, &ignored);
 
     if (r < 0)
         return r;
-    if (fds.count != 1 || fstat(fds.fds[0], &found) < 0 ||
+    if (fds->count == 0 || fstat(fds->fds[DOOR_LISTENER], &found) < 0 ||
         found.st_ino != pin->sandbox->listener_inode)
         return -EPROTO;
-    return TAKE_FD(fds.fds[0]);
+    return 0;
 }
 
 /* The watch comes first. If the keeper answers after that, its process id was still its own. */
@@ -46,12 +45,11 @@ static int recover_network(struct pin *pin)
     struct error error;
     int r = sandbox_watch_owner(pin);
 
+    if (r >= 0)
+        r = fetch_doors(pin, &sandbox->doors);
     if (r < 0)
         return r;
-    sandbox->listener = fetch_listener(pin);
-    if (sandbox->listener < 0)
-        return sandbox->listener;
-    sandbox->netns = ioctl(sandbox->listener, SIOCGSKNS);
+    sandbox->netns = ioctl(sandbox->doors.fds[DOOR_LISTENER], SIOCGSKNS);
     if (sandbox->netns < 0)
         return -errno;
 
@@ -105,7 +103,7 @@ void sandboxes_offer_listeners(struct agent *agent)
         if (pin->sandbox && !pin->sandbox->ending)
             agent->gateway_has_listeners =
                 peer_call(&agent->gateway, "listener.add", sandbox_naming(pin),
-                          pin->sandbox->listener, on_listener_offered, agent) == 0;
+                          &pin->sandbox->doors, on_listener_offered, agent) == 0;
     }
 }
 

@@ -15,7 +15,8 @@ struct sandbox {
     json_t *drops;   /* The summary for `sandbox.close`. */
     json_t *outcome; /* The params of the governor's `sandbox.end`. */
 
-    int netns, listener;
+    int netns;
+    struct fd_list doors; /* See enum sandbox_door. */
     struct netfilter netfilter;
     sd_event_source *owner_exit;
 

@@ -37,6 +37,13 @@ static void add_place(struct buffer *cell, const json_t *row, const char *name)
         add_text(cell, row, name);
 }
 
+static void add_process(struct buffer *cell, const json_t *row)
+{
+    if (json_text_at(row, "comm"))
+        buffer_printf(spaced(cell), "%s[%lld]", json_text_at(row, "comm"),
+                      json_number_at(row, "pid"));
+}
+
 static void describe_outcome(struct buffer *cell, const json_t *row)
 {
     if (json_number_at(row, "status"))
@@ -61,8 +68,9 @@ static void describe_request(struct line *line, const json_t *row)
                   : !strcmp(line->kind, "allow")             ? STYLE_GOOD
                                                              : STYLE_WARN;
     if (!strcmp(path, "connect")) {
-        buffer_append(&line->what,
-                      json_text_at(row, "fetched_by") ? SLICE("FETCH") : SLICE("CONNECT"));
+        buffer_append(&line->what, json_text_at(row, "fetched_by") ? SLICE("FETCH")
+                                   : flag_at(row, "lookup")        ? SLICE("LOOKUP")
+                                                                   : SLICE("CONNECT"));
         add_place(&line->what, row, "host");
         if (json_text_at(row, "fetched_by"))
             buffer_printf(&line->what, " by %s", text_at(row, "fetched_by"));
@@ -74,6 +82,7 @@ static void describe_request(struct line *line, const json_t *row)
             add_text(&line->what, row, want_field(kind));
     }
     describe_outcome(&line->result, row);
+    add_process(&line->result, row);
 }
 
 static void describe_drop(struct line *line, const json_t *row)
@@ -83,9 +92,7 @@ static void describe_drop(struct line *line, const json_t *row)
     add_text(&line->what, row, "protocol");
     add_place(&line->what, row, "address");
     add_text(&line->result, row, "layer");
-    if (json_text_at(row, "comm"))
-        buffer_printf(spaced(&line->result), "%s[%lld]", json_text_at(row, "comm"),
-                      json_number_at(row, "pid"));
+    add_process(&line->result, row);
 }
 
 static void describe_tamper(struct line *line, const json_t *row)

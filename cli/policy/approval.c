@@ -63,6 +63,20 @@ static void print_wants(const json_t *approval)
             printf("  %s %s\n", want_field(kind), text_at(approval, want_field(kind)));
 }
 
+static void print_question(const json_t *question)
+{
+    printf("  No rule lists this host%s%s.",
+           flag_at(question, "private") ? ", which is private" : "",
+           flag_at(question, "tls") ? "" : ". Any protocol may pass");
+    if (*text_at(question, "comm"))
+        printf(" It is for %s.", text_at(question, "comm"));
+    if (json_number_at(question, "connections") > 1)
+        printf(" %lld connections wait.", json_number_at(question, "connections"));
+    printf("\n  Once: tower approve %1$s   For a time: tower approve %1$s --for 1h   Never: tower "
+           "deny %1$s\n",
+           text_at(question, "id"));
+}
+
 static void print_approval(const json_t *approval, bool whole)
 {
     printf("%s%s  ", style_on(stdout, STYLE_BOLD), text_at(approval, "id"));
@@ -71,7 +85,9 @@ static void print_approval(const json_t *approval, bool whole)
            style_on(stdout, STYLE_PLAIN), text_at(approval, "operator"), endpoint_at(approval).text,
            time_at(approval, "expires").text);
     print_wants(approval);
-    if (!json_object_get(approval, "preview"))
+    if (flag_at(approval, "ask"))
+        print_question(approval);
+    else if (!json_object_get(approval, "preview"))
         printf("  Its query and body can be seen only on %s, which holds it.\n",
                text_at(approval, "node"));
     else if (json_number_at(approval, "body_bytes"))
@@ -110,22 +126,33 @@ COMMAND(approvals) = {
     .run = run_approvals,
 };
 
-static int decide(struct invocation *call, const char *method, const char *done)
+static int decide(struct invocation *call, const char *method, json_t *ttl, const char *done)
 {
     AUTO(json_decref) json_t *approval = NULL;
-    int r = tell_governor(call, method, json_pack("{s:s}", "id", call->args[0]), &approval);
+    int r = tell_governor(
+        call, method, json_pack("{s:s,s:o*}", "id", call->args[0], "ttl_seconds", ttl), &approval);
 
     if (r < 0)
         return r;
     printf("%s for operator %s: ", done, text_at(approval, "operator"));
     print_request(approval);
     putchar('\n');
+
+    const json_t *grant = json_object_get(approval, "grant");
+
+    if (grant)
+        printf("It is granted until %s, as grant %s.\n",
+               *text_at(grant, "expires") ? time_at(grant, "expires").text : "further notice",
+               text_at(grant, "id"));
     return 0;
 }
 
 static int run_approve(struct invocation *call)
 {
-    return decide(call, "approval.approve", "Approved");
+    json_t *ttl;
+    int r = flag_lifetime(call, "for", &ttl);
+
+    return r < 0 ? r : decide(call, "approval.approve", ttl, "Approved");
 }
 
 COMMAND(approve) = {
@@ -136,14 +163,19 @@ COMMAND(approve) = {
     .max_args = 1,
     .unprivileged = true,
     .summary = "Let a waiting request go",
-    .details = "It covers that one request, with the body that `tower approvals` shows.",
+    .details = "It covers that one request, with the body that `tower approvals` shows. For a host "
+               "that `ask` held, it covers the connections that wait.",
     .example = "tower approve 9b1d4e07",
+    .flags = (const struct flag[]){{.name = "for",
+                                    .value = "TIME",
+                                    .help = "For a host that `ask` held: also grant it"},
+                                   {0}},
     .run = run_approve,
 };
 
 static int run_deny(struct invocation *call)
 {
-    return decide(call, "approval.deny", "Denied");
+    return decide(call, "approval.deny", NULL, "Denied");
 }
 
 COMMAND(deny) = {
@@ -154,7 +186,8 @@ COMMAND(deny) = {
     .max_args = 1,
     .unprivileged = true,
     .summary = "Refuse a waiting request",
-    .details = "Its client gets 403 approval_denied.",
+    .details = "Its client gets 403 approval_denied. A host that `ask` held is not asked about "
+               "again for that run or token; `tower allow` still opens it.",
     .example = "tower deny 9b1d4e07",
     .run = run_deny,
 };

@@ -57,7 +57,10 @@ static void print_verdict(const json_t *answer, bool denied)
     if (denied)
         printf(" (%s): %s", text_at(answer, "reason"), text_at(answer, "message"));
     else if (held)
-        printf(", once a person approves");
+        printf(", once a person approves%s",
+               json_is_object(json_object_get(answer, "rule"))
+                   ? ""
+                   : ": no rule lists it, and the profile has ask: true");
     putchar('\n');
 }
 

@@ -5,6 +5,7 @@
 #include "cli/policy/ask.h"
 #include "cli/policy/proposal.h"
 #include "common/address_class.h"
+#include "common/config/host_advice.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/refusal.h"
@@ -64,7 +65,7 @@ static int ask_standing(struct survey *survey, const char *section, const char *
     }
     if (json_is_object(rule))
         return *text_at(rule, "grant") ? STANDING_UNLISTED : STANDING_ALLOWED;
-    return refused_as(*answer, REFUSAL_HOST_NOT_ALLOWED) ||
+    return flag_at(*answer, "needs_approval") || refused_as(*answer, REFUSAL_HOST_NOT_ALLOWED) ||
                    refused_as(*answer, REFUSAL_CAPABILITY_DENIED)
                ? STANDING_UNLISTED
                : STANDING_SETTLED;
@@ -83,7 +84,8 @@ static int survey_connect(struct survey *survey)
 {
     const json_t *refusal = survey->refusal;
     const char *host = text_at(refusal, "host"), *caveat = NULL;
-    json_int_t port = json_number_at(refusal, "port");
+    json_int_t port =
+        json_number_at(refusal, "port") ?: CONNECT_DEFAULT_PORT; /* A lookup has none. */
     AUTO(json_decref) json_t *answer = NULL;
     bool needs_private, needs_plain;
     json_t *rule;
@@ -104,7 +106,7 @@ static int survey_connect(struct survey *survey)
     }
     needs_private =
         refused_as(refusal, REFUSAL_PRIVATE_ADDRESS) || class_of(host) == ADDRESS_PRIVATE;
-    needs_plain = refused_as(refusal, REFUSAL_SNI_MISMATCH) || port == SSH_PORT;
+    needs_plain = refused_as(refusal, REFUSAL_SNI_MISMATCH) || port_opens_without_tls(port);
     if (standing == STANDING_ALLOWED && (!needs_private || flag_at(answer, "private")) &&
         (!needs_plain || !flag_at(answer, "tls")))
         return 0;
@@ -292,6 +294,7 @@ static int survey_refusal(struct survey *survey, const struct config *config, co
         return 0;
     if (strcmp(path, "connect") == 0 &&
         (refused_as(refusal, REFUSAL_HOST_NOT_ALLOWED) ||
+         refused_as(refusal, REFUSAL_APPROVAL_DENIED) ||
          refused_as(refusal, REFUSAL_PRIVATE_ADDRESS) || refused_as(refusal, REFUSAL_SNI_MISMATCH)))
         return survey_connect(survey);
     if (!refused_as(refusal, REFUSAL_CAPABILITY_DENIED))

@@ -34,6 +34,37 @@ static json_t *describe_shares(const struct plan *plan, bool mounted)
     return shares;
 }
 
+/* The settings that lead each client to the socket, which the reaper adds. */
+static json_t *describe_gateway_folder(const struct plan *plan)
+{
+    AUTO(json_decref) json_t *seeds = json_object();
+
+    for (size_t i = 0; i < plan->config->provider_count; i++) {
+        const struct provider *provider = &plan->config->providers[i];
+
+        if (provider_wants_socket(provider, plan->who)) {
+            AUTO(free) char *name = xasprintf("%s/%s", provider->name, provider->socket.file);
+            const char *place = strstr(provider->socket.text, SOCKET_PLACEHOLDER);
+            AUTO(free)
+            char *text =
+                xasprintf("%.*s" SANDBOX_GATEWAY_SOCKET "%s", (int)(place - provider->socket.text),
+                          provider->socket.text, place + strlen(SOCKET_PLACEHOLDER));
+
+            json_object_set_new(seeds, name, path_to_json(text));
+        }
+    }
+    return describe_share(&(struct share){SANDBOX_GATEWAY_FOLDER, .mode = SHARE_MEMORY}, seeds);
+}
+
+static json_t *describe_devices(const struct view *view)
+{
+    json_t *devices = json_array();
+
+    for (size_t i = 0; i < view->device_count; i++)
+        json_array_append_new(devices, json_pack("{s:o}", "path", path_to_json(view->devices[i])));
+    return devices;
+}
+
 /* One that lies in a share of the host's is there already, as is one behind another link. */
 static bool needs_making(const struct view *view, size_t index)
 {
@@ -110,14 +141,13 @@ static json_t *describe_files(const struct plan *plan)
     json_t *files = json_array();
     struct buffer text = {0};
 
-    buffer_printf(&text, "127.0.0.1 localhost\n::1 localhost\n"
-                         "127.0.0.1 " SANDBOX_HOSTNAME "\n127.0.0.1 gateway\n");
-    /* All of them, so that a call to a forbidden one gets a refusal that says why. */
-    for (size_t i = 0; i < plan->config->provider_count; i++)
-        buffer_printf(&text, "127.0.0.1 %s.gateway\n", plan->config->providers[i].name);
+    buffer_printf(&text,
+                  "127.0.0.1 localhost\n::1 localhost\n"
+                  "127.0.0.1 " SANDBOX_HOSTNAME "\n::1 " SANDBOX_HOSTNAME "\n127.0.0.1 gateway\n");
     add_file(files, "/etc/hosts", &text);
 
-    buffer_printf(&text, "# No DNS here: the gateway resolves the names that it allows.\n");
+    buffer_printf(&text, "# The gateway, which knows only the names that a rule could "
+                         "allow.\nnameserver 127.0.0.1\n");
     add_file(files, "/etc/resolv.conf", &text);
     add_accounts(files, &plan->account, json_object_get(plan->lease.opened, "groups"));
     return files;
@@ -155,6 +185,9 @@ int blueprint_write(const struct plan *plan, struct error *error)
         path_to_json(plan->account.home), "shares", describe_shares(plan, true), "links",
         describe_links(view), "files", describe_files(plan), "guards", describe_guards(view));
 
+    json_object_set_new(blueprint, "devices", describe_devices(view));
+    if (plan->relay.serves_socket)
+        json_array_append_new(json_object_get(blueprint, "shares"), describe_gateway_folder(plan));
     json_object_update_new(blueprint, describe_for_guard(plan));
     json_append(&text, blueprint);
 

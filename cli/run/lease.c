@@ -21,7 +21,7 @@ int lease_open(struct lease *lease, const struct layout *layout, const char *ope
 int lease_start(struct lease *lease, int blueprint, const char *program, const char *workdir,
                 const char *home, struct error *error)
 {
-    AUTO(fd_list_close) struct fd_list fds = {{-1, -1}};
+    AUTO(fd_list_close) struct fd_list fds = {{-1, -1, -1}};
     json_t *params = json_pack("{s:o,s:o,s:o*}", "program", text_to_json(slice_of(program)),
                                "workdir", text_to_json(slice_of(workdir)), "home",
                                home ? text_to_json(slice_of(home)) : NULL);
@@ -30,6 +30,7 @@ int lease_start(struct lease *lease, int blueprint, const char *program, const c
 
     lease->link = TAKE_FD(fds.fds[0]);
     lease->devpts = TAKE_FD(fds.fds[1]);
+    lease->sockets = TAKE_FD(fds.fds[2]);
     return status ?: rpc_request(&lease->keeper, "run.wait", NULL, NULL, error);
 }
 
@@ -45,6 +46,7 @@ void lease_close(struct lease *lease)
 {
     rpc_close(&lease->keeper);
     auto_close(&lease->link);
+    auto_close(&lease->sockets);
     auto_close(&lease->devpts);
     json_decref(TAKE_PTR(lease->opened));
     json_decref(TAKE_PTR(lease->started));

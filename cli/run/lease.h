@@ -9,10 +9,11 @@ struct lease {
     json_t *opened;  /* {groups, closes_sockets, root_key_files, missing_keys} */
     json_t *started; /* {sandbox, gateway, token, warnings} */
     int link;        /* See common/command_link.h. */
+    int sockets;     /* Likewise. */
     int devpts;
 };
 
-#define LEASE_CLOSED ((struct lease){RPC_CLIENT_CLOSED, .link = -1, .devpts = -1})
+#define LEASE_CLOSED ((struct lease){RPC_CLIENT_CLOSED, .link = -1, .sockets = -1, .devpts = -1})
 
 /* Closing it before lease_start() leaves no row. */
 int lease_open(struct lease *lease, const struct layout *layout, const char *operator_name,

@@ -8,6 +8,7 @@
 #include "cli/home/programs.h"
 #include "cli/home/project.h"
 #include "cli/recipe/apply.h"
+#include "cli/run/devices.h"
 #include "cli/run/loosen.h"
 #include "cli/run/passage.h"
 #include "cli/run/repository.h"
@@ -43,6 +44,7 @@ static int share_each(struct plan *plan, struct invocation *call, const char *fl
 
     for (size_t i = 0; status == 0 && (path = flag_value_at(call, flag, i)); i++)
         if (flag_is_saved(call, flag, i) == saved &&
+            !(mode == SHARE_WRITE && path_is_device(path)) &&
             !(saved && (is_typed(call, "rw", path) || is_typed(call, "ro", path))))
             status =
                 blame_saved(plan, call, flag, i, view_share(&plan->view, path, mode, &call->error));
@@ -54,6 +56,33 @@ static int plan_shares(struct plan *plan, struct invocation *call, bool saved)
 {
     return share_each(plan, call, "rw", SHARE_WRITE, saved)
                ?: share_each(plan, call, "ro", SHARE_READ, saved);
+}
+
+static int plan_devices(struct plan *plan, struct invocation *call, const char *flag)
+{
+    const json_t *groups = json_object_get(plan->lease.opened, "groups");
+    const char *path;
+    int status = 0;
+
+    for (size_t i = 0; status == 0 && (path = flag_value_at(call, flag, i)); i++)
+        if (strcmp(flag, "device") == 0 || path_is_device(path))
+            status = blame_saved(plan, call, flag, i,
+                                 devices_share(&plan->view, path, groups, &call->error));
+    return status;
+}
+
+static int plan_relay(struct plan *plan, struct invocation *call)
+{
+    const char *ports;
+    int status = 0;
+
+    for (size_t i = 0; i < plan->config->provider_count; i++)
+        plan->relay.serves_socket |= provider_wants_socket(&plan->config->providers[i], plan->who);
+    for (size_t i = 0; status == 0 && (ports = flag_value_at(call, "publish", i)); i++)
+        status =
+            blame_saved(plan, call, "publish", i,
+                        relay_publish(&plan->relay, ports, &plan->config->gateway, &call->error));
+    return status;
 }
 
 static bool is_shared_by_name(const struct view *view, const char *path)
@@ -235,6 +264,9 @@ int plan_make(struct plan *plan, struct invocation *call)
     status = passages_open(&plan->view, &plan->account, call)
                  ?: account_become(&plan->account, error)
                  ?: plan_shares(plan, call, true)
+                 ?: plan_devices(plan, call, "device")
+                 ?: plan_devices(plan, call, "rw")
+                 ?: plan_relay(plan, call)
                  ?: plan_recipe(plan, call)
                  ?: plan_home(plan, call)
                  ?: plan_hidden(plan, call)
@@ -263,6 +295,7 @@ void plan_release(struct plan *plan)
 {
     free(plan->not_found_hint);
     lease_close(&plan->lease);
+    relay_release(&plan->relay);
     environment_release(&plan->asked);
     environment_release(&plan->found);
     json_decref(plan->git_shorthands);

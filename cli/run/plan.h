@@ -8,6 +8,7 @@
 #include "cli/recipe/saved_flags.h"
 #include "cli/run/guards.h"
 #include "cli/run/lease.h"
+#include "cli/run/relay.h"
 #include "cli/run/variables.h"
 
 struct plan {
@@ -17,6 +18,7 @@ struct plan {
     struct shell shell;
     struct saved_flags saved;
     struct lease lease;
+    struct relay relay;
     char *project, *state; /* See cli/home/project.h. */
     char *git_folder;      /* The project's own, or NULL. */
     int state_lock;

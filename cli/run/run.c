@@ -58,9 +58,12 @@ static int run_command(struct invocation *call, struct plan *plan, struct job *j
     AUTO(environment_release) struct environment environment = {0};
     const json_t *started = plan->lease.started;
     struct runtime_access access = {json_text_at(started, "gateway"),
-                                    json_text_at(started, "token")};
+                                    json_text_at(started, "token"), .is_run = true};
     AUTO(words_free) char **words = recipe_command(&plan->recipe, &access, call->args);
 
+    if (relay_start(&plan->relay, plan->lease.sockets, access.gateway, &call->error) < 0)
+        return -ECHILD;
+    auto_close(&plan->lease.sockets);
     plan_environment(plan, &access, &environment);
     job->link = TAKE_FD(plan->lease.link);
     return job_run(job, plan->lease.devpts,
@@ -161,6 +164,10 @@ COMMAND(run) = {
             {"ro", "PATH", "Also share this folder or file, read-only", .repeats = true},
             {"rw", "PATH", "Also share this folder or file, writable", .repeats = true},
             {"hide", "PATH", "Hide this folder or file, which lies in a shared one",
+             .repeats = true},
+            {"device", "PATH", "Share a device, such as a GPU, or a folder of them",
+             .repeats = true},
+            {"publish", "[HOST_PORT:]PORT", "Let the host's loopback reach this port of the run",
              .repeats = true},
             {"env", "NAME[=VALUE]", "Pass on or set a variable", .repeats = true},
             {"recipe", "NAME|FILE|none", "How to set the program up (default: by its name)"},

@@ -110,6 +110,8 @@ static void print_refusal(const struct summary *summary, const json_t *refusal)
     else
         buffer_printf(&what,
                       strcmp(text_at(refusal, "path"), "connect") ? "the gateway" : "other hosts");
+    if (flag_at(refusal, "lookup"))
+        buffer_printf(&what, ", a lookup");
     if (*text_at(refusal, "target"))
         buffer_printf(&what, ", %s %.80s", text_at(refusal, "method"), text_at(refusal, "target"));
     if (*text_at(refusal, text_at(refusal, "refused")))
@@ -125,7 +127,7 @@ static void print_refusal(const struct summary *summary, const json_t *refusal)
 static void print_drop(const struct summary *summary, const json_t *drop)
 {
     const char *protocol = text_at(drop, "protocol"), *address = text_at(drop, "address");
-    AUTO(buffer_release) struct buffer what = {0};
+    AUTO(buffer_release) struct buffer what = {0}, remedy = {0};
 
     buffer_printf(&what, "%s", *protocol ? protocol : "other traffic");
     if (*address)
@@ -135,6 +137,8 @@ static void print_drop(const struct summary *summary, const json_t *drop)
         buffer_printf(&what, " from %s", text_at(drop, "comm"));
     print_entry(summary, buffer_string(&what), "dropped by the kernel",
                 json_number_at(drop, "count"));
+    remedy_for_drop(&remedy, summary->context, drop);
+    print_advice(summary, "fix:", buffer_string(&remedy));
 }
 
 /* A refused call to a provider counts, even on a host that the program also tries unasked. */
@@ -151,21 +155,27 @@ static void print_refused(struct summary *summary)
 {
     const json_t *drops = json_object_get(summary->report, "drops");
     AUTO(json_decref) json_t *refusals = json_array();
+    bool has_lookup = false;
     json_t *refusal;
     size_t i;
 
-    json_array_foreach(json_object_get(summary->report, "refusals"), i, refusal)
-        if (!was_unasked(refusal, json_object_get(summary->report, "unasked")))
-            json_array_append(refusals, refusal);
+    json_array_foreach(json_object_get(summary->report, "refusals"), i, refusal) {
+        if (was_unasked(refusal, json_object_get(summary->report, "unasked")))
+            continue;
+        json_array_append(refusals, refusal);
+        has_lookup |= flag_at(refusal, "lookup") &&
+                      strcmp(text_at(refusal, "reason"), "host_not_allowed") == 0;
+    }
     if (json_array_size(refusals) + json_array_size(drops) == 0)
         return;
 
     print_heading(summary, "refused during this run");
     size_t left_out = print_list(summary, refusals, FEW, print_refusal);
     left_out += print_list(summary, drops, FEW, print_drop);
-    if (json_array_size(drops))
-        print_advice(summary,
-                     "fix:", "only the gateway can be reached; have the program use $https_proxy");
+    if (has_lookup)
+        print_advice(summary, "note:",
+                     "a lookup names no port. For another than 443 write HOST:PORT, and for a "
+                     "protocol other than TLS or HTTP add --no-tls");
     print_left_out(summary, left_out);
 }
 

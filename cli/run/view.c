@@ -152,8 +152,8 @@ static int share_existing(struct view *view, const char *path, enum share_mode m
     if (!real || stat(real, &status) < 0)
         return error_set(error, errno, "cannot share %s with the sandbox: %m", path);
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
-        return error_set(error, EINVAL, "cannot share %s: only folders and plain files can be",
-                         path);
+        return error_set(error, EINVAL, "cannot share %s: only folders and plain files can be%s",
+                         path, S_ISCHR(status.st_mode) ? ". For a device, use --device" : "");
     if (is_never_shared(real))
         return error_set(error, EINVAL,
                          "cannot share %s: the sandbox has a /proc, /sys, /dev and /run of its own",
@@ -184,6 +184,14 @@ int view_share(struct view *view, const char *path, enum share_mode mode, struct
         return share_existing(view, path, mode, SHARE_BY_NAME, error);
     view_add(view, spelled, mode, SHARE_BY_NAME)->form = SHARE_LOOSE;
     return 0;
+}
+
+void view_add_device(struct view *view, const char *path, const char *real)
+{
+    AUTO(free) char *spelled = path_as_spelled(path);
+
+    *ARRAY_PUSH(view->devices, view->device_count) = xstrdup(real);
+    view_link(view, spelled, real);
 }
 
 int view_hide(struct view *view, const char *path, struct error *error)
@@ -335,6 +343,9 @@ void view_release(struct view *view)
     }
     for (size_t i = 0; i < view->guard_count; i++)
         free(view->guards[i].path);
+    for (size_t i = 0; i < view->device_count; i++)
+        free(view->devices[i]);
+    free(view->devices);
     free(view->shares);
     free(view->links);
     free(view->guards);

@@ -59,6 +59,8 @@ struct view {
     size_t link_count;
     struct guard *guards;
     size_t guard_count;
+    char **devices;
+    size_t device_count;
 };
 
 /* Starts a view with the system's folders, a home in memory, and the working folder: `named`, or
@@ -72,6 +74,9 @@ int view_share(struct view *view, const char *path, enum share_mode mode, struct
 /* The path has no links. Of two shares with one path, the later replaces the earlier. */
 struct share *view_add(struct view *view, const char *path, enum share_mode mode,
                        enum share_reason reason);
+
+/* `real` is where `path` leads. */
+void view_add_device(struct view *view, const char *path, const char *real);
 
 /* For --hide. What is shared by name below a hidden folder still shows. */
 int view_hide(struct view *view, const char *path, struct error *error);

@@ -26,6 +26,7 @@ static void advise_on_host(struct buffer *out, const struct summary_context *con
 {
     AUTO(buffer_release) struct buffer reload = {0};
     bool is_private = strcmp(text_at(refusal, "reason"), "private_address") == 0;
+    bool is_plain = strcmp(text_at(refusal, "reason"), "sni_mismatch") == 0;
     uint16_t port = json_number_at(refusal, "port");
     struct host host;
 
@@ -45,9 +46,13 @@ static void advise_on_host(struct buffer *out, const struct summary_context *con
         buffer_printf(out, "remove the rule that denies its address");
         then_reload(out, context);
     } else if (host_is_grantable(&host)) {
-        buffer_printf(out, "%s", is_private ? "if it is meant to be private: " : "");
+        buffer_printf(out, "%s",
+                      is_private ? "if it is meant to be private: "
+                      : is_plain ? "if its protocol is not meant to start with TLS: "
+                                 : "");
         TOWER(out, context, NEEDS_ADMIN, NULL);
         host_advise_grant(out, context->who, &host, port, is_private);
+        buffer_printf(out, "%s", is_plain && !port_opens_without_tls(port) ? " --no-tls" : "");
     }
 }
 
@@ -76,6 +81,20 @@ static bool advise_change(struct buffer *out, const char *profile, const json_t 
     return buffer_len(out) > 0;
 }
 
+/* On the port of HTTPS, another name or protocol is no mistake to be put right. */
+static bool a_grant_would_lift(const struct summary_context *context, const json_t *refusal)
+{
+    const char *reason = text_at(refusal, "reason");
+
+    if (strcmp(text_at(refusal, "path"), "connect") != 0)
+        return false;
+    if (strcmp(reason, "sni_mismatch") == 0)
+        return json_number_at(refusal, "port") != CONNECT_DEFAULT_PORT &&
+               json_number_at(refusal, "port") != HTTP_PORT;
+    return strcmp(reason, "private_address") == 0 ||
+           (strcmp(reason, "approval_denied") == 0 && context->who->profile->ask);
+}
+
 void remedy_for_refusal(struct buffer *out, const struct summary_context *context,
                         const json_t *refusal)
 {
@@ -84,9 +103,7 @@ void remedy_for_refusal(struct buffer *out, const struct summary_context *contex
     /* The host that the provider was to fetch from has a line of its own. */
     if (!context->who || strcmp(text_at(refusal, "refused"), "fetch") == 0)
         return;
-    if (strcmp(reason, "host_not_allowed") == 0 ||
-        (strcmp(reason, "private_address") == 0 &&
-         strcmp(text_at(refusal, "path"), "connect") == 0))
+    if (strcmp(reason, "host_not_allowed") == 0 || a_grant_would_lift(context, refusal))
         advise_on_host(out, context, refusal);
     else if (strcmp(reason, "capability_denied") == 0 && *text_at(refusal, "rule"))
         advise_removal(out, context, text_at(refusal, "rule"));
@@ -99,6 +116,21 @@ void remedy_for_refusal(struct buffer *out, const struct summary_context *contex
         buffer_printf(out, "have the client send $NAIVE_RUNTIME_TOKEN as its key");
     else if (advise_change(out, context->who->profile->name, refusal))
         then_reload(out, context);
+}
+
+void remedy_for_drop(struct buffer *out, const struct summary_context *context, const json_t *drop)
+{
+    AUTO(json_decref)
+    json_t *refusal = json_pack("{s:s,s:I}", "host", text_at(drop, "address"), "port",
+                                json_number_at(drop, "port"));
+    AUTO(buffer_release) struct buffer advice = {0};
+
+    if (strcmp(text_at(drop, "protocol"), "tcp") != 0)
+        buffer_printf(out, "only TCP can leave, and only the run's own resolver answers lookups");
+    else if (context->who && json_number_at(drop, "port"))
+        advise_on_host(&advice, context, refusal);
+    if (buffer_len(&advice))
+        buffer_printf(out, "if you know that address: %s", buffer_string(&advice));
 }
 
 void remedy_for_limit(struct buffer *out, const struct summary_context *context,

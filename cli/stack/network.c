@@ -23,6 +23,7 @@ static const struct flow {
     {FRONTNET, GATEWAY, ANYWHERE, "53/udp"},
     {FRONTNET, HOST, PANEL, "8472"}, /* Docker relays the published port from the host. */
     {AGENTNET, RUNTIMES, GATEWAY, GATEWAY_PORT},
+    {AGENTNET, RUNTIMES, GATEWAY, "53/udp"},
     {DATANET, GATEWAY, GOVERNOR, "8473"},
     {DATANET, PANEL, GOVERNOR, "8473"},
     {DATANET, GOVERNOR, POSTGRES, "5432"},

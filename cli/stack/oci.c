@@ -1,7 +1,7 @@
 /* Tower's wrappers around an OCI runtime, which Docker calls in place of runc or runsc:
  *
  *   create   checks and limits config.json, stages keys, runs the runtime, and removes the keys
- *   start    raises the walls, and only then runs the runtime
+ *   start    raises the walls, leads the container to the gateway, and only then runs the runtime
  *   delete   revokes the container's token
  *
  * Any other call passes through. The walls go up at `start` and not in a hook, because that is the
@@ -11,6 +11,7 @@
 #include "cli/command.h"
 #include "cli/process.h"
 #include "cli/stack/limits.h"
+#include "cli/stack/links.h"
 #include "cli/stack/network.h"
 #include "cli/stack/runtime_call.h"
 #include "cli/stack/spec.h"
@@ -47,6 +48,19 @@ static int pass_through(const struct wrapper *wrapper)
     return error_set(wrapper->error, errno, "cannot run %s: %m. Install it.", argv[0]);
 }
 
+/* In place of Docker's resolver, which sends queries on from the host's side. */
+static int name_resolver(struct wrapper *wrapper, json_t *spec)
+{
+    AUTO(free) char *path = stack_path(wrapper->stack.layout, "resolv.conf");
+    struct address_text gateway = network_gateway(&wrapper->stack.settings);
+    AUTO(free)
+    char *text = xasprintf("nameserver %.*s\n", (int)strcspn(gateway.text, ":"), gateway.text);
+    int r = file_update(path, slice_of(text), 0644);
+
+    spec_mount_file(spec, path, "/etc/resolv.conf");
+    return r < 0 ? error_set(wrapper->error, -r, "cannot write %s: %m", path) : 0;
+}
+
 static int prepare_agent(struct wrapper *wrapper, json_t *spec, struct handover *handover)
 {
     AUTO(free) char *url = xasprintf("http://%s", network_gateway(&wrapper->stack.settings).text);
@@ -55,6 +69,8 @@ static int prepare_agent(struct wrapper *wrapper, json_t *spec, struct handover 
 
     if (r == 0)
         r = limits_write(&wrapper->stack, wrapper->runtime.argv[0], spec, wrapper->error);
+    if (r == 0)
+        r = name_resolver(wrapper, spec);
     if (r == 0)
         r = wrapper->token_record = tokens_issue(&wrapper->stack, id, spec_user(spec), handover,
                                                  &token_file, &env_file, wrapper->error);
@@ -118,6 +134,19 @@ static int find_process(struct wrapper *wrapper, pid_t *pid)
     return 0;
 }
 
+/* A container that is on another network has no gateway, and so nothing to be captured for. */
+static int lead_to_gateway(struct wrapper *wrapper, pid_t pid)
+{
+    const struct stack *stack = &wrapper->stack;
+    struct host own;
+    int r =
+        links_route_to_gateway(pid, network_gateway(&stack->settings).text, &own, wrapper->error);
+
+    if (r < 0)
+        return r == -ENETUNREACH ? 0 : r;
+    return tokens_link(stack->layout, wrapper->runtime.id, own.name, wrapper->error);
+}
+
 static int start(struct wrapper *wrapper)
 {
     const struct stack *stack = &wrapper->stack;
@@ -128,6 +157,8 @@ static int start(struct wrapper *wrapper)
         r = find_process(wrapper, &pid);
     if (r == 0 && wrapper->pins)
         r = walls_pin_container(stack->layout, &stack->settings, pid, wrapper->error);
+    if (r == 0 && wrapper->pins)
+        r = lead_to_gateway(wrapper, pid);
     return r < 0 ? r : pass_through(wrapper);
 }
 

@@ -156,10 +156,14 @@ void spec_set_variable(json_t *spec, const char *name, const char *value)
 
 void spec_mount_file(json_t *spec, const char *source, const char *destination)
 {
-    json_array_append_new(list_in(spec, "mounts"),
-                          json_pack("{s:s,s:s,s:s,s:[s,s,s,s,s]}", "destination", destination,
-                                    "type", "bind", "source", source, "options", "bind", "ro",
-                                    "nosuid", "nodev", "noexec"));
+    json_t *mounts = list_in(spec, "mounts");
+
+    for (size_t i = json_array_size(mounts); i-- > 0;)
+        if (holds(json_object_get(json_array_get(mounts, i), "destination"), destination))
+            json_array_remove(mounts, i);
+    json_array_append_new(mounts, json_pack("{s:s,s:s,s:s,s:[s,s,s,s,s]}", "destination",
+                                            destination, "type", "bind", "source", source,
+                                            "options", "bind", "ro", "nosuid", "nodev", "noexec"));
 }
 
 static const struct {

@@ -103,3 +103,19 @@ int tokens_issue(const struct stack *stack, const char *container, uid_t uid,
         error_prefix(error, "cannot give the container a runtime token");
     return r < 0 ? r : TAKE_FD(record);
 }
+
+int tokens_link(const struct layout *layout, const char *container, const char *address,
+                struct error *error)
+{
+    AUTO(json_decref) json_t *records = container_tokens_list(layout);
+    json_t *record;
+    size_t index;
+
+    json_array_foreach(records, index, record)
+        if (strcmp(container, json_text_at(record, "container")) == 0)
+            return rpc_call_once(layout, SERVICE_GOVERNOR, "token.link",
+                                 json_pack("{s:s,s:s,s:o}", "id", json_text_at(record, "id"),
+                                           "address", address, "actor", container_actor(container)),
+                                 NULL, error);
+    return error_set(error, ENOENT, "the container has lost its token. Start it again.");
+}

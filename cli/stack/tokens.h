@@ -16,3 +16,7 @@ void tokens_revoke(const struct layout *layout, const char *container);
 
 /* Those of containers that are gone, and that of an earlier `stack up --topology-only`. */
 int tokens_revoke_leftovers(const struct layout *layout, struct error *error);
+
+/* Has the governor take whatever comes from that address for the container's own. */
+int tokens_link(const struct layout *layout, const char *container, const char *address,
+                struct error *error);

@@ -58,7 +58,8 @@ static int check_cgroup(pid_t pid, struct error *error)
 }
 
 /* The container's mount and network namespaces already hide the host's UNIX sockets. */
-static int pin_parent_cgroup(const struct layout *layout, const char *gateway, struct error *error)
+static int pin_parent_cgroup(const struct layout *layout, const char *gateway,
+                             const char *operator_name, struct error *error)
 {
     const char *hierarchy;
     int r = cgroup_hierarchy(&hierarchy, error);
@@ -66,8 +67,9 @@ static int pin_parent_cgroup(const struct layout *layout, const char *gateway, s
     if (r < 0)
         return r;
     return set_pin(layout,
-                   json_pack("{s:s+,s:[s],s:b,s:[s]}", "cgroup", hierarchy, RUNTIME_CGROUP, "allow",
-                             gateway, "allow_loopback", true, "allow_unix", "any"),
+                   json_pack("{s:s+,s:[s],s:b,s:[s],s:s}", "cgroup", hierarchy, RUNTIME_CGROUP,
+                             "allow", gateway, "allow_loopback", true, "allow_unix", "any",
+                             "capture", operator_name),
                    error);
 }
 
@@ -81,11 +83,11 @@ int walls_pin_container(const struct layout *layout, const struct stack_config *
     if (r == 0)
         r = links_find_host_ends(pid, veths, error);
     if (r == 0)
-        r = pin_parent_cgroup(layout, gateway.text, error);
+        r = pin_parent_cgroup(layout, gateway.text, stack->operator_name, error);
     for (size_t i = 0; r == 0 && i < json_array_size(veths); i++)
         r = set_pin(layout,
-                    json_pack("{s:O,s:[s],s:b}", "interface", json_array_get(veths, i), "allow",
-                              gateway.text, "transient", true),
+                    json_pack("{s:O,s:[s],s:b,s:s}", "interface", json_array_get(veths, i), "allow",
+                              gateway.text, "transient", true, "capture", stack->operator_name),
                     error);
     if (r < 0)
         error_prefix(error, "cannot pin the container");

@@ -140,3 +140,10 @@ const struct upstream_proxy *gateway_proxy_for(const struct gateway_config *gate
             return NULL;
     return proxy;
 }
+
+uint16_t gateway_port_in_sandbox(const struct gateway_config *gateway)
+{
+    uint16_t port = socket_address_port(&gateway->listen);
+
+    return port >= IPPORT_RESERVED ? port : 8470;
+}

@@ -32,3 +32,6 @@ int read_gateway(struct reader *reader, yaml_node_t *node, void *target);
 /* The proxy through which `host` is reached, or NULL. */
 const struct upstream_proxy *gateway_proxy_for(const struct gateway_config *gateway,
                                                const struct host *host);
+
+/* The port of each run's own listener. */
+uint16_t gateway_port_in_sandbox(const struct gateway_config *gateway);

@@ -3,7 +3,12 @@
 #include "common/address_class.h"
 #include "common/text.h"
 
-#define HTTP_PORT 80
+static bool is_at(const struct url *url, struct slice host, uint16_t port)
+{
+    return slice_equal(host, slice_of(url->host.name)) &&
+           (port == 0 || port == url->port ||
+            (port == HTTP_PORT && url->port == CONNECT_DEFAULT_PORT));
+}
 
 const struct provider *provider_at_host(const struct config *config,
                                         const struct operator_config *who, struct slice host,
@@ -13,10 +18,9 @@ const struct provider *provider_at_host(const struct config *config,
 
     for (size_t i = 0; i < config->provider_count; i++) {
         const struct provider *each = &config->providers[i];
-        const struct url *url = &each->upstream.url;
 
-        if (!slice_equal(host, slice_of(url->host.name)) ||
-            (port != url->port && !(port == HTTP_PORT && url->port == CONNECT_DEFAULT_PORT)))
+        if (!is_at(&each->upstream.url, host, port) &&
+            !(each->upload_calls.count && is_at(&each->uploads.url, host, port)))
             continue;
         if (operator_has_provider(who, each))
             return each;
@@ -50,12 +54,30 @@ bool host_is_grantable(const struct host *host)
     return class_of(host) != ADDRESS_FORBIDDEN && *host->name != '-';
 }
 
+bool host_is_plainly_private(const struct host *host)
+{
+    return class_of(host) == ADDRESS_PRIVATE;
+}
+
+/* FTP, SSH, SMTP, POP3, IMAP, LDAP, mail submission, SQL Server, MySQL, PostgreSQL, AMQP, Redis,
+ * git, memcached and MongoDB. */
+bool port_opens_without_tls(uint16_t port)
+{
+    static const uint16_t ports[] = {21,   22,   25,   110,  143,  389,   587,  1433,
+                                     3306, 5432, 5672, 6379, 9418, 11211, 27017};
+
+    for (size_t i = 0; i < ARRAY_LEN(ports); i++)
+        if (ports[i] == port)
+            return true;
+    return false;
+}
+
 void host_advise_grant(struct buffer *out, const struct operator_config *who,
                        const struct host *host, uint16_t port, bool as_private)
 {
     buffer_append(out, SLICE(" allow "));
     text_quote(out, host_port_format(host->name, port == CONNECT_DEFAULT_PORT ? 0 : port).text);
     buffer_printf(out, " --operator %s --for 1h%s%s", who->name,
-                  as_private || class_of(host) == ADDRESS_PRIVATE ? " --private" : "",
-                  port == SSH_PORT ? " --no-tls" : "");
+                  as_private || host_is_plainly_private(host) ? " --private" : "",
+                  port_opens_without_tls(port) ? " --no-tls" : "");
 }

@@ -4,7 +4,8 @@
 
 #include "common/config/config.h"
 
-/* The provider at that host and port, or NULL. One that the operator may call comes first. */
+/* The provider at that host and port, or NULL. One that the operator may call comes first. Port 0,
+ * as of a lookup, stands for any. */
 const struct provider *provider_at_host(const struct config *config,
                                         const struct operator_config *who, struct slice host,
                                         uint16_t port);
@@ -15,6 +16,10 @@ void provider_advise_route(struct buffer *out, const struct operator_config *who
 
 /* Whether any grant could lead there. */
 bool host_is_grantable(const struct host *host);
+
+/* What a grant needs beside the host and the port, as far as those two tell. */
+bool host_is_plainly_private(const struct host *host);
+bool port_opens_without_tls(uint16_t port);
 
 /* Appends what follows `tower` in the command that opens the host for an hour. */
 void host_advise_grant(struct buffer *out, const struct operator_config *who,

@@ -88,6 +88,7 @@ int read_profile(struct reader *reader, yaml_node_t *node, void *target)
 {
     static const struct key keys[] = {
         KEY("region_api", read_bool, struct profile, region_api),
+        KEY("ask", read_bool, struct profile, ask),
         WHOLE_KEY("providers", read_provider_rules),
         WHOLE_KEY("connect", read_connect_rules),
         KEY("limits", read_limits, struct profile, limits),

@@ -13,6 +13,7 @@ struct profile_limits {
 struct profile {
     const char *name;
     bool region_api;
+    bool ask; /* A connection to an unlisted host waits for a person. */
     struct provider_rule *providers;
     size_t provider_count;
     struct connect_rule *connect;

@@ -136,6 +136,7 @@ static int read_uploads(struct reader *reader, yaml_node_t *node, void *target)
         KEY("api", read_apis, struct provider, apis),                                              \
         KEY("cache_read_weight", read_weight, struct provider, cache_read_percent),                \
         KEY("env", read_variables, struct provider, variables),                                    \
+        KEY("socket", read_socket_settings, struct provider, socket),                              \
         KEY("synthetic", read_synthetic, struct provider, synthetic)
 
 static int read_preset_file(struct reader *reader, yaml_node_t *node, void *target)

@@ -31,6 +31,7 @@ struct provider {
     struct api_list apis;        /* Never empty. */
     unsigned cache_read_percent; /* What a token from the cache weighs in a budget. */
     struct variable_list variables;
+    struct socket_settings socket;
     struct synthetic_list synthetic;
     json_t *inject; /* NULL for a provider that takes no credential. */
     bool key_is_optional;

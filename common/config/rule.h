@@ -62,6 +62,12 @@ struct connect_rule {
     bool may_be_private, tls;
 };
 
+/* No lookup comes before such a connection, so the kernel must know the rule to capture it. */
+static inline bool connect_rule_is_dialled_by_address(const struct connect_rule *rule)
+{
+    return rule->kind == PATTERN_RANGE || strcmp(rule->host, "localhost") == 0;
+}
+
 int read_provider_rule(struct reader *reader, yaml_node_t *node, void *target);
 int read_connect_rule(struct reader *reader, yaml_node_t *node, void *target);
 

@@ -52,19 +52,23 @@ static int check_value(struct reader *reader, yaml_node_t *node, const char *val
     return 0;
 }
 
-static int read_variable(struct reader *reader, yaml_node_t *node, void *target)
+static int check_name(struct reader *reader, yaml_node_t *node, const char *text)
 {
-    struct variable *variable = target;
-    struct cursor name = cursor_of(slice_of(variable->name));
+    struct cursor name = cursor_of(slice_of(text));
 
-    cursor_span(&name, is_name_byte);
-    if (!cursor_finished(&name) || isdigit((uint8_t)variable->name[0]))
+    if (!cursor_span(&name, is_name_byte).len || !cursor_finished(&name) || isdigit((uint8_t)*text))
         return reader_fail(reader, node,
                            "%s cannot name a variable. Use letters, digits and \"_\", and do not "
                            "start with a digit.",
-                           variable->name);
+                           text);
+    return 0;
+}
 
-    int r = read_string(reader, node, &variable->value);
+static int read_variable(struct reader *reader, yaml_node_t *node, void *target)
+{
+    struct variable *variable = target;
+    int r = check_name(reader, node, variable->name) ?: read_string(reader, node, &variable->value);
+
     return r < 0 ? r : check_value(reader, node, variable->value);
 }
 
@@ -80,4 +84,24 @@ int read_variables(struct reader *reader, yaml_node_t *node, void *target)
                               sizeof(*list->items));
     list->count += added.count;
     return 0;
+}
+
+int read_socket_settings(struct reader *reader, yaml_node_t *node, void *target)
+{
+    static const struct key keys[] = {
+        REQUIRED_KEY("variable", read_string, struct socket_settings, variable),
+        REQUIRED_KEY("file", read_string, struct socket_settings, file),
+        REQUIRED_KEY("text", read_string, struct socket_settings, text),
+        {0},
+    };
+    const struct socket_settings *settings = target;
+    int r = read_mapping(reader, node, keys, target);
+
+    if (r < 0)
+        return r;
+    if (!*settings->file || *settings->file == '.' || strchr(settings->file, '/'))
+        return reader_fail(reader, node, "file must be a plain name, such as config.yml");
+    if (!strstr(settings->text, SOCKET_PLACEHOLDER))
+        return reader_fail(reader, node, "text must hold " SOCKET_PLACEHOLDER ", for its path");
+    return check_name(reader, node, settings->variable);
 }

@@ -17,6 +17,16 @@ struct variable_list {
 /* Puts the variables in front of those that the list has. */
 int read_variables(struct reader *reader, yaml_node_t *node, void *target);
 
+#define SOCKET_PLACEHOLDER "{socket}"
+
+/* A provider's `socket`: how a client that insists on https:// is told of a run's UNIX socket. */
+struct socket_settings {
+    const char *variable; /* Names the folder of the file. NULL if it has no such client. */
+    const char *file, *text;
+};
+
+int read_socket_settings(struct reader *reader, yaml_node_t *node, void *target);
+
 enum placeholder {
     PLACEHOLDER_BASE_URL, /* http://GATEWAY/proxy/NAME */
     PLACEHOLDER_HOST_URL, /* http://NAME.gateway:PORT */

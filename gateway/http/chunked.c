@@ -12,6 +12,7 @@
 enum state {
     SIZE_START,
     SIZE,
+    PADDING,
     EXTENSION_START,
     EXTENSION_NAME,
     VALUE_START,
@@ -48,8 +49,13 @@ static int step_size(struct chunk_decoder *decoder, uint8_t byte)
 {
     int digit = OPENSSL_hexchar2int(byte);
 
-    if (digit < 0)
-        return move_if(decoder, decoder->state == SIZE && (byte == '\r' || byte == ';'),
+    if (is_blank(byte) && decoder->allows_padding && decoder->state != SIZE_START) {
+        decoder->was_padded = true;
+        decoder->state = PADDING;
+        return 0;
+    }
+    if (digit < 0 || decoder->state == PADDING)
+        return move_if(decoder, decoder->state != SIZE_START && (byte == '\r' || byte == ';'),
                        byte == ';' ? EXTENSION_START : SIZE_LF,
                        "a chunk's size is not hexadecimal");
     if (decoder->remaining > INT64_MAX >> 4)
@@ -112,6 +118,7 @@ static int step(struct chunk_decoder *decoder, uint8_t byte)
     switch ((enum state)decoder->state) {
     case SIZE_START:
     case SIZE:
+    case PADDING:
         return step_size(decoder, byte);
     case EXTENSION_START ... VALUE_END:
         return step_extension(decoder, byte);

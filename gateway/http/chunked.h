@@ -12,6 +12,7 @@ struct chunk_decoder {
     const char *forbidden; /* The rest of a name that the current trailer must not have. */
     uint32_t overhead;     /* Bytes of framing since the last data. */
     uint8_t state;
+    bool allows_padding, was_padded; /* With blanks behind a size, which only a reply may have. */
     bool done;         /* The body has ended; what is left of the input belongs to the next head. */
     const char *fault; /* Static text, after -EBADMSG. */
 };

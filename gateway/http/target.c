@@ -2,8 +2,6 @@
 
 #include "common/cursor.h"
 
-#define HTTP_PORT 80
-
 static int reject(const char **reason, const char *text)
 {
     *reason = text;

@@ -5,8 +5,10 @@ struct body body_of(const struct http_head *head)
     bool empty = head->framing == FRAMING_NONE ||
                  (head->framing == FRAMING_LENGTH && head->content_length == 0);
 
-    return (struct body){
-        .framing = head->framing, .remaining = head->content_length, .ended = empty};
+    return (struct body){.framing = head->framing,
+                         .remaining = head->content_length,
+                         .ended = empty,
+                         .chunks.allows_padding = head->status != 0};
 }
 
 /* Steps over framing, to the next run of data or the end of the input. */

@@ -86,6 +86,8 @@ int tls_roots_parse(struct slice pem, X509_STORE **roots, struct error *error)
     ERR_clear_error();
     if (!count)
         return error_set(error, EINVAL, "its ca_file holds no PEM certificate");
+    /* As for curl, an intermediate in the file is trusted without the root above it. */
+    X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
     *roots = TAKE_PTR(store);
     return 0;
 }

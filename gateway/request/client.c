@@ -7,6 +7,7 @@
 #include "gateway/request/tunnel.h"
 
 #define DRAIN_TIMEOUT (30 * SECOND)
+#define SOUNDING_TIMEOUT (250 * MSEC)
 #define TURNED_AWAY_DRAIN_TIMEOUT (2 * SECOND)
 
 static __thread LIST_HEAD(, client) clients;
@@ -62,6 +63,8 @@ static enum step conclude(struct client *client, enum step step)
     if (step == STEP_DROP)
         return step;
     client->closing = step == STEP_CLOSE;
+    if (client->may_not_speak_http)
+        return enter(client, CLIENT_SOUNDING, SOUNDING_TIMEOUT);
     return enter(client, CLIENT_FLUSHING, settings()->silence_timeout);
 }
 
@@ -85,6 +88,23 @@ static enum step run_tunnel(struct client *client)
         return step;
     tunnel_free(TAKE_PTR(client->tunnel));
     return conclude(client, step);
+}
+
+static enum step sound(struct client *client)
+{
+    struct buffer *in = &client->stream.in;
+    struct http_head head;
+    long len = http_request_parse(buffer_slice(in), 0, &head);
+    ssize_t count = len == 0 && !timer_expired(&client->timer) ? stream_fill(&client->stream) : 0;
+
+    if (count > 0 || count == -EAGAIN)
+        return count > 0 ? STEP_AGAIN : STEP_WAIT;
+    if (len <= 0) {
+        stream_abort(&client->stream);
+        return STEP_DROP;
+    }
+    client->may_not_speak_http = false;
+    return conclude(client, STEP_CLOSE);
 }
 
 static enum step flush(struct client *client)
@@ -128,6 +148,7 @@ static void client_free(struct client *client)
 {
     request_free(client->request);
     tunnel_free(client->tunnel);
+    site_free(client->site);
     origin_leave(client->origin, client->share, client->admission);
     --*client->load;
     stream_close(&client->stream);
@@ -142,7 +163,7 @@ static void run(struct task *task)
     static enum step (*const states[])(struct client *) = {
         [CLIENT_AWAITING] = await_head,   [CLIENT_SERVING] = run_request,
         [CLIENT_TUNNELLING] = run_tunnel, [CLIENT_FLUSHING] = flush,
-        [CLIENT_DRAINING] = drain,
+        [CLIENT_DRAINING] = drain,        [CLIENT_SOUNDING] = sound,
     };
     struct client *client = CONTAINER_OF(task, struct client, task);
     enum step step;
@@ -170,9 +191,21 @@ static void turn_away(struct client *client)
 
     refusal_write(stream_output(&client->stream),
                   &(struct refusal_reply){REFUSAL_RATE_LIMITED, message, .closes = true});
-    governor_record(&(struct frame_request){.sandbox = client->origin->sandbox},
-                    REFUSAL_RATE_LIMITED);
+    governor_record(
+        &(struct frame_request){.sandbox = client->origin->sandbox, .link = client->origin->link},
+        REFUSAL_RATE_LIMITED);
     conclude(client, STEP_CLOSE);
+}
+
+/* From here on a captured connection is a CONNECT like any other. */
+static void await_first_head(struct client *client)
+{
+    const struct site *site = client->site;
+
+    if (site)
+        buffer_printf(pool_lend(&client->stream.in), "CONNECT %s HTTP/1.1\r\n\r\n",
+                      host_port_format(site->host.name, site->port).text);
+    enter(client, CLIENT_AWAITING, settings()->head_timeout);
 }
 
 void client_start(const struct arrival *arrival, atomic_size_t *load)
@@ -185,16 +218,22 @@ void client_start(const struct arrival *arrival, atomic_size_t *load)
     client->share = arrival->origin->share;
     client->has_operator = arrival->origin->sandbox.len > 0;
     client->admission = arrival->admission;
+    client->approach = arrival->approach;
+    client->site = site_of_arrival(arrival);
+    client->may_not_speak_http = client->site != NULL;
     client->load = load;
     LIST_INSERT_HEAD(&clients, client, entry);
 
     /* A new socket is writable, so its first event comes at once. */
-    if (watch_edges(&client->stream.watch, arrival->fd, &client->task) < 0)
+    if (watch_edges(&client->stream.watch, arrival->fd, &client->task) < 0 ||
+        (client->approach == APPROACH_CAPTURED && !client->site)) {
+        stream_abort(&client->stream);
         client_free(client);
-    else if (client->admission == ADMITTED)
-        enter(client, CLIENT_AWAITING, settings()->head_timeout);
-    else
+    } else if (client->admission == ADMITTED) {
+        await_first_head(client);
+    } else {
         turn_away(client);
+    }
 }
 
 bool client_join_operator(struct client *client, struct slice operator_name)

@@ -4,18 +4,20 @@
  *                               |                       |
  *                           TUNNELLING -----------> DRAINING ---> closed
  *
- * DRAINING has sent its FIN and discards what still arrives. Closing with bytes unread would reset
- * the connection, and the reset would overtake the reply. */
+ * A captured connection that is refused is SOUNDING before FLUSHING: only a client that turns out
+ * to speak HTTP can read why. DRAINING has sent its FIN and discards what still arrives. Closing
+ * with bytes unread would reset the connection, and the reset would overtake the reply. */
 #pragma once
 
 #include "gateway/io/stream.h"
 #include "gateway/io/timer.h"
-#include "gateway/shared/origin.h"
+#include "gateway/request/site.h"
 
 enum client_state {
     CLIENT_AWAITING,
     CLIENT_SERVING,
     CLIENT_TUNNELLING,
+    CLIENT_SOUNDING,
     CLIENT_FLUSHING,
     CLIENT_DRAINING,
 };
@@ -40,8 +42,11 @@ struct client {
     struct share *share;
     bool has_operator; /* `share` is its operator's. */
     enum admission admission;
+    enum approach approach;
+    struct site *site; /* NULL if each request names its own destination. */
     enum client_state state;
     bool closing;
+    bool may_not_speak_http;
     bool challenged;  /* It has had its one 407 that is not recorded. */
     bool between;     /* A request is behind it, and no byte of the next has come. */
     size_t head_seen; /* For http_request_parse(). */

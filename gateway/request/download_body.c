@@ -55,7 +55,7 @@ static enum step finish(struct request *request)
     bool all_sent = request->uploaded && !buffer_len(&request->upstream->stream.out);
 
     request->lease->outcome.complete = true;
-    if (request->download.reusable && all_sent)
+    if (request->download.reusable && !request->download.body.chunks.was_padded && all_sent)
         connection_park(TAKE_PTR(request->upstream));
     if (request->download.abandoned)
         return STEP_DROP;

@@ -1,4 +1,5 @@
 /* Reads heads from upstream until the final one, and decides how the body will travel. */
+#include "gateway/http/tidy.h"
 #include "gateway/reply/rewrite.h"
 #include "gateway/request/download.h"
 #include "gateway/request/fields.h"
@@ -222,7 +223,7 @@ static enum step take_head(struct request *request, const struct http_head *repl
 }
 
 /* Gives the head's length, -EAGAIN, -EBADMSG, or how the connection ended. */
-static long read_head(struct request *request, struct http_head *reply)
+static long read_head(struct request *request, struct http_head *reply, struct buffer *tidied)
 {
     struct stream *upstream = &request->upstream->stream;
     struct download *download = &request->download;
@@ -236,8 +237,8 @@ static long read_head(struct request *request, struct http_head *reply)
 
         if (bytes.len > download->head_seen) {
             download->heard = true;
-            len = http_response_parse(bytes, download->head_seen,
-                                      request_method_is(request, "HEAD"), reply);
+            len = http_response_read(bytes, download->head_seen, request_method_is(request, "HEAD"),
+                                     reply, tidied);
         }
         download->head_seen = len ? 0 : bytes.len;
         if (len)
@@ -260,11 +261,12 @@ static enum step keep_waiting(struct request *request)
 int download_head(struct request *request, enum step *step)
 {
     struct buffer *in = &request->upstream->stream.in;
+    AUTO(buffer_release) struct buffer tidied = {.sensitive = true};
     struct http_head reply;
 
     reply.fault.reason = "";
 
-    long len = read_head(request, &reply);
+    long len = read_head(request, &reply, &tidied);
 
     if (len == -EAGAIN) {
         *step = keep_waiting(request);

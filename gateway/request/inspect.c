@@ -24,7 +24,7 @@ bool inspect_begin(struct request *request)
     }
     /* A client that asks before it sends is spared the sending, if its head is refused. */
     return request->reading.reader && !request->reading.findings.fault &&
-           routing->asked.token_hash.len &&
+           request_has_identity(request) &&
            (!request->head->expects_continue || route->needs.holds);
 }
 

@@ -14,7 +14,7 @@
 
 static bool is_proxied(const struct request *request)
 {
-    return request->routing.target.form != TARGET_ORIGIN;
+    return request->routing.target.form != TARGET_ORIGIN && !request->client->site;
 }
 
 bool request_is_from_git(const struct request *request)
@@ -27,6 +27,7 @@ bool request_is_from_git(const struct request *request)
 static bool survives_refusal(struct request *request, enum refusal refusal)
 {
     return request->head && request->head->keep_alive && refusal != REFUSAL_BAD_REQUEST &&
+           !request->client->may_not_speak_http &&
            body_discard(&request->source.body, &request->client->stream);
 }
 
@@ -121,10 +122,14 @@ static void choose_destination(struct request *request)
                                  .roots = route->roots,
                                  .direct = !url->tls && host_is_loopback(&url->host)};
     } else {
+        bool tls = request->routing.adds_tls;
+
         *to = (struct destination){
             .host = &target->host,
-            .key = {request->snapshot->serial, target->port, grants & GRANT_PRIVATE},
-            .tunnel = target->form == TARGET_AUTHORITY};
+            .key = {request->snapshot->serial, target->port, grants & GRANT_PRIVATE, tls},
+            .tls = tls,
+            .tunnel = target->form == TARGET_AUTHORITY,
+            .direct = host_is_loopback(&target->host)};
     }
     to->snapshot = request->snapshot;
     to->lease = grants & GRANT_CHECK_ADDRESSES ? request->lease : NULL;
@@ -132,6 +137,9 @@ static void choose_destination(struct request *request)
 
 bool request_dial(struct request *request, enum step *step)
 {
+    if (request->upstream)
+        return true;
+
     struct dial_failure failure;
     int status = dial_advance(&request->dial, &request->destination, &request->client->task,
                               &request->upstream, &failure);
@@ -176,6 +184,14 @@ static struct request *request_new(struct client *client)
     request->client = client;
     request->snapshot = snapshot_ref(snapshot_current());
     request->routing.asked.sandbox = client->origin->sandbox;
+    request->routing.asked.link = client->origin->link;
+    if (client->site) {
+        const struct capture_note *note = &client->site->note;
+
+        request->routing.asked.pid = note->pid;
+        request->routing.asked.comm =
+            (struct slice){note->comm, strnlen(note->comm, sizeof(note->comm))};
+    }
     return request;
 }
 
@@ -216,6 +232,31 @@ static void take_head_bytes(struct request *request, struct buffer *in, size_t l
         buffer_append(pool_lend(in), rest);
 }
 
+static void route(struct request *request)
+{
+    const struct client *client = request->client;
+    const struct origin *origin = client->origin;
+    const struct site *site = client->site && client->site->serves_http ? client->site : NULL;
+
+    route_request(&request->routing, request->head, request->snapshot,
+                  &(struct route_context){client->stream.watch.fd,
+                                          origin->sandbox.len ? origin->share->operator_name : NULL,
+                                          origin_is_identified(origin),
+                                          client->approach == APPROACH_SOCKET,
+                                          site ? &site->host : NULL, site ? site->port : 0});
+    if (site)
+        request->routing.asked.token_hash =
+            (struct slice){site->token_hash, site->has_token ? TOKEN_HASH_LEN : 0};
+}
+
+/* The first request on a connection that has had its verdict. */
+static void take_over_verdict(struct request *request, struct site *site)
+{
+    request->lease = TAKE_PTR(site->lease);
+    request->upstream = TAKE_PTR(site->upstream);
+    request->stage = stage_verdict;
+}
+
 struct request *request_parse(struct client *client)
 {
     AUTO(free) struct http_head *head = xmalloc(sizeof(*head));
@@ -229,10 +270,12 @@ struct request *request_parse(struct client *client)
     take_head_bytes(request, &client->stream.in, len);
     request->source.body = body_of(head);
     request->head = TAKE_PTR(head);
-    route_request(&request->routing, request->head, request->snapshot, client->stream.watch.fd);
+    route(request);
 
-    if (is_proxied(request) && !request->routing.refusal && !request->routing.token.len &&
-        !client->challenged)
+    if (client->site && client->site->lease && !request->routing.refusal)
+        take_over_verdict(request, client->site);
+    else if (is_proxied(request) && !request->routing.refusal && !request_has_identity(request) &&
+             !client->challenged)
         request->stage = stage_challenge;
     else if (inspect_begin(request))
         request->stage = stage_read_ahead;

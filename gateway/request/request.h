@@ -2,7 +2,7 @@
  *
  *   route -> read ahead -> verdict -+-> hold -> verdict again    (approval)
  *                                   +-> synthesise               (sandbox operators)
- *                                   +-> connect -> a tunnel      (CONNECT)
+ *                                   +-> connect -> a tunnel      (CONNECT, or captured)
  *                                   +-> inject -> forward: upload beside download
  *                                                          -> a tunnel, after a 101
  *
@@ -102,6 +102,11 @@ static inline const struct gateway_config *request_settings(const struct request
 static inline bool request_method_is(const struct request *request, const char *method)
 {
     return slice_equal(request->routing.asked.method, slice_of(method));
+}
+
+static inline bool request_has_identity(const struct request *request)
+{
+    return request->routing.asked.token_hash.len || origin_is_identified(request->client->origin);
 }
 
 bool request_is_from_git(const struct request *request);

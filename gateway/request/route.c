@@ -108,7 +108,7 @@ static size_t take_token_from_path(struct routing *routing, struct slice format,
     return path.len - in.rest.len;
 }
 
-/* Paths 1 and 2. The first `prefix_len` bytes of the path stand for the upstream's URL. */
+/* The first `prefix_len` bytes of the path stand for the upstream's URL. */
 static void take_route(struct routing *routing, const struct route *route, size_t prefix_len)
 {
     struct frame_request *asked = &routing->asked;
@@ -234,48 +234,84 @@ static bool serves(const struct url *url, const struct http_target *target)
     struct slice below = slice_skip(target->path, url->path.len);
 
     return strcmp(url->host.name, target->host.name) == 0 &&
-           (target->port == url->port || target->port == 80) &&
+           (target->port == url->port || target->port == HTTP_PORT) &&
            slice_starts_with(target->path, url->path) && (!below.len || below.ptr[0] == '/');
 }
 
-/* The longer base path wins, and then the provider's own port. */
-static size_t closeness(const struct url *url, const struct http_target *target)
+/* The longer base path wins, then the provider's own port, and then that the operator may call it.
+ */
+static size_t closeness(const struct route *route, const struct http_target *target,
+                        const struct operator_config *who)
 {
-    return serves(url, target) ? 1 + 2 * url->path.len + (url->port == target->port) : 0;
+    const struct url *url = &route->upstream->url;
+
+    if (!serves(url, target))
+        return 0;
+
+    bool is_own_port = url->port == target->port ||
+                       (url->port == CONNECT_DEFAULT_PORT && target->port == HTTP_PORT);
+
+    return 1 + 4 * url->path.len + (is_own_port ? 2 : 0) +
+           (who && operator_has_provider(who, route->provider));
 }
 
-static void route_by_url(struct routing *routing, const struct snapshot *snapshot)
+static void route_by_url(struct routing *routing, const struct snapshot *snapshot,
+                         const struct route_context *context)
 {
+    const struct operator_config *who =
+        config_operator(snapshot->config, slice_of(context->operator_name));
     const struct route *best = NULL;
     size_t best_closeness = 0;
 
     for (size_t i = 0; i < snapshot->config->provider_count; i++) {
-        size_t each = closeness(&snapshot->providers[i].upstream->url, &routing->target);
+        size_t each = closeness(&snapshot->providers[i], &routing->target, who);
 
         if (each > best_closeness) {
             best = &snapshot->providers[i];
             best_closeness = each;
         }
     }
-    if (best)
+    if (best) {
         take_route(routing, best, best->upstream->url.path.len);
-    else
-        take_host(routing);
+        return;
+    }
+    routing->adds_tls = context->means_https;
+    if (routing->adds_tls && routing->target.port == HTTP_PORT)
+        routing->target.port = CONNECT_DEFAULT_PORT;
+    take_host(routing);
 }
 
-static void choose_route(struct routing *routing, const struct snapshot *snapshot, int client_fd)
+bool route_stays_on(const struct http_target *target, const struct host *site)
+{
+    return target->form != TARGET_AUTHORITY && host_is_same(&target->host, site);
+}
+
+static void take_site(struct routing *routing, const struct route_context *context)
+{
+    if (!route_stays_on(&routing->target, context->site))
+        refuse(routing, REFUSAL_SNI_MISMATCH, "Host names another site than the connection's");
+    routing->target.host = *context->site;
+    routing->target.port = context->site_port;
+    take_host(routing);
+}
+
+static void choose_route(struct routing *routing, const struct snapshot *snapshot,
+                         const struct route_context *context)
 {
     const struct http_target *target = &routing->target;
     struct slice host = slice_of(target->host.name);
 
-    if (target->form == TARGET_AUTHORITY)
+    if (context->site)
+        take_site(routing, context);
+    else if (target->form == TARGET_AUTHORITY)
         take_host(routing);
     else if (slice_ends_with(host, GATEWAY_SUFFIX))
         take_provider(routing, snapshot, provider_named_by(snapshot->config, host), 0);
-    else if (target->form == TARGET_ORIGIN || names_the_gateway(target, client_fd))
+    else if ((target->form == TARGET_ORIGIN && !context->means_https) ||
+             names_the_gateway(target, context->client_fd))
         route_by_path(routing, snapshot);
     else
-        route_by_url(routing, snapshot);
+        route_by_url(routing, snapshot, context);
 }
 
 static struct slice find_token(struct routing *routing, const struct http_head *head)
@@ -292,7 +328,7 @@ static struct slice find_token(struct routing *routing, const struct http_head *
 }
 
 void route_request(struct routing *routing, const struct http_head *head,
-                   const struct snapshot *snapshot, int client_fd)
+                   const struct snapshot *snapshot, const struct route_context *context)
 {
     const char *reason;
 
@@ -301,10 +337,14 @@ void route_request(struct routing *routing, const struct http_head *head,
         routing->target = (struct http_target){0};
         refuse(routing, REFUSAL_BAD_REQUEST, reason);
     } else {
-        choose_route(routing, snapshot, client_fd);
+        choose_route(routing, snapshot, context);
     }
     if (!routing->token.len)
         routing->token = find_token(routing, head);
+    /* Such a credential is for the host, or is what a client makes up for a proxy. */
+    if ((context->is_identified || context->site) && routing->asked.path == PATH_CONNECT &&
+        !slice_starts_with(routing->token, SLICE(TOKEN_PREFIX)))
+        routing->token = SLICE("");
     hash_token(routing);
     remove_token_from_query(routing);
 }

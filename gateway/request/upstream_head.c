@@ -126,14 +126,12 @@ static void write_query(struct buffer *out, const struct request *request)
 static void write_authority(struct buffer *out, const struct routing *routing)
 {
     const struct http_target *target = &routing->target;
+    struct url url = {routing->adds_tls, target->host, target->port};
 
     if (routing->route)
         buffer_append(out, slice_of(routing->route->authority));
     else
-        buffer_append(
-            out,
-            slice_of(
-                host_port_format(target->host.name, target->port == 80 ? 0 : target->port).text));
+        buffer_append(out, slice_of(url_authority(&url).text));
 }
 
 static void write_start(struct buffer *out, const struct request *request)

@@ -103,9 +103,11 @@ static int add_listener(struct rpc_call *call)
     if (status < 0)
         return status;
 
-    int fd = call->fds.count == 1 ? TAKE_FD(call->fds.fds[0]) : -1;
+    int doors[DOOR_COUNT];
 
-    return listener_add(control->loop, sandbox, json_text_at(call->params, "operator"), fd,
+    for (size_t i = 0; i < DOOR_COUNT; i++)
+        doors[i] = i < call->fds.count ? TAKE_FD(call->fds.fds[i]) : -1;
+    return listener_add(control->loop, sandbox, json_text_at(call->params, "operator"), doors,
                         &call->error);
 }
 

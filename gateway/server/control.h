@@ -8,6 +8,7 @@ struct control {
     sd_event *loop;
     struct layout layout;
     union socket_address listen_override; /* --listen, or AF_UNSPEC. */
+    bool serves_links;                    /* --capture */
     struct link_address governor, vault;
     struct config_follower *follower;
 };

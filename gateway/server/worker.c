@@ -15,7 +15,8 @@
 
 struct mail {
     struct arrival *arrivals;
-    size_t arrival_count;
+    struct query **queries;
+    size_t arrival_count, query_count;
     bool refresh, finish, stop;
 };
 
@@ -58,7 +59,10 @@ static void read_mail(struct task *task)
     }
     for (size_t i = 0; i < mail.arrival_count; i++)
         client_start(&mail.arrivals[i], &worker->load);
+    for (size_t i = 0; i < mail.query_count; i++)
+        query_start(mail.queries[i]);
     free(mail.arrivals);
+    free(mail.queries);
     if (mail.finish)
         clients_stop();
     worker->stopped |= mail.stop;
@@ -79,6 +83,7 @@ static void *work(void *argument)
     while (!worker->stopped)
         loop_turn();
 
+    queries_close_all();
     clients_close_all();
     connections_close_idle();
     resolver_stop();
@@ -140,7 +145,7 @@ static void post_mail(struct worker *worker)
     eventfd_write(worker->bell, 1);
 }
 
-void workers_assign(const struct arrival *arrival)
+static struct worker *least_loaded(void)
 {
     /* Workers that share a processor only split each other's batches. */
     size_t usable = workers.count > 1 && workers.follow_affinity ? processors() : workers.count;
@@ -149,11 +154,27 @@ void workers_assign(const struct arrival *arrival)
     for (size_t i = 1; i < workers.count && i < usable; i++)
         if (workers.at[i].load < chosen->load)
             chosen = &workers.at[i];
+    return chosen;
+}
+
+void workers_assign(const struct arrival *arrival)
+{
+    struct worker *chosen = least_loaded();
+
     chosen->load++;
 
     struct mail *mail = open_mail(chosen);
 
     *ARRAY_PUSH(mail->arrivals, mail->arrival_count) = *arrival;
+    post_mail(chosen);
+}
+
+void workers_assign_query(struct query *query)
+{
+    struct worker *chosen = least_loaded();
+    struct mail *mail = open_mail(chosen);
+
+    *ARRAY_PUSH(mail->queries, mail->query_count) = query;
     post_mail(chosen);
 }
 

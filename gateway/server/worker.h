@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gateway/links/link.h"
-#include "gateway/shared/origin.h"
+#include "gateway/request/query.h"
 
 /* With `count` 0, one for each processor that the gateway may use. The addresses must last. */
 int workers_start(size_t count, const struct link_address *governor,
@@ -13,6 +13,7 @@ size_t workers_count(void);
 
 /* Gives the connection to the worker that has the fewest. */
 void workers_assign(const struct arrival *arrival);
+void workers_assign_query(struct query *query);
 
 /* Has each let go of the previous configuration, and of connections that were pooled under it. */
 void workers_refresh(void);

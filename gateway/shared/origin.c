@@ -1,6 +1,7 @@
 #include "gateway/shared/origin.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/resource.h>
 
 #include "common/memory.h"
@@ -46,8 +47,11 @@ struct share *share_of(struct slice operator_name)
 
     struct share *share = hashmap_get(&shares, operator_name);
 
-    if (!share)
-        hashmap_put(&shares, operator_name, share = NEW(struct share));
+    if (!share) {
+        share = xcalloc(1, sizeof(*share) + operator_name.len + 1);
+        snprintf(share->operator_name, operator_name.len + 1, "%.*s", SLICE_ARG(operator_name));
+        hashmap_put(&shares, operator_name, share);
+    }
     pthread_mutex_unlock(&shares_lock);
     return share;
 }
@@ -83,14 +87,27 @@ struct origin *origin_new(const char *sandbox, struct share *share)
 
     origin->references = 1;
     origin->share = share;
+    origin->resolver = -1;
     origin->sandbox = (struct slice){memcpy(origin->name, sandbox, len + 1), len};
+    return origin;
+}
+
+struct origin *origin_new_link(const char *address, struct share *share)
+{
+    struct origin *origin = origin_new(address, share);
+
+    origin->link = origin->sandbox;
+    origin->sandbox = SLICE("");
     return origin;
 }
 
 void origin_unref(struct origin *origin)
 {
-    if (--origin->references == 0)
-        free(origin);
+    if (--origin->references)
+        return;
+    stand_ins_close(origin->stand_ins);
+    auto_close(&origin->resolver);
+    free(origin);
 }
 
 /* Only the thread that accepts raises the totals, so a check and its increment cannot race. */

@@ -5,21 +5,35 @@
 #include <stdatomic.h>
 
 #include "common/config/config.h"
+#include "gateway/shared/stand_ins.h"
 
 /* The connections of one operator, wherever they come from. */
 struct share {
     atomic_size_t connections;
+    char operator_name[];
 };
 
 struct origin {
     atomic_size_t references;
     atomic_size_t connections, turned_away;
-    atomic_size_t held_bytes, large_windows;
+    atomic_size_t held_bytes, large_windows, queries;
     bool is_host;         /* The shared listener's loopback, where callers cannot be told apart. */
     struct share *share;  /* Its operator's. NULL for the host. */
     struct slice sandbox; /* Empty on the shared listener. */
+    struct slice link;    /* A pinned container's address; else empty. */
+
+    /* Where connections are captured. */
+    struct stand_ins *stand_ins;
+    int resolver; /* The socket on which its queries come, or -1. */
+
     char name[];
 };
+
+/* Whether the governor knows whose it is without a token. */
+static inline bool origin_is_identified(const struct origin *origin)
+{
+    return origin->sandbox.len || origin->link.len;
+}
 
 enum admission {
     ADMITTED,
@@ -29,11 +43,20 @@ enum admission {
     OVERRUN, /* Too many are being refused already: one write, and close. */
 };
 
+/* How a connection came. */
+enum approach {
+    APPROACH_DIRECT,
+    APPROACH_SOCKET,   /* By way of a run's UNIX socket, where HTTP stands for HTTPS. */
+    APPROACH_CAPTURED, /* In a sandbox, with a note to be asked for. */
+    APPROACH_LINK,     /* From a container. If it was captured, its SYN has the note. */
+};
+
 /* A connection that has been accepted, and is on its way to a worker. */
 struct arrival {
     int fd;
     struct origin *origin;
     enum admission admission;
+    enum approach approach;
 };
 
 struct connection_limits {
@@ -53,6 +76,7 @@ void shares_release(void);
 bool share_move(struct share *from, struct share *to, struct connection_limits limits);
 
 struct origin *origin_new(const char *sandbox, struct share *share);
+struct origin *origin_new_link(const char *address, struct share *share);
 void origin_unref(struct origin *origin);
 
 /* Counts a connection. Unless it is OVERRUN, it holds a reference until origin_leave(). */

@@ -83,7 +83,8 @@ static bool fits(const struct connection *connection, struct pool_key key, const
                  const union socket_address *peer)
 {
     if (connection->key.serial != key.serial || connection->key.port != key.port ||
-        connection->key.may_be_private != key.may_be_private || strcmp(connection->host, host) != 0)
+        connection->key.may_be_private != key.may_be_private || connection->key.tls != key.tls ||
+        strcmp(connection->host, host) != 0)
         return false;
     return !peer || memcmp(&connection->peer, peer, socket_address_len(peer)) == 0;
 }

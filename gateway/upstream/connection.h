@@ -8,7 +8,7 @@
 struct pool_key {
     uint64_t serial; /* Of the route, or of the snapshot for a host that has none. */
     uint16_t port;
-    bool may_be_private;
+    bool may_be_private, tls;
 };
 
 struct connection {

@@ -26,6 +26,11 @@ static const struct upstream_proxy *proxy_for(const struct destination *to)
     return to->direct ? NULL : gateway_proxy_for(&to->snapshot->config->gateway, to->host);
 }
 
+bool destination_is_proxied(const struct destination *destination)
+{
+    return proxy_for(destination) != NULL;
+}
+
 bool destination_takes_absolute_form(const struct destination *destination)
 {
     return !destination->tls && !destination->tunnel && proxy_for(destination);

@@ -28,6 +28,8 @@ struct dial_failure {
     struct error error;
 };
 
+bool destination_is_proxied(const struct destination *destination);
+
 /* Plain HTTP is not tunnelled through a proxy, but handed to it in absolute form. */
 bool destination_takes_absolute_form(const struct destination *destination);
 

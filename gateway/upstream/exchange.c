@@ -1,6 +1,7 @@
 #include "gateway/upstream/exchange.h"
 
 #include "common/memory.h"
+#include "gateway/http/tidy.h"
 #include "gateway/io/body.h"
 #include "gateway/links/credential.h"
 
@@ -81,10 +82,11 @@ static int connect_and_ask(struct exchange *exchange, struct dial_failure *failu
 
 static int read_head(struct exchange *exchange, struct stream *stream)
 {
+    AUTO(buffer_release) struct buffer tidied = {0};
     struct http_head head;
 
     while (exchange->status < 200) {
-        long len = http_response_parse(buffer_slice(&stream->in), 0, false, &head);
+        long len = http_response_read(buffer_slice(&stream->in), 0, false, &head, &tidied);
 
         if (len > 0) {
             exchange->status = head.status;

@@ -13,6 +13,10 @@
 #define CHANNEL_LOOKUPS_MAX 4096
 #define TIMEOUT_CHECK (100 * MSEC)
 
+/* c-ares answers only once it has heard of both families, and some name servers never answer for
+ * IPv6. So a lookup that has taken this long also asks for IPv4 alone. */
+#define IPV6_PATIENCE (250 * MSEC)
+
 struct resolver {
     ares_channel channel;
     struct task task;
@@ -20,6 +24,7 @@ struct resolver {
     struct watch sockets[ARES_GETSOCK_MAXNUM];
     uint64_t born;
     size_t lookups;
+    TAILQ_HEAD(, lookup) patient; /* Those that have yet to do so, the oldest first. */
     LIST_ENTRY(resolver) entry;
 };
 
@@ -61,6 +66,86 @@ static bool is_retired(const struct resolver *resolver)
     return resolver->born + CHANNEL_LIFE <= timer_now();
 }
 
+/* Adds the next address of this family, and gives the node behind it. */
+static struct ares_addrinfo_node *take_next(struct lookup *lookup, struct ares_addrinfo_node *node,
+                                            int family)
+{
+    while (node && node->ai_family != family)
+        node = node->ai_next;
+    if (!node || lookup->found.count == ARRAY_LEN(lookup->found.at))
+        return NULL;
+
+    union socket_address *address = &lookup->found.at[lookup->found.count++];
+
+    if (family == AF_INET)
+        address->v4 = (struct sockaddr_in){AF_INET, htons(lookup->port),
+                                           ((struct sockaddr_in *)node->ai_addr)->sin_addr};
+    else
+        address->v6 =
+            (struct sockaddr_in6){AF_INET6, htons(lookup->port),
+                                  .sin6_addr = ((struct sockaddr_in6 *)node->ai_addr)->sin6_addr};
+    return node->ai_next;
+}
+
+static void take_answer(struct lookup *lookup, struct ares_addrinfo *answer, const char *failure)
+{
+    struct ares_addrinfo_node *v6 = answer && !lookup->done ? answer->nodes : NULL, *v4 = v6;
+
+    while (v6 || v4) {
+        v6 = take_next(lookup, v6, AF_INET6);
+        v4 = take_next(lookup, v4, AF_INET);
+    }
+    if (answer)
+        ares_freeaddrinfo(answer);
+    if (!lookup->done && (lookup->found.count || failure)) {
+        lookup->failure = lookup->found.count ? NULL : failure;
+        lookup->done = true;
+        if (lookup->owner)
+            task_wake(lookup->owner);
+    }
+    lookup->resolver->lookups--;
+    if (--lookup->queries == 0 && !lookup->owner)
+        free(lookup);
+}
+
+static void on_answer(void *context, int status, int timeouts, struct ares_addrinfo *answer)
+{
+    struct lookup *lookup = context;
+
+    (void)timeouts;
+    if (lookup->patient_until)
+        TAILQ_REMOVE(&lookup->resolver->patient, lookup, entry);
+    take_answer(lookup, answer, ares_strerror(status ?: ARES_ENODATA));
+}
+
+/* If it finds nothing, the name may still have IPv6 addresses. */
+static void on_ipv4_answer(void *lookup, int status, int timeouts, struct ares_addrinfo *answer)
+{
+    (void)status, (void)timeouts;
+    take_answer(lookup, answer, NULL);
+}
+
+static void send_query(struct lookup *lookup, int family)
+{
+    struct ares_addrinfo_hints hints = {ARES_AI_NOSORT, family, SOCK_STREAM};
+
+    lookup->resolver->lookups++;
+    lookup->queries++;
+    ares_getaddrinfo(lookup->resolver->channel, lookup->name, NULL, &hints,
+                     family == AF_INET ? on_ipv4_answer : on_answer, lookup);
+}
+
+static void hurry_slow_lookups(struct resolver *resolver)
+{
+    for (struct lookup *lookup;
+         (lookup = TAILQ_FIRST(&resolver->patient)) && lookup->patient_until <= timer_now();) {
+        TAILQ_REMOVE(&resolver->patient, lookup, entry);
+        lookup->patient_until = 0;
+        if (lookup->owner)
+            send_query(lookup, AF_INET);
+    }
+}
+
 static void run(struct task *task)
 {
     struct resolver *resolver = CONTAINER_OF(task, struct resolver, task);
@@ -75,6 +160,7 @@ static void run(struct task *task)
             ares_process_fd(resolver->channel, read_fd, write_fd);
     }
     ares_process_fd(resolver->channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
+    hurry_slow_lookups(resolver);
 
     if (!resolver->lookups && is_retired(resolver))
         resolver_free(resolver);
@@ -99,6 +185,7 @@ static struct resolver *resolver_new(void)
         return NULL;
     for (size_t i = 0; i < ARRAY_LEN(resolver->sockets); i++)
         resolver->sockets[i] = WATCH_CLOSED;
+    TAILQ_INIT(&resolver->patient);
     resolver->task.run = run;
     resolver->timer.task = &resolver->task;
     resolver->born = timer_now();
@@ -107,54 +194,9 @@ static struct resolver *resolver_new(void)
     return TAKE_PTR(resolver);
 }
 
-/* Adds the next address of this family, and gives the node behind it. */
-static struct ares_addrinfo_node *take_next(struct lookup *lookup, struct ares_addrinfo_node *node,
-                                            int family)
+static void ask(struct lookup *lookup)
 {
-    while (node && node->ai_family != family)
-        node = node->ai_next;
-    if (!node || lookup->found.count == ARRAY_LEN(lookup->found.at))
-        return NULL;
-
-    union socket_address *address = &lookup->found.at[lookup->found.count++];
-
-    if (family == AF_INET)
-        address->v4 = (struct sockaddr_in){AF_INET, htons(lookup->port),
-                                           ((struct sockaddr_in *)node->ai_addr)->sin_addr};
-    else
-        address->v6 =
-            (struct sockaddr_in6){AF_INET6, htons(lookup->port),
-                                  .sin6_addr = ((struct sockaddr_in6 *)node->ai_addr)->sin6_addr};
-    return node->ai_next;
-}
-
-static void on_answer(void *context, int status, int timeouts, struct ares_addrinfo *answer)
-{
-    struct lookup *lookup = context;
-    struct ares_addrinfo_node *v6 = answer ? answer->nodes : NULL, *v4 = v6;
-
-    (void)timeouts;
-    while (v6 || v4) {
-        v6 = take_next(lookup, v6, AF_INET6);
-        v4 = take_next(lookup, v4, AF_INET);
-    }
-    if (answer)
-        ares_freeaddrinfo(answer);
-    if (!lookup->found.count)
-        lookup->failure = ares_strerror(status ?: ARES_ENODATA);
-    lookup->done = true;
-    lookup->resolver->lookups--;
-    if (lookup->owner)
-        task_wake(lookup->owner);
-    else
-        free(lookup);
-}
-
-static void ask(struct lookup *lookup, const char *name)
-{
-    struct ares_addrinfo_hints hints = {ARES_AI_NOSORT, AF_UNSPEC, SOCK_STREAM};
     struct resolver *newest = LIST_FIRST(&resolvers);
-
     bool has_room = newest && !is_retired(newest) && newest->lookups < CHANNEL_LOOKUPS_MAX;
 
     lookup->resolver = has_room ? newest : resolver_new();
@@ -163,8 +205,9 @@ static void ask(struct lookup *lookup, const char *name)
         lookup->failure = "the resolver could not start";
         return;
     }
-    lookup->resolver->lookups++;
-    ares_getaddrinfo(lookup->resolver->channel, name, NULL, &hints, on_answer, lookup);
+    lookup->patient_until = timer_now() + IPV6_PATIENCE;
+    TAILQ_INSERT_TAIL(&lookup->resolver->patient, lookup, entry);
+    send_query(lookup, AF_UNSPEC);
 }
 
 struct lookup *lookup_start(const struct host *host, uint16_t port, struct task *owner)
@@ -175,7 +218,8 @@ struct lookup *lookup_start(const struct host *host, uint16_t port, struct task 
     lookup->owner = owner;
     lookup->port = port;
     if (host->family == AF_UNSPEC) {
-        ask(lookup, host->name);
+        memcpy(lookup->name, host->name, sizeof(lookup->name));
+        ask(lookup);
         return lookup;
     }
     if (host->family == AF_INET)
@@ -190,7 +234,7 @@ struct lookup *lookup_start(const struct host *host, uint16_t port, struct task 
 void lookup_free(struct lookup *lookup)
 {
     /* c-ares cannot cancel one query, so an unfinished lookup is freed by its answer. */
-    if (lookup && !lookup->done)
+    if (lookup && lookup->queries)
         lookup->owner = NULL;
     else
         free(lookup);

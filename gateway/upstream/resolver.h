@@ -17,7 +17,13 @@ struct lookup {
     const char *failure; /* Static text; NULL if there are addresses. */
     uint16_t port;
     struct address_list found; /* The families take turns, IPv6 first (RFC 8305 section 4). */
+
+    /* For resolver.c. */
     struct resolver *resolver;
+    unsigned queries; /* That c-ares has yet to answer. */
+    uint64_t patient_until;
+    TAILQ_ENTRY(lookup) entry;
+    char name[HOST_MAX + 1];
 };
 
 /* It may be done at once, as it always is for a literal address. */

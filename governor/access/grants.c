@@ -1,7 +1,9 @@
 #include "governor/access/grants.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 
+#include "common/clock.h"
 #include "common/memory.h"
 
 struct record grant_to_record(const char *id, const struct grant_terms *terms)
@@ -120,12 +122,28 @@ static char *target_of(const struct grant_terms *terms)
     return xasprintf("%s %s %u", terms->operator_name, terms->host, terms->port);
 }
 
-const struct host_grant *grants_find_like(const struct grants *grants,
-                                          const struct grant_terms *terms)
+struct record_id grants_id_for(const struct grants *grants, const struct grant_terms *terms)
 {
     AUTO(free) char *target = target_of(terms);
+    const struct host_grant *like = hashmap_get(&grants->by_target, slice_of(target));
+    struct record_id id;
 
-    return hashmap_get(&grants->by_target, slice_of(target));
+    if (like && !like->barred) {
+        snprintf(id.text, sizeof(id.text), "%s", like->id);
+        return id;
+    }
+    do
+        id = record_id_new();
+    while (hashmap_get(&grants->by_id, slice_of(id.text)));
+    return id;
+}
+
+char *grant_subject(const char *id, const struct grant_terms *terms)
+{
+    return xasprintf("%s: %s for %s%s%s%s%s", id, host_port_format(terms->host, terms->port).text,
+                     terms->operator_name, terms->may_be_private ? ", private" : "",
+                     terms->tls ? "" : ", without TLS", terms->expires ? ", until " : "",
+                     terms->expires ? clock_format(terms->expires).text : "");
 }
 
 static void forget(struct grants *grants, struct host_grant *grant)
@@ -145,6 +163,9 @@ bool grants_apply(struct grants *grants, const struct record *record)
     struct host_grant *grant = grant_from_record(record);
     bool was_known = known, barred = known && known->barred;
 
+    if ((known && connect_rule_is_dialled_by_address(&known->rule)) ||
+        (grant && connect_rule_is_dialled_by_address(&grant->rule)))
+        grants->published_until = 0;
     if (known)
         forget(grants, known);
     if (grant) {

@@ -22,6 +22,7 @@ struct grants {
     struct hashmap by_operator; /* Of struct host_index. Rebuilt when `stale`. */
     bool stale;
     uint64_t last_expiry, next_expiry; /* The index holds between these. 0: none. */
+    uint64_t published_until;          /* See granted_addresses.h. */
 };
 
 struct grant_terms {
@@ -48,9 +49,11 @@ static inline bool grant_holds(const struct host_grant *grant, uint64_t now)
     return grant && !grant->barred && (!grant->expires || now < grant->expires);
 }
 
-/* The grant of the same operator, host and port, or NULL. */
-const struct host_grant *grants_find_like(const struct grants *grants,
-                                          const struct grant_terms *terms);
+/* Granting a host again changes that grant, rather than leaving two to revoke. */
+struct record_id grants_id_for(const struct grants *grants, const struct grant_terms *terms);
+
+/* For its rows. To be freed. */
+char *grant_subject(const char *id, const struct grant_terms *terms);
 
 void grants_bar(struct grants *grants, const char *id);
 

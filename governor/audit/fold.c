@@ -7,6 +7,7 @@
 
 #define FORGET_AFTER (5 * SECOND)
 #define PAUSE_MAX MINUTE
+#define LOOKUP_PRICE 4 /* Each costs its sender far less than a connection does. */
 
 /* Rows that differ in nothing but their time and count. */
 struct kind {
@@ -21,14 +22,18 @@ static bool pay_for_row(struct folds *folds, const struct value *row, uint64_t n
 {
     AUTO(buffer_release) struct buffer name = {0};
 
-    values_encode(&name,
-                  VALUES(row[ROW_EVENT], row[ROW_OPERATOR], row[ROW_SANDBOX], row[ROW_CGROUP]));
+    /* Lookups have a host and no port. A flood of them leaves other refusals their rows. */
+    bool is_lookup = value_is(row[ROW_PATH], "connect") && row[ROW_PORT].type == VALUE_NULL;
+
+    values_encode(&name, VALUES(row[ROW_EVENT], row[ROW_OPERATOR], row[ROW_SANDBOX],
+                                row[ROW_CGROUP], int_value(is_lookup)));
 
     struct bucket *bucket = hashmap_get(&folds->senders, buffer_slice(&name));
 
     if (!bucket)
         hashmap_put(&folds->senders, buffer_slice(&name), bucket = NEW(struct bucket));
-    return bucket_take(bucket, folds->allowance, (double)row_units(row), now) == 0;
+    return bucket_take(bucket, folds->allowance,
+                       (double)row_units(row) * (is_lookup ? LOOKUP_PRICE : 1), now) == 0;
 }
 
 static struct kind *find_kind(struct folds *folds, const struct value *row, bool add)

@@ -116,7 +116,7 @@ static void add_refusal(struct report *report, const struct value *stored)
     AUTO(json_decref) json_t *row = stored_to_json(stored, report->node);
     json_t *fields = json_object();
 
-    COPY_FIELDS(fields, row, "path", "host", "port", "provider", "reason", "fetched_by");
+    COPY_FIELDS(fields, row, "path", "host", "port", "provider", "reason", "fetched_by", "lookup");
     for (enum want_kind kind = WANT_MODEL; kind < WANT_KINDS; kind++)
         if (slice_equal(slice_of(json_text_at(row, "refused")), slice_of(want_field(kind))))
             COPY_FIELDS(fields, row, "refused", want_field(kind));

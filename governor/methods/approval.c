@@ -34,24 +34,60 @@ int method_approval_list(struct rpc_call *call)
     return 0;
 }
 
+/* Only a question can be answered for a time. */
+static int plan_grant(struct rpc_call *call, const json_t *question, json_int_t ttl,
+                      struct grant_terms *terms)
+{
+    if (!json_is_true(json_object_get(question, "ask")))
+        return error_set_code(&call->error, EINVAL, "bad_params",
+                              "a rule with `approve` holds this, and wants an answer each time. "
+                              "Leave out --for.");
+    terms->operator_name = approval_text(question, "operator");
+    terms->host = approval_text(question, "host");
+    terms->port = json_number_at(question, "port");
+    terms->may_be_private = json_is_true(json_object_get(question, "private"));
+    terms->tls = json_is_true(json_object_get(question, "tls"));
+    terms->created = clock_realtime();
+    return change_expiry(call, ttl, terms->created, &terms->expires);
+}
+
 static int decide(struct rpc_call *call, bool approved)
 {
+    const struct governor *governor = call->context;
+    bool grants = approved && json_object_get(call->params, "ttl_seconds");
     AUTO(free) char *actor = change_actor(call);
+    struct grant_terms terms = {.actor = actor};
     const struct approval *approval;
-    struct record decision;
+    struct record_id grant_id = {0};
+    struct record records[2];
+    size_t count = 0;
+    json_int_t ttl = 0;
     const char *id;
-    int r = rpc_unpack(call, "{s:s}", "id", &id);
+    int r = rpc_unpack(call, "{s:s,s?I}", "id", &id, "ttl_seconds", &ttl);
 
-    if (r < 0 || (r = require_store(call)) < 0 || (r = find_waiting(call, id, &approval)) < 0)
+    if (r < 0 || (r = require_store(call)) < 0 || (r = find_waiting(call, id, &approval)) < 0 ||
+        (grants && (r = plan_grant(call, approval->stored, ttl, &terms)) < 0))
         return r;
     call->result = approval_describe(approval);
-    decision = approval_decision(approval, approved, actor);
-    change_begin(call, &decision, 1);
+
+    /* The grant comes first, so that the connections that wait go under it, and end with it. */
+    if (grants) {
+        grant_id = grants_id_for(&governor->grants, &terms);
+        records[count++] = grant_to_record(grant_id.text, &terms);
+        json_object_set_new(call->result, "grant", grant_describe(grant_id.text, &terms));
+    }
+    records[count++] = approval_decision(approval, approved, actor);
+    change_begin(call, records, count);
     change_add_row(
         call, approved ? "approval.approve" : "approval.deny", "%s for %s: %s%s%s%.200s", id,
         approval_text(approval->stored, "operator"), approval_text(approval->stored, "method"),
         *approval_text(approval->stored, "method") ? " " : "",
         approval_text(approval->stored, "host"), approval_text(approval->stored, "target"));
+    if (grants) {
+        AUTO(free) char *subject = grant_subject(grant_id.text, &terms);
+
+        change_add_row(call, "grant.create", "%s", subject);
+    }
     return change_end(call);
 }
 

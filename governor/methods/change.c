@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "common/memory.h"
+#include "governor/granted_addresses.h"
 #include "governor/methods/withdrawal.h"
 
 #define ACTOR_MAX 128
@@ -38,6 +39,7 @@ static void on_stored(void *context, int status, const struct error *error)
 {
     struct rpc_call *call = context;
 
+    granted_addresses_publish(call->context);
     if (status == -ESTALE)
         error_format(&call->error, 0, "conflict", "it was decided or withdrawn a moment ago");
     else if (status == -EINPROGRESS)

@@ -51,30 +51,6 @@ static int check_effective(struct rpc_call *call, const struct operator_config *
     return 0;
 }
 
-/* Granting a host again changes that grant, rather than leaving two to revoke. */
-static struct record_id id_for(const struct grants *grants, const struct grant_terms *terms)
-{
-    const struct host_grant *like = grants_find_like(grants, terms);
-    struct record_id id;
-
-    if (like && !like->barred) {
-        snprintf(id.text, sizeof(id.text), "%s", like->id);
-        return id;
-    }
-    do
-        id = record_id_new();
-    while (hashmap_get(&grants->by_id, slice_of(id.text)));
-    return id;
-}
-
-static char *subject_of(const char *id, const struct grant_terms *terms)
-{
-    return xasprintf("%s: %s for %s%s%s%s%s", id, host_port_format(terms->host, terms->port).text,
-                     terms->operator_name, terms->may_be_private ? ", private" : "",
-                     terms->tls ? "" : ", without TLS", terms->expires ? ", until " : "",
-                     terms->expires ? clock_format(terms->expires).text : "");
-}
-
 /* All but the host. The port is 0 if none is given. */
 static int read_terms(struct rpc_call *call, struct grant_terms *terms)
 {
@@ -117,7 +93,7 @@ static int plan_grant(struct rpc_call *call, const struct operator_config *who, 
     terms->port = port ?: terms->port ?: CONNECT_DEFAULT_PORT;
     grant->host = host_pattern_format(&pattern);
     terms->host = grant->host.text;
-    grant->id = id_for(&((struct governor *)call->context)->grants, terms);
+    grant->id = grants_id_for(&((struct governor *)call->context)->grants, terms);
     return check_effective(call, who, &pattern, terms);
 }
 
@@ -141,7 +117,7 @@ static int store_grants(struct rpc_call *call, struct new_grant *grants, size_t 
         records[i] = grant_to_record(grants[i].id.text, &grants[i].terms);
     change_begin(call, records, count);
     for (size_t i = 0; i < count; i++) {
-        AUTO(free) char *subject = subject_of(grants[i].id.text, &grants[i].terms);
+        AUTO(free) char *subject = grant_subject(grants[i].id.text, &grants[i].terms);
 
         change_add_row(call, "grant.create", "%s", subject);
     }
@@ -234,7 +210,7 @@ int method_grant_revoke(struct rpc_call *call)
                           id);
 
     struct grant_terms terms = grant_terms_of(grant);
-    AUTO(free) char *subject = subject_of(id, &terms);
+    AUTO(free) char *subject = grant_subject(id, &terms);
 
     call->result = grant_describe(id, &terms);
     return withdraw(call, WITHDRAWN_GRANT, id, subject);

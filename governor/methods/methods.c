@@ -135,6 +135,7 @@ const struct rpc_method governor_methods[] = {
     {"token.create", ROLE_ADMIN, method_token_create},
     {"token.list", ROLE_ADMIN | ROLE_PANEL, method_token_list},
     {"token.revoke", ROLE_ADMIN | ROLE_PANEL, method_token_revoke},
+    {"token.link", ROLE_ADMIN, method_token_link},
     {"sandbox.end", ROLE_ADMIN | ROLE_AGENT, method_sandbox_end},
 
     {"run.begin", ROLE_ADMIN, method_run_begin},

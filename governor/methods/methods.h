@@ -10,6 +10,7 @@ int method_explain(struct rpc_call *call);
 int method_usage(struct rpc_call *call);
 
 int method_token_create(struct rpc_call *call);
+int method_token_link(struct rpc_call *call);
 int method_token_list(struct rpc_call *call);
 int method_token_revoke(struct rpc_call *call);
 int method_sandbox_end(struct rpc_call *call);

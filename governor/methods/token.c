@@ -1,4 +1,5 @@
 #include "common/memory.h"
+#include "governor/access/links.h"
 #include "governor/methods/change.h"
 #include "governor/methods/ending.h"
 #include "governor/methods/methods.h"
@@ -173,4 +174,25 @@ int method_run_end(struct rpc_call *call)
     int r = read_sandbox(call, &sandbox);
 
     return r < 0 ? r : ending_join(call, sandbox, true);
+}
+
+int method_token_link(struct rpc_call *call)
+{
+    const struct token *token;
+    const char *id, *address;
+    struct host host;
+    int r = rpc_unpack(call, "{s:s,s:s}", "id", &id, "address", &address);
+
+    if (r < 0 || (r = require_store(call)) < 0)
+        return r;
+    token = tokens_by_id(&((struct governor *)call->context)->tokens, id);
+    if (!token || host_parse(slice_of(address), &host) < 0 || host.family == AF_UNSPEC)
+        return error_set_code(&call->error, EINVAL, "bad_params",
+                              "give the id of a token, and the address of its container");
+
+    struct record record = link_to_record(host.name, token);
+
+    change_begin(call, &record, 1);
+    change_add_row(call, "token.link", "%s at %s", id, host.name);
+    return change_end(call);
 }

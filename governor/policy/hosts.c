@@ -5,6 +5,9 @@
 /* Rules for one port are filed under it, and those for a range under this. */
 #define SEVERAL_PORTS 0
 
+/* For lookups, a rule that allows a name is also filed once under this. */
+#define EVERY_RULE (UINT16_MAX + 1)
+
 struct chain {
     struct chain *next;
     const struct connect_rule *rule;
@@ -12,7 +15,7 @@ struct chain {
 };
 
 struct chain_key {
-    uint16_t port;
+    uint32_t port;
     uint8_t kind, prefix;
     char subject[HOST_MAX];
 };
@@ -57,6 +60,13 @@ void host_index_add(struct host_index *index, const struct connect_rule *rule)
     }
     spelled = key_fill(&key, rule->kind, rule->prefix, subject);
 
+    if (rule->kind != PATTERN_RANGE && !rule->rule.deny) {
+        struct chain *link = NEW(struct chain);
+
+        link->rule = rule;
+        key.port = EVERY_RULE;
+        link->next = hashmap_put(&index->chains, spelled, link);
+    }
     for (size_t i = 0; i < rule->port_count; i++) {
         struct chain *link = NEW(struct chain);
 
@@ -122,6 +132,42 @@ void host_index_match_name(const struct host_index *index, struct slice name,
     probe(index, PATTERN_NAME, 0, name, query, match);
     while (slice_cut(name, '.', &label, &name))
         probe(index, PATTERN_BELOW, 0, name, query, match);
+}
+
+bool host_index_leaves_open(const struct host_index *index, struct slice name,
+                            enum environment_kind environment, struct port_range ports)
+{
+    for (unsigned port = ports.first; port <= ports.last; port++) {
+        struct host_match match = {0};
+
+        host_index_match_name(index, name, (struct host_query){environment, port}, &match);
+        if (!match.deny)
+            return true;
+        for (size_t i = 0; i < match.deny->port_count; i++)
+            if (port >= match.deny->ports[i].first && port < match.deny->ports[i].last)
+                port = match.deny->ports[i].last;
+    }
+    return false;
+}
+
+bool host_index_could_allow(const struct host_index *index, const struct host_index *denying,
+                            struct slice name, enum environment_kind environment)
+{
+    struct chain_key key = {.port = EVERY_RULE};
+    enum pattern_kind kind = PATTERN_NAME;
+    struct slice subject = slice_head(name, HOST_MAX), label;
+
+    do {
+        for (const struct chain *link =
+                 hashmap_get(&index->chains, key_fill(&key, kind, 0, subject));
+             link; link = link->next)
+            for (size_t i = 0; i < link->rule->port_count; i++)
+                if (rule_applies_in(&link->rule->rule, environment) &&
+                    host_index_leaves_open(denying, name, environment, link->rule->ports[i]))
+                    return true;
+        kind = PATTERN_BELOW;
+    } while (slice_cut(subject, '.', &label, &subject));
+    return false;
 }
 
 void host_index_match_address(const struct host_index *index, const struct in6_addr *address,

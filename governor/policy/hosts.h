@@ -31,3 +31,11 @@ void host_index_match_name(const struct host_index *index, struct slice name,
                            struct host_query query, struct host_match *match);
 void host_index_match_address(const struct host_index *index, const struct in6_addr *address,
                               struct host_query query, struct host_match *match);
+
+/* Whether no rule denies the name on one of these ports. */
+bool host_index_leaves_open(const struct host_index *index, struct slice name,
+                            enum environment_kind environment, struct port_range ports);
+
+/* Whether a rule of `index` allows the name on a port that `denying` leaves open. */
+bool host_index_could_allow(const struct host_index *index, const struct host_index *denying,
+                            struct slice name, enum environment_kind environment);

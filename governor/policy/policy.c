@@ -112,6 +112,34 @@ static struct ruling decide_connect(const struct profile_index *index,
     };
 }
 
+static bool could_be_allowed(const struct profile_index *index, const struct operator_config *who,
+                             const struct host_index *granted, struct slice name)
+{
+    const struct host_index *rules = &index->hosts;
+
+    if (who->profile->ask)
+        return host_index_leaves_open(rules, name, who->environment_kind,
+                                      (struct port_range){1, UINT16_MAX});
+    return host_index_could_allow(rules, rules, name, who->environment_kind) ||
+           (granted && host_index_could_allow(granted, rules, name, who->environment_kind));
+}
+
+/* A refusal has the cause that a connection to the usual port would meet. */
+static struct ruling decide_lookup(const struct profile_index *index,
+                                   const struct operator_config *who,
+                                   const struct host_index *granted,
+                                   const struct frame_request *request)
+{
+    struct frame_request usual = {.host = request->host, .port = CONNECT_DEFAULT_PORT};
+    struct host host;
+
+    if (host_parse(request->host, &host) < 0 || host.family != AF_UNSPEC)
+        return denial(REFUSAL_HOST_NOT_ALLOWED, CAUSE_HOST_UNLISTED);
+    if (could_be_allowed(index, who, granted, slice_of(host.name)))
+        return (struct ruling){.verdict = VERDICT_ALLOW};
+    return decide_connect(index, who, granted, &usual);
+}
+
 static void keep_first(const struct provider_rule **kept, const struct provider_rule *rule)
 {
     if (!*kept || rule->rule.line < (*kept)->rule.line)
@@ -288,7 +316,8 @@ struct ruling policy_decide(const struct policy *policy, const struct operator_c
 {
     switch (request->path) {
     case PATH_CONNECT:
-        return decide_connect(index_of(policy, who), who, granted, request);
+        return (frame_request_is_lookup(request) ? decide_lookup : decide_connect)(
+            index_of(policy, who), who, granted, request);
     case PATH_PROVIDER:
         return decide_provider(index_of(policy, who), who, granted, request);
     case PATH_REGION:

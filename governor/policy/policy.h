@@ -34,6 +34,7 @@ struct ruling {
     enum refusal refusal;
     enum cause cause;
     bool hold;      /* The verdict stands only once a person has approved. */
+    bool asks;      /* It is held because no rule names it, and the profile has `ask`. */
     uint8_t grants; /* enum grant */
 
     /* The rule that decided, if one did. */

@@ -6,11 +6,18 @@
 /* A record outlives its request by this much, in case the hosts' clocks differ. */
 #define GRACE MINUTE
 
+/* NULL if another host holds it. */
+static struct lease *first_lease(const struct approval *approval)
+{
+    return TAILQ_FIRST(&approval->leases);
+}
+
 static struct approval *approval_new(struct governor *governor, struct record_id id)
 {
     struct approval *approval = NEW(struct approval);
 
     approval->id = id;
+    TAILQ_INIT(&approval->leases);
     approval->preview.sensitive = true;
     hashmap_put(&governor->approvals, slice_of(id.text), approval);
     return approval;
@@ -22,6 +29,7 @@ static void approval_free(void *value)
 
     json_decref(approval->stored);
     buffer_release(&approval->preview);
+    free(approval->question);
     free(approval);
 }
 
@@ -35,35 +43,61 @@ static void remove_record(struct governor *governor, const char *id)
     store_write(governor->store, &(struct record){.kind = APPROVAL_KIND, .key = id}, 1, NULL, NULL);
 }
 
-bool approvals_have_room(const struct governor *governor, const char *operator_name)
+static struct approval *find_question(const struct judgement *held)
 {
+    AUTO(free) char *key = question_key(held->token, held->request);
     struct hashmap_walk walk = {0};
-    size_t held = 0;
 
-    for (struct hashmap_entry *entry; (entry = hashmap_next(&governor->approvals, &walk));) {
-        const struct lease *lease = ((struct approval *)entry->value)->lease;
+    for (struct hashmap_entry *entry;
+         held->ruling.asks && (entry = hashmap_next(&held->governor->approvals, &walk));) {
+        struct approval *approval = entry->value;
 
-        held += lease && strcmp(lease->operator_name, operator_name) == 0;
+        if (approval->question && strcmp(approval->question, key) == 0)
+            return approval;
     }
-    return held < APPROVALS_PER_OPERATOR;
+    return NULL;
 }
 
-void approval_open(struct lease *lease, uint64_t now)
+bool approvals_have_room(const struct judgement *held)
 {
+    struct hashmap_walk walk = {0};
+    size_t count = 0;
+
+    for (struct hashmap_entry *entry; (entry = hashmap_next(&held->governor->approvals, &walk));) {
+        const struct lease *lease = first_lease(entry->value);
+
+        count += lease && strcmp(lease->operator_name, held->who->name) == 0;
+    }
+    return count < APPROVALS_PER_OPERATOR || find_question(held);
+}
+
+static struct approval *approval_open(const struct judgement *held)
+{
+    struct governor *governor = held->governor;
     struct record_id id;
 
     do
         id = record_id_new();
-    while (hashmap_get(&lease->governor->approvals, slice_of(id.text)));
-    lease->approval = approval_new(lease->governor, id);
-    lease->approval->lease = lease;
-    lease->approval->created = now;
-    lease->approval->expires = lease->deadline;
+    while (hashmap_get(&governor->approvals, slice_of(id.text)));
+
+    struct approval *approval = approval_new(governor, id);
+
+    approval->created = held->now;
+    approval->expires = held->now + governor->policy->config->governor.approval_timeout;
+    approval->question = held->ruling.asks ? question_key(held->token, held->request) : NULL;
+    return approval;
+}
+
+void approval_join(struct lease *lease, const struct judgement *held)
+{
+    lease->approval = find_question(held) ?: approval_open(held);
+    lease->deadline = lease->approval->expires;
+    TAILQ_INSERT_TAIL(&lease->approval->leases, lease, in_line);
 }
 
 static json_t *pending_value(const struct approval *approval, const struct frame_preview *preview)
 {
-    const struct lease *lease = approval->lease;
+    const struct lease *lease = first_lease(approval);
     const struct frame_request *request = &lease->request;
     AUTO(buffer_release) struct buffer hash = {0};
     json_t *value;
@@ -84,12 +118,30 @@ static json_t *pending_value(const struct approval *approval, const struct frame
     /* The preview may end before the body names them. */
     json_object_update_new(value, row_fields_for_wants(request->wants, (struct want){0}));
 
-    /* Path 3 leaves nothing but the host in the database. */
+    if (request->comm.len)
+        json_object_set_new(value, "comm", text_to_json(request->comm));
+    if (approval->question)
+        json_object_update_new(value,
+                               json_pack("{s:b,s:b,s:b,s:i}", "ask", true, "private",
+                                         lease->grants & GRANT_PRIVATE, "tls",
+                                         !(lease->grants & GRANT_ANY_PROTOCOL), "body_bytes", 0));
+
+    /* A connection leaves nothing but the host in the database. */
     if (request->path != PATH_CONNECT) {
         json_object_set_new(value, "method", text_to_json(request->method));
         json_object_set_new(value, "target", text_to_json(request->target));
     }
     return value;
+}
+
+/* The last lease takes the approval with it. */
+static void settle_all(struct approval *approval, enum refusal refusal, const char *actor,
+                       const char *message)
+{
+    for (struct lease *lease = first_lease(approval), *next; lease; lease = next) {
+        next = TAILQ_NEXT(lease, in_line);
+        lease_settle(lease, refusal, actor, message);
+    }
 }
 
 /* By id, since the request may be gone when the write ends. */
@@ -104,14 +156,14 @@ static void on_announced(void *context, int status, const struct error *error)
     struct approval *approval = hashmap_get(&sent->governor->approvals, slice_of(sent->id.text));
 
     (void)error;
-    if (status < 0 && approval && approval->lease)
-        lease_settle(approval->lease, REFUSAL_ENFORCEMENT_UNAVAILABLE, NULL,
-                     "the request for approval cannot be stored. On the host, see: tower status");
+    if (status < 0 && approval)
+        settle_all(approval, REFUSAL_ENFORCEMENT_UNAVAILABLE, NULL,
+                   "the request for approval cannot be stored. On the host, see: tower status");
 }
 
 void approval_announce(struct approval *approval, const struct frame_preview *preview)
 {
-    struct governor *governor = approval->lease->governor;
+    struct governor *governor = first_lease(approval)->governor;
     struct announcement *sent;
     struct record record = {APPROVAL_KIND, approval->id.text, .expires = approval->expires + GRACE};
 
@@ -119,7 +171,7 @@ void approval_announce(struct approval *approval, const struct frame_preview *pr
     if (approval->announced)
         return;
     approval->announced = true;
-    buffer_append(&approval->preview, preview->start);
+    buffer_append(&approval->preview, approval->question ? SLICE("") : preview->start);
 
     sent = NEW(struct announcement);
     *sent = (struct announcement){governor, approval->id};
@@ -128,24 +180,28 @@ void approval_announce(struct approval *approval, const struct frame_preview *pr
     json_decref(record.value);
 }
 
-void approval_close(struct approval *approval)
+void approval_leave(struct lease *lease)
 {
-    struct governor *governor = approval->lease->governor;
+    struct approval *approval = TAKE_PTR(lease->approval);
 
+    TAILQ_REMOVE(&approval->leases, lease, in_line);
+    if (first_lease(approval))
+        return;
     if (approval->announced)
-        remove_record(governor, approval->id.text);
-    forget(governor, approval);
+        remove_record(lease->governor, approval->id.text);
+    forget(lease->governor, approval);
 }
 
-static void settle(struct lease *lease, const char *state, const char *actor)
+static void settle(struct governor *governor, struct approval *approval, const char *state,
+                   const char *actor)
 {
-    struct audit *audit = lease->governor->audit;
-
+    if (approval->question && strcmp(state, "denied") == 0)
+        hashmap_put(&governor->declined, slice_of(approval->question), governor);
     if (strcmp(state, "approved") == 0)
-        lease_settle(lease, REFUSAL_NONE, actor, NULL);
+        settle_all(approval, REFUSAL_NONE, actor, NULL);
     else
-        lease_settle(lease, REFUSAL_APPROVAL_DENIED, actor, "a person denied the request.");
-    audit_commit(audit);
+        settle_all(approval, REFUSAL_APPROVAL_DENIED, actor, "a person denied the request.");
+    audit_commit(governor->audit);
 }
 
 void approvals_apply(struct governor *governor, const struct record *record)
@@ -158,13 +214,13 @@ void approvals_apply(struct governor *governor, const struct record *record)
         strlen(record->key) < sizeof(id.text) &&
         record_unpack(record, "{s:s,s:s,s:I,s:I,s?s}", "state", &state, "node_id", &node_id,
                       "created", &created, "expires", &expires, "actor", &actor);
-    bool held_here = approval && approval->lease;
+    bool held_here = approval && first_lease(approval);
     /* This host stored it, and the request has ended: just now, or with an earlier governor. */
     bool orphaned = !held_here && strcmp(node_id, store_node_id(governor->store)) == 0;
 
     if (!readable || (!orphaned && strcmp(state, "pending") != 0)) {
         if (held_here)
-            settle(approval->lease, readable ? state : "", actor);
+            settle(governor, approval, readable ? state : "", actor);
         else if (approval)
             forget(governor, approval);
         return;
@@ -212,8 +268,15 @@ json_t *approval_describe(const struct approval *approval)
     json_object_del(shown, "state");
     json_object_set_new(shown, "created", time_to_json(approval->created));
     json_object_set_new(shown, "expires", time_to_json(approval->expires));
-    if (approval->lease) {
-        const struct frame_request *request = &approval->lease->request;
+    if (approval->question) {
+        json_int_t count = 0;
+        const struct lease *lease;
+
+        TAILQ_FOREACH(lease, &approval->leases, in_line)
+            count++;
+        json_object_set_new(shown, "connections", json_integer(count));
+    } else if (first_lease(approval)) {
+        const struct frame_request *request = &first_lease(approval)->request;
 
         json_object_set_new(shown, "method", text_to_json(request->method));
         json_object_set_new(shown, "target", text_to_json(request->target));
@@ -260,12 +323,20 @@ void approvals_prune(struct governor *governor, uint64_t now)
 
         if (approval->orphaned)
             record_orphan(governor, approval, now);
-        if (!approval->lease && !approval_waits(approval, now))
+        if (!first_lease(approval) && !approval_waits(approval, now))
             forget(governor, approval);
+    }
+    walk = (struct hashmap_walk){0};
+    for (struct hashmap_entry *entry; (entry = hashmap_next(&governor->declined, &walk));) {
+        AUTO(free) char *token_id = xstrndup(entry->key, TOKEN_ID_LEN);
+
+        if (!tokens_by_id(&governor->tokens, token_id))
+            hashmap_remove(&governor->declined, slice_of(entry->key));
     }
 }
 
 void approvals_release(struct governor *governor)
 {
+    hashmap_clear(&governor->declined, NULL);
     hashmap_clear(&governor->approvals, approval_free);
 }

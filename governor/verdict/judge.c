@@ -2,6 +2,9 @@
 
 #include <stdarg.h>
 
+#include "common/config/host_advice.h"
+#include "common/memory.h"
+
 #define NEW_TOKEN "Make one on the host with: sudo tower token create "
 
 void judge_deny(struct judgement *judgement, enum refusal refusal, const char *format, ...)
@@ -40,11 +43,25 @@ static void judge_known_token(struct judgement *judgement, const struct token *t
                    token->operator_name);
 }
 
+/* With no token, the listener of a run or the link of a container stands for its own. */
+static const struct token *find_token(const struct governor *governor,
+                                      const struct frame_request *request)
+{
+    if (request->token_hash.len)
+        return tokens_by_hash(&governor->tokens, request->token_hash);
+
+    const struct run *run = runs_find(&governor->runs, request->sandbox);
+    const char *id =
+        run ? json_text_at(run->started, "token_id") : hashmap_get(&governor->links, request->link);
+
+    return id ? tokens_by_id(&governor->tokens, id) : NULL;
+}
+
 void judge_token(struct judgement *judgement)
 {
     const struct governor *governor = judgement->governor;
     struct slice hash = judgement->request->token_hash;
-    const struct token *token = judgement->token = tokens_by_hash(&governor->tokens, hash);
+    const struct token *token = judgement->token = find_token(governor, judgement->request);
 
     if (token)
         judgement->who = config_operator(governor->policy->config, slice_of(token->operator_name));
@@ -104,6 +121,42 @@ static void judge_late_hold(struct judgement *judgement)
     judgement->ruling.want = want;
 }
 
+char *question_key(const struct token *token, const struct frame_request *request)
+{
+    return xasprintf("%s %.*s %u", token ? token->id.text : "", SLICE_ARG(request->host),
+                     request->port);
+}
+
+/* The terms are those of the grant that a refusal would advise. Nobody is asked about a provider's
+ * own host: a yes would let the runtime's token out in the place of a key. */
+static void ask_about_unlisted(struct judgement *judgement)
+{
+    const struct frame_request *request = judgement->request;
+    const struct config *config = judgement->governor->policy->config;
+    struct host host;
+
+    if (!judgement->who->profile->ask || judgement->ruling.cause != CAUSE_HOST_UNLISTED ||
+        request->path != PATH_CONNECT || frame_request_is_lookup(request) ||
+        host_parse(request->host, &host) < 0 || !host_is_grantable(&host) ||
+        provider_at_host(config, judgement->who, request->host, request->port))
+        return;
+
+    AUTO(free) char *key = question_key(judgement->token, request);
+
+    if (hashmap_get(&judgement->governor->declined, slice_of(key))) {
+        judgement->ruling.refusal = REFUSAL_APPROVAL_DENIED;
+        return;
+    }
+    judgement->ruling = (struct ruling){
+        .verdict = VERDICT_ALLOW,
+        .hold = true,
+        .asks = true,
+        .grants = (host_is_plainly_private(&host) ? GRANT_PRIVATE : 0) |
+                  (port_opens_without_tls(request->port) ? GRANT_ANY_PROTOCOL : 0) |
+                  (host.family == AF_UNSPEC ? GRANT_CHECK_ADDRESSES : 0),
+    };
+}
+
 void judge_rules(struct judgement *judgement)
 {
     struct governor *governor = judgement->governor;
@@ -112,6 +165,7 @@ void judge_rules(struct judgement *judgement)
         return;
     judgement->ruling = policy_decide(governor->policy, judgement->who, judged_grants(judgement),
                                       judgement->request);
+    ask_about_unlisted(judgement);
     if (judged_denied(judgement))
         ruling_describe(&judgement->ruling, governor->policy->config, judgement->who,
                         judgement->request, is_read_by_admin(judgement), judgement->message);

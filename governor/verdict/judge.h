@@ -32,6 +32,9 @@ void judge_rules(struct judgement *judgement);
 void judge_token_budget(struct judgement *judgement);
 void judge_rate(struct judgement *judgement);
 
+/* What like connections have in common, and so share one question by. To be freed. */
+char *question_key(const struct token *token, const struct frame_request *request);
+
 /* Whether the calls in flight could use up what is left of the day's tokens. */
 bool judged_short_of_tokens(const struct judgement *judgement);
 

@@ -176,7 +176,7 @@ static void judge_room(struct judgement *judgement)
                    "this runtime has used up its quota of audit rows. Retry in %u s, or raise the "
                    "quota under audit in tower.yaml.",
                    judgement->retry_after);
-    } else if (judgement->ruling.hold && !approvals_have_room(governor, judgement->who->name)) {
+    } else if (judgement->ruling.hold && !approvals_have_room(judgement)) {
         judgement->retry_after = RETRY_AFTER;
         judge_deny(judgement, REFUSAL_RATE_LIMITED,
                    "%d requests of operator %s already wait for approval. On the host, see: sudo "
@@ -190,6 +190,8 @@ static bool needs_row(const struct judgement *judgement)
 {
     struct slice wants = judgement->request->wants;
 
+    if (frame_request_is_lookup(judgement->request))
+        return judged_denied(judgement) && judgement->request->part != PART_REPEAT;
     if (judgement->request->part != PART_REST || judged_denied(judgement))
         return true;
     for (struct want want; want_next(&wants, &want);)
@@ -263,7 +265,8 @@ void lease_open(struct link *link, uint64_t id, const struct frame_evaluate *eva
 {
     struct lease *lease = lease_new(link->governor, link, id, evaluate->request);
     struct governor *governor = link->governor;
-    bool is_new_call = evaluate->request.part != PART_REST;
+    bool is_new_call =
+        evaluate->request.part != PART_REST && !frame_request_is_lookup(&evaluate->request);
     bool late = now > evaluate->deadline;
     struct judgement judgement =
         lease_judge(lease, late ? REFUSAL_ENFORCEMENT_UNAVAILABLE : evaluate->refusal, now);
@@ -280,9 +283,8 @@ void lease_open(struct link *link, uint64_t id, const struct frame_evaluate *eva
         budget_count_request(&governor->budgets, judgement.who->name, now);
 
     if (judgement.ruling.hold) {
-        lease->deadline = now + governor->policy->config->governor.approval_timeout;
+        approval_join(lease, &judgement);
         adopt(lease, &judgement, LEASE_HELD);
-        approval_open(lease, now);
         send_verdict(lease, VERDICT_PENDING);
         return;
     }
@@ -292,6 +294,8 @@ void lease_open(struct link *link, uint64_t id, const struct frame_evaluate *eva
     }
     adopt(lease, &judgement, LEASE_ACTIVE);
     send_verdict(lease, lease->verdict);
+    if (lease->refusal)
+        lease_free(lease);
 }
 
 void lease_settle(struct lease *lease, enum refusal refusal, const char *approver,
@@ -301,8 +305,8 @@ void lease_settle(struct lease *lease, enum refusal refusal, const char *approve
 
     buffer_append(&lease->message, slice_of(message));
     judge_token_budget(&judgement);
-    approval_close(TAKE_PTR(lease->approval));
-    lease->approved = true;
+    approval_leave(lease);
+    lease->approved = judgement.ruling.hold; /* What a grant has let go ends with that grant. */
     lease->approver = approver ? xstrdup(approver) : NULL;
     record_or_wait(lease, &judgement, 0);
 }

@@ -44,7 +44,7 @@ stranded one, in beats. */
     uint64_t reserved; /* Of its operator's budget. */
     struct token_counts charged;
     bool was_stranded;          /* So `charged` may not be all. */
-    TAILQ_ENTRY(lease) in_line; /* While it waits. */
+    TAILQ_ENTRY(lease) in_line; /* While it waits, or is held. */
     char *approver;
 
     struct approval *approval; /* While it is held. */

@@ -1,6 +1,6 @@
 /* Whether a lease still holds. Budgets are left out: they stop new requests, not running ones. */
 #include "common/address_class.h"
-#include "governor/verdict/lease.h"
+#include "governor/verdict/approval.h"
 
 static bool same_identity(const struct operator_config *was, const struct operator_config *is)
 {
@@ -78,7 +78,10 @@ void lease_review(struct lease *lease, uint64_t now)
                    "nobody approved the request in time. Send it again, and on the host run: sudo "
                    "tower approvals");
 
-    if (!judged_denied(&judgement)) {
+    if (lease->state == LEASE_HELD && lease->approval->question && !judged_denied(&judgement) &&
+        !judgement.ruling.hold) {
+        lease_settle(lease, REFUSAL_NONE, NULL, NULL); /* A rule or a grant has answered it. */
+    } else if (!judged_denied(&judgement)) {
         lease->who = judgement.who;
         lease_schedule_review(lease, &judgement);
     } else if (lease->state == LEASE_HELD) {

@@ -21,7 +21,9 @@ static struct audit_request row_of(const struct judgement *judgement)
         .target = request->target,
         .verdict = judgement->ruling.verdict,
         .refusal = judgement->ruling.refusal,
-        .rule = slice_of(rule ? rule->name : NULL),
+        .rule = slice_of(rule                     ? rule->name
+                         : judgement->ruling.asks ? "ask"
+                                                  : NULL),
     };
 
     if (judgement->token) {
@@ -81,9 +83,11 @@ json_t *row_fields_for_wants(struct slice wants, struct want refused)
 
 static json_t *describe(const struct judgement *judgement, const char *approver)
 {
-    bool is_message = judgement->request->part == PART_MESSAGE;
+    const struct frame_request *request = judgement->request;
+    bool is_message = request->part == PART_MESSAGE;
 
-    if (!approver && !is_message && !judgement->request->wants.len)
+    if (!approver && !is_message && !request->wants.len && !request->pid &&
+        !frame_request_is_lookup(request))
         return NULL;
 
     json_t *detail =
@@ -92,6 +96,11 @@ static json_t *describe(const struct judgement *judgement, const char *approver)
 
     if (approver)
         json_object_set_new(detail, "approver", text_to_json(slice_of(approver)));
+    if (request->pid)
+        json_object_update_new(detail, json_pack("{s:I,s:o}", "pid", (json_int_t)request->pid,
+                                                 "comm", text_to_json(request->comm)));
+    if (frame_request_is_lookup(request))
+        json_object_set_new(detail, "lookup", json_true());
     if (is_message)
         json_object_set_new(detail, "websocket", json_true());
     return detail;
@@ -153,6 +162,10 @@ void row_for_refused(struct governor *governor, const struct frame_refused *refu
     row = row_of(&judgement);
     row.time = refused->time;
     row.count = refused->count ?: 1;
+
+    AUTO(json_decref) json_t *detail = describe(&judgement, NULL);
+
+    row.detail = detail;
     audit_request(governor->audit, &row, NULL, NULL);
 }
 

@@ -3,6 +3,7 @@
 #include "common/accept.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "governor/granted_addresses.h"
 #include "governor/verdict/handover.h"
 #include "governor/verdict/rows.h"
 #include "governor/verdict/spending.h"
@@ -258,6 +259,7 @@ static int on_beat(sd_event_source *source, uint64_t due, void *userdata)
     (void)due;
     if (store_is_fresh(server->governor->store))
         stranded_tend(server->governor);
+    granted_addresses_publish(server->governor);
     LIST_FOREACH(link, &server->links, entry)
         if (may_beat(server->governor))
             link_send(link, &(struct frame){.type = FRAME_HEARTBEAT});

@@ -3,7 +3,7 @@
 import {button} from "./action.js";
 import {change} from "./api.js";
 import {el, find, showList} from "./dom.js";
-import {endpoint, hourAndMinute, joined, plural, wantsOf} from "./format.js";
+import {HOUR, SECOND, endpoint, hourAndMinute, joined, plural, wantsOf} from "./format.js";
 
 function subjectOf({provider, method, target, query, host, port, ...rest}) {
   if (!provider) return endpoint(host, port);
@@ -17,7 +17,27 @@ function caveatOf({preview, node, body_bytes: bytes, preview_bytes: shown}) {
     `${plural(bytes - shown, "more byte")} will be sent that cannot be shown.`;
 }
 
+function drawQuestion(question) {
+  const {id, operator, expires, comm, connections, tls} = question;
+  const subject = subjectOf(question);
+  const answer = (verb, done, terms) => () =>
+    change(verb, {id, ...terms}).then(() => `${done} ${subject}`);
+
+  return el("li",
+    el("div", el("code", subject), el("p.muted", joined(
+      operator, comm, connections > 1 && plural(connections, "connection"),
+      question.private && "a private address", !tls && "any protocol",
+      `denied at ${hourAndMinute(expires)} unless allowed`))),
+    el("div.actions",
+      button(".primary", "Once", subject, answer("approve", "Approved")),
+      button("", "For an hour", subject,
+        answer("approve", "Allowed", {ttl_seconds: HOUR / SECOND})),
+      button(".danger", "Never", subject, answer("deny", "Denied"))));
+}
+
 function drawApproval(approval) {
+  if (approval.ask) return drawQuestion(approval);
+
   const {id, operator, expires, preview, body_bytes: bytes} = approval;
   const [subject, caveat] = [subjectOf(approval), caveatOf(approval)];
   const decide = (verb, done) => () => change(verb, {id}).then(() => `${done} ${subject}`);

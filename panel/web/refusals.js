@@ -8,6 +8,7 @@ import {
 } from "./format.js";
 
 const SHOWN = 50;
+const LOOKUP_PORT = 443; // A lookup names none.
 
 const MEANINGS = {
   host_not_allowed: "Not on the allowlist",
@@ -27,7 +28,7 @@ function drawGrant({expires}) {
     expires ? `allowed for ${duration(microseconds(expires) - now())}` : "allowed");
 }
 
-function drawRemedy({operator, host, port}, grant) {
+function drawRemedy({operator, host, port = LOOKUP_PORT}, grant) {
   const subject = `${endpoint(host, port)} for ${operator}`;
 
   if (grant)
@@ -48,7 +49,7 @@ function subjectOf({provider, host, port, requests}) {
 }
 
 function drawRefusal(refusal, grants) {
-  const {operator, host, port, reason, count, instead} = refusal;
+  const {operator, host, port = LOOKUP_PORT, reason, count, instead} = refusal;
   const grantable = reason === "host_not_allowed";
   const grant = grantable && grants.find((each) =>
     each.operator === operator && each.host === host && each.port === port);

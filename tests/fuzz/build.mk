@@ -2,13 +2,13 @@
 # An input that broke one is kept in build/fuzz/; `build/fuzz/TARGET FILE` runs it again.
 
 FUZZ ?= head chunks client_hello frame redactor gzip websocket meter editors request bodies screen \
-	index route paths sigv4 token_reply packets
+	index route paths sigv4 token_reply packets dns tidy
 FUZZ_SECONDS ?= 600
 
 PROPERTIES := $(filter-out %/entry.c,$(wildcard tests/fuzz/*.c))
 BEYOND_GATEWAY := $(addprefix cli/screen/,filter.c harmless.c modes.c) guard/git/index.c \
 	governor/policy/paths.c $(wildcard vaultd/inject/*.c) agent/flow.c $(addprefix agent/drops/,account.c drop.c)
-FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard $(addsuffix /*.c,$(addprefix gateway/,http json reading reply))) \
+FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard $(addsuffix /*.c,$(addprefix gateway/,dns http json reading reply))) \
 	gateway/request/route.c gateway/upstream/token_reply.c $(BEYOND_GATEWAY) \
 	$(addprefix common/,address.c config/place.c frame.c glob.c method_override.c url_path.c want.c)
 LLHTTP := $(addprefix $(BUILD)/llhttp/,llhttp.o api.o http.o)

@@ -31,6 +31,8 @@ static const struct {
     {"sigv4", &sigv4_property},
     {"token_reply", &token_reply_property},
     {"packets", &packets_property},
+    {"dns", &dns_property},
+    {"tidy", &tidy_property},
 };
 
 static const struct property *chosen;

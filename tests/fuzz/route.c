@@ -67,7 +67,7 @@ static bool check(struct slice input)
 
     if (http_request_parse(input, 0, head) <= 0)
         return false;
-    route_request(routing, head, snapshot(), -1);
+    route_request(routing, head, snapshot(), &(struct route_context){.client_fd = -1});
 
     const struct frame_request *asked = &routing->asked;
 

@@ -14,6 +14,10 @@
     "profiles: {p: {providers: [openai, second, pay, 3d-api, hub, lab]}}\n"                        \
     "operators: {o: {company: c, tenant_user: u, agent_profile: p, environment: production}}\n"
 
+#define OWN_NAMES                                                                                  \
+    "localhost,127.0.0.1,::1,gateway,.gateway,sandbox,.localhost,0.0.0.0,127.0.0.2,127.0.1.1,"     \
+    "127.0.0.0/8,::,[::],[::1]"
+
 static struct environment build(const char *gateway)
 {
     AUTO(config_free) struct config *config = NULL;
@@ -36,7 +40,7 @@ TEST(each_allowed_provider_gets_its_variables)
         {"TOWER_GATEWAY", "http://127.0.0.1:9"},
         {"NAIVE_RUNTIME_TOKEN", "twr_a"},
         {"http_proxy", "http://tower:twr_a@127.0.0.1:9"},
-        {"no_proxy", "localhost,127.0.0.1,::1,gateway,.gateway"},
+        {"no_proxy", OWN_NAMES},
         {"OPENAI_BASE_URL", "http://127.0.0.1:9/proxy/openai/v1"},
         {"OPENAI_API_KEY", "{\"k\": \"twr_a\"}"},
         {"SECOND_BASE_URL", "http://127.0.0.1:9/proxy/second"},
@@ -59,8 +63,7 @@ TEST(no_proxy_names_the_gateway_without_its_port)
 {
     AUTO(environment_release) struct environment environment = build("[fd00::2]:9");
 
-    assert_string_equal(environment_get(&environment, "NO_PROXY"),
-                        "localhost,127.0.0.1,::1,gateway,.gateway,fd00::2");
+    assert_string_equal(environment_get(&environment, "NO_PROXY"), OWN_NAMES ",fd00::2");
     assert_string_equal(environment_get(&environment, "STRIPE_PORT"), "9");
 }
 

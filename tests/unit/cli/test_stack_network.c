@@ -22,7 +22,8 @@ TEST(follows_the_configured_network)
     AUTO(json_decref) json_t *pin = network_bridge_pin(&config->stack, AGENTNET);
     AUTO(free) char *text = json_dumps(pin, JSON_COMPACT);
     assert_string_equal(text, "{\"bridge\":\"tower-agent\","
-                              "\"flows\":[\"192.168.253.128/25,192.168.253.2,8470\"]}");
+                              "\"flows\":[\"192.168.253.128/25,192.168.253.2,8470\","
+                              "\"192.168.253.128/25,192.168.253.2,53/udp\"]}");
 }
 
 TEST(refuses_any_other_network)

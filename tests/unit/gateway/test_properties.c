@@ -86,7 +86,7 @@ int main(void)
         PROPERTY(redactor),    PROPERTY(gzip),    PROPERTY(websocket),    PROPERTY(meter),
         PROPERTY(screen),      PROPERTY(index),   PROPERTY(request),      PROPERTY(bodies),
         PROPERTY(editors),     PROPERTY(route),   PROPERTY(paths),        PROPERTY(sigv4),
-        PROPERTY(token_reply), PROPERTY(packets),
+        PROPERTY(token_reply), PROPERTY(packets), PROPERTY(dns),          PROPERTY(tidy),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
