@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import resource
+import shutil
 import socket
 import subprocess
 import sys
@@ -77,6 +78,25 @@ def tunnel(folder, authority):
     report("CPU per GiB through a tunnel", "ms", cpu,
            *((f"bytes per CPU second, Tower / {peer}", cpu[peer] / cpu["Tower"])
              for peer in ("HAProxy", "Squid")))
+
+
+@part
+def capture(folder, authority):
+    """The client's time counts too, since the kernel's hooks run in its system calls."""
+    def microseconds(way):
+        before = tower.group.cpu_microseconds()
+        used = tower.instance("run", "--ro", dial, "--", dial, way, servers.HOST,
+                              servers.SOURCE_PORT, count, tower.port, cwd=work, text=False,
+                              input=tunnels.HELLO).stdout
+        return (tower.group.cpu_microseconds() - before + float(used)) / count
+
+    dial, count, work = shutil.copy(BIN.parent / "bench/dial", folder), 4000, folder / "capture"
+    work.mkdir()
+    with tunnels.source(), servers.tower(authority) as tower:
+        cpu = in_turns("capture", {"CONNECT": "proxy", "captured": "captured",
+                                   "with a lookup each": "lookup"}, microseconds, rounds=9)
+    report("CPU for a connection from a sandbox", "µs", cpu,
+           *((f"{way} / CONNECT", cpu[way] / cpu["CONNECT"]) for way in [*cpu][1:]))
 
 
 @part

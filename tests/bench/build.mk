@@ -5,7 +5,7 @@ include tests/bench/log/build.mk
 # BENCH names the parts to run, such as BENCH='requests latency'; the default is all.
 bench:
 	@scripts/install-packages.sh build demo test bench
-	@$(MAKE) $(JOBS) programs $(BUILD)/bench/churn $(BUILD)/bench/fill-log
+	@$(MAKE) $(JOBS) programs $(BUILD)/bench/churn $(BUILD)/bench/dial $(BUILD)/bench/fill-log
 	@PYTHONPATH=tests/integration scripts/box.sh $(PYTHON) -B tests/bench/bench.py $(BENCH)
 
 # The start of a run, on Debian's kernel.
@@ -15,7 +15,7 @@ bench-vm:
 	@tests/vm/kernel/run.sh env PYTHONPATH=tests/integration scripts/box.sh \
 		$(PYTHON) -B tests/bench/bench.py start
 
-$(BUILD)/bench/churn: $(BUILD)/release/tests/bench/churn.o
+$(BUILD)/bench/churn $(BUILD)/bench/dial: $(BUILD)/bench/%: $(BUILD)/release/tests/bench/%.o
 	@mkdir -p $(@D)
 	@$(CC) $(TOWER_LDFLAGS) $^ -o $@
 

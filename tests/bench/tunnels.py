@@ -24,18 +24,19 @@ HELLO = client_hello()
 
 
 def _serve(listener):
-    """Greets each peer with a byte. To `bulk` it then sends a GiB; the others stay open, idle."""
+    """Greets each peer with a byte. To `bulk` it then sends a GiB; an `idle` one stays open."""
     idle, block = [], bytes(BLOCK)
     while True:
         peer, _ = listener.accept()
         with contextlib.suppress(OSError):
             if peer.recv(len(HELLO), socket.MSG_WAITALL):
                 peer.sendall(b"+")
-            if peer.recv(4, socket.MSG_WAITALL) == b"bulk":
-                for _ in range(GIB // BLOCK):
-                    peer.sendall(block)
-                peer.close()
-        idle.append(peer)
+            purpose = peer.recv(4, socket.MSG_WAITALL)
+            for _ in range(GIB // BLOCK if purpose == b"bulk" else 0):
+                peer.sendall(block)
+            if purpose == b"idle":
+                idle.append(peer.dup())
+        peer.close()
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ import socket
 import pytest
 
 from support.instance import SECRET
+from support.network import add_host_name
 from support.provider import Provider
 from support.sandbox import Sandbox, unconfined
 from support.waiting import wait_for
@@ -55,7 +56,8 @@ def test_1_a_direct_connection_fails(tower, provider, remote, sandbox, family):
 
 
 def test_1_there_is_no_route_and_no_dns(provider, remote, sandbox):
-    by_name = f"{DIRECT} {provider.url}/"
+    add_host_name("unlisted.test", remote.address)
+    by_name = f"{DIRECT} https://unlisted.test:{provider.port}/"
     assert unconfined(["sh", "-c", by_name]).stdout == "200"
     assert sandbox(by_name).returncode == CURL_NO_NAME
 

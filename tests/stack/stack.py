@@ -12,6 +12,7 @@ import subprocess
 from pathlib import Path
 
 from support.instance import REPOSITORY, Instance
+from support.network import RemoteHost
 from support.waiting import wait_for
 
 GATEWAY = "10.247.1.2:8470"
@@ -93,6 +94,14 @@ class Stack:
             upstream["ca_file"] = authority.name
         self.tower.configure({**config, "gateway": {"governor_timeout": "20s"},
                               "stack": {"runtime": self.runtime}})
+
+    def allow_name(self, name, server, **terms):
+        """The gateway's container finds the name at the test host."""
+        with open(inspect(self.container("egress-gateway"))["HostsPath"], "a") as hosts:
+            print(RemoteHost.address, name, file=hosts)
+        self.tower.config["profiles"]["coding"]["connect"].append(
+            {"host": name, "port": server.port, **terms})
+        self.tower.reload()
 
     def up(self, *flags, check=True):
         result = self.tower("stack", "up", *flags, check=False, timeout=PATIENCE)

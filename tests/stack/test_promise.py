@@ -31,9 +31,9 @@ def test_the_runtime_is_the_one_asked_for(stack):
     assert "--network=host" not in words
 
 
-def test_1_a_direct_connection_fails(stack, provider):
+def test_1_a_direct_connection_fails(stack, provider, bait):
     before = provider.connections
-    assert not stack.reachable([f"{RemoteHost.address}:{provider.port}"])
+    assert not stack.reachable([bait.outside]) and not bait.taken()
     by_name = stack.shell("curl -skm 3 -w '%{http_code} %{remote_ip}' https://provider.test/")
     assert by_name.stdout.split() == ["000"]
     assert provider.connections == before
@@ -71,6 +71,23 @@ def test_4_with_the_governor_stopped_all_is_refused(stack, provider):
     finally:
         docker("start", governor)
     wait_for(lambda: stack.request("/proxy/echo/x").startswith("HTTP/1.1 200"), "recovery", 120)
+
+
+def test_a_client_that_knows_nothing_of_proxies_is_captured(stack, provider):
+    stack.allow_name("captured.test", provider)
+    provider.routes["/large"] = lambda exchange: exchange.reply(bytes(1 << 20))
+    by_name = f"https://captured.test:{provider.port}"
+    fetched = stack.shell(f"""get() {{ curl -sk -o /dev/null -w '%{{http_code}} ' "$@"; }}
+        get {by_name}/large; get {provider.url}; get --proxy $TOWER_GATEWAY {provider.url}
+        get https://unlisted.test; get https://captured.test:1""")
+    assert fetched.stdout.split() == ["200", "200", "200", "000", "000"]
+
+    rows = stack.tower.rows(path="connect")[-5:]
+    assert [(row["host"], row.get("port"), row["verdict"], row["operator"]) for row in rows] == [
+        ("captured.test", provider.port, "allow", "default"),
+        *[(provider.name, provider.port, "allow", "default")] * 2,
+        ("unlisted.test", None, "deny", "default"), ("captured.test", 1, "deny", "default")]
+    assert rows[0].get("comm") == {"runc": "curl", "runsc": None}[stack.runtime]
 
 
 def test_nothing_else_is_reachable_even_from_frontnet(stack, bait):

@@ -12,6 +12,7 @@ integration-vm: programs $(TEST_TOOLS) vm-kernel
 	@tests/vm/kernel/run.sh scripts/box.sh $(PYTHON) -B -m pytest $(TESTS)
 
 KERNEL_TESTS := tests/integration/agent/test_matrix.py tests/vm/run_limits.py \
+	tests/integration/capture/test_capture.py \
 	tests/integration/guard/test_git_runs_nothing.py::test_after_a_run_on_an_overlay \
 	tests/integration/guard/test_secrets.py::test_one_that_the_user_makes_on_an_overlay_is_hidden \
 	tests/integration/guard/test_daily_git.py::test_settings_that_commands_make_hold_outside \

@@ -206,7 +206,7 @@ def test_an_upgrade_has_no_gap(own_agent, remote, cgroup, runtime, witness, tmp_
 
     kept = set(link_ids(pin_id)) & set(before)
     assert len(link_ids(pin_id)) == len(before) > len(kept)
-    assert (len(kept) == 1) == new_maps  # One program uses no map.
+    assert (not kept) == new_maps
     assert "packets 0 " in shell(f"nft list counter {table_of(pin_id)} drops")
     assert witness.arrivals() == set()
 
@@ -283,7 +283,7 @@ def test_pins_return_after_a_reboot_with_a_damaged_ledger(own_agent, cgroup, run
     assert runtime.errno("udp", "127.0.0.1", 9) == errno.EPERM
 
 
-def test_the_agent_keeps_five_capabilities(agent):
+def test_the_agent_keeps_six_capabilities(agent):
     status = Path(f"/proc/{agent.pid('agent')}/status").read_text()
-    kept = sum(1 << number for number in (1, 12, 21, 38, 39))
+    kept = sum(1 << number for number in (1, 10, 12, 21, 38, 39))
     assert {int(each, 16) for each in re.findall(r"Cap(?:Prm|Eff|Bnd):\s+(\w+)", status)} == {kept}

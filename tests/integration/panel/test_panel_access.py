@@ -99,7 +99,7 @@ def test_a_sandbox_cannot_reach_it_even_if_a_rule_allows(tower, remote, workdir,
         with Sandbox(tower, workdir) as sandbox:
             assert sandbox(f"{fetch} --noproxy '' {control.url}").stdout == "200"
             assert sandbox(f"{fetch} --noproxy '' '{panel.url}'").stdout == "502"
-            assert sandbox(f"{fetch} --noproxy '*' '{panel.url}'").stdout == "000"
+            assert sandbox(f"{fetch} --noproxy '*' '{panel.url}'").stdout == "502"
         assert panel.request(f"/?key={panel.key}").status == 200
 
 

@@ -1,5 +1,6 @@
 """The page in headless Chromium, against a real instance."""
 
+import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -9,6 +10,7 @@ from selenium.webdriver import ActionChains, Keys
 
 from support.panel import Panel
 from support.postgres import Postgres
+from support.raw_http import Wire
 from support.sandbox import Sandbox, python
 from support.waiting import wait_for
 
@@ -142,6 +144,26 @@ def test_approve_and_deny(tower, page):
             assert "5 more bytes will be sent" in page.text("#approvals")
             page.press(f"{label}: POST echo /x?n={status}")
             assert waiting.result().status == status
+
+
+def test_a_question_is_answered_once_for_an_hour_or_never(tower, provider, page):
+    tower.config["profiles"]["coding"].update(ask=True, connect=[])
+    tower.config["providers"]["echo"]["url"] = "https://elsewhere.test"
+    tower.reload()
+    target = f"{provider.name}:{provider.port}"
+
+    def connect(token):
+        head = f"CONNECT {target} HTTP/1.1\r\nProxy-Authorization: Bearer {token}\r\n\r\n"
+        return Wire(socket.create_connection(("127.0.0.1", tower.port))).send(head)
+
+    for label, status in ("Never", 403), ("Once", 200), ("For an hour", 200):
+        with connect(tower.token()) as waiting:
+            page.wait_text("#approvals", target)
+            page.press(f"{label}: {target}")
+            assert waiting.reply().status == status
+        page.wait(lambda: target not in page.text("#approvals"), "the question to go")
+    with connect(tower.token()) as granted:
+        assert granted.reply().status == 200
 
 
 def test_usage_and_revoking_by_keyboard(tower, provider, page):

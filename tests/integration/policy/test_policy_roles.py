@@ -16,8 +16,8 @@ from support.instance import REPOSITORY
 from support.network import free_port
 
 NOBODY = 65534
-PANEL_MAY_NOT = {"reload", "token.create", "sandbox.end", "run.begin", "run.end", "audit.append",
-                 "host.report"}
+PANEL_MAY_NOT = {"reload", "token.create", "token.link", "sandbox.end", "run.begin", "run.end",
+                 "audit.append", "host.report"}
 AGENT_MAY = {"sandbox.end", "audit.append", "host.report"}
 CALLER = """
 import json, socket, sys

@@ -15,6 +15,7 @@ class NameServer:
 
     def __init__(self):
         self.addresses, self.stalled, self.queries = {}, set(), []
+        self.drops_ipv6 = False
         self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self.socket.bind(("127.0.0.1", 53))
         self.thread = threading.Thread(target=self._serve, daemon=True)
@@ -41,7 +42,7 @@ class NameServer:
             at += 1 + length
         name, (wanted,) = ".".join(labels), struct.unpack_from("!H", query, at + 1)
         self.queries.append(name)
-        if name in self.stalled:
+        if name in self.stalled or self.drops_ipv6 and wanted == RECORD_TYPES[6]:
             return None
 
         records = [struct.pack("!HHHIH", 0xC00C, wanted, 1, 60, len(each.packed)) + each.packed
