@@ -51,7 +51,8 @@ def serve(stack, provider):
 
 def test_two_connections_from_one_port_stay_apart_and_leave_nothing_behind(stack, serve):
     runtime, data = stack.container("agent-runtime"), os.urandom(8 << 20)
-    echo, greeter = serve("echo.test", echo_bytes), serve("first.test", lambda wire: wire.send("220"))
+    echo = serve("echo.test", echo_bytes)
+    greeter = serve("first.test", lambda wire: wire.send("220"))
     with dial(runtime, echo, 40000) as one, dial(runtime, greeter, 40000) as other:
         assert other.read_to_end() == b"220" and translations() == 4
         with ThreadPoolExecutor() as pool:

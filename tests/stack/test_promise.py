@@ -6,7 +6,6 @@ from pathlib import Path
 
 from stack import CALL_BY_BASH, docker, inspect, namespace_of, staged_keys
 from support.instance import SECRET
-from support.network import RemoteHost
 from support.waiting import wait_for
 
 SERVICES = ["egress-gateway", "governor", "panel", "postgres", "vaultd"]

@@ -84,7 +84,8 @@ def test_for_a_time_grants_it_and_the_connection_ends_with_the_grant(site, run, 
 def test_never_holds_for_that_run_until_it_is_allowed(site, run, unlisted, pool, workdir):
     waiting = pool.submit(run, f"{CURL} --noproxy '*' {unlisted.url}")
     site.tower("deny", the_question(site)["id"])
-    assert waiting.result().stdout.split() == run(f"{CURL} {unlisted.url}").stdout.split() == ["000"]
+    assert waiting.result().stdout.split() == ["000"]
+    assert run(f"{CURL} {unlisted.url}").stdout.split() == ["000"]
     assert len(run.rows(reason="approval_denied")) == 2 and unlisted.connections == 0
     assert f"allow unlisted.test:{unlisted.port}" in site.tower("show", run.id).stdout
 

@@ -1,4 +1,4 @@
-"""A run's listener says who calls, plain HTTP is held to its host, and its own servers are its own."""
+"""A run's listener says who calls, plain HTTP is held to its host, and its servers are its own."""
 
 import shlex
 
@@ -100,7 +100,8 @@ def test_the_runs_own_server_is_reached_by_any_local_name(site, run):
     site.allow("localhost", "any", private=True)
     add_host_name("sandbox", site.remote.address)
     fetch = shlex.quote("import sys, urllib.request as web; web.urlopen(sys.argv[1])")
-    result = run(f"""set -e; {PYTHON} -m http.server -b :: 8000 >/dev/null 2>&1 & trap "kill $!" EXIT
+    result = run(f"""set -e
+        {PYTHON} -m http.server -b :: 8000 >/dev/null 2>&1 & trap "kill $!" EXIT
         until grep -q ':1F40 .* 0A ' /proc/net/tcp6; do sleep 0.05; done
         for name in {shlex.join(names)}; do
             url=http://$name:8000/; curl -fsS $url; wget -nv -O- $url; {PYTHON} -c {fetch} $url

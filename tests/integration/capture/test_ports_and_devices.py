@@ -60,7 +60,8 @@ def test_a_published_port_is_reached_from_loopback_alone(site, workdir, remote, 
         for address in "127.0.0.1", "::1":
             with dial(address, port) as wire, ThreadPoolExecutor() as pool:
                 pool.submit(lambda: wire.send(data).half_close())
-                assert hashlib.md5(wire.read_to_end()).digest() == hashlib.md5(data + b"bye").digest()
+                echoed = hashlib.md5(wire.read_to_end()).digest()
+                assert echoed == hashlib.md5(data + b"bye").digest()
         with pytest.raises(ConnectionRefusedError):
             dial(remote.box_address, port)
     with pytest.raises(ConnectionRefusedError):
@@ -74,7 +75,8 @@ def test_a_websocket_passes(site, workdir):
         with dial("127.0.0.1", 3000) as wire:
             head = "".join(f"{line}\r\n" for line in ["GET / HTTP/1.1", *websocket.UPGRADE, ""])
             assert wire.send(head).reply().status == 101
-            assert websocket.read_message(wire.send(websocket.frame({"a": 1})).read)[1] == b'{"a": 1}'
+            wire.send(websocket.frame({"a": 1}))
+            assert websocket.read_message(wire.read)[1] == b'{"a": 1}'
 
 
 def test_publishing_opens_no_way_out(site, workdir):

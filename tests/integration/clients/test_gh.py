@@ -96,7 +96,8 @@ def test_a_pull_request_is_made_and_listed_in_a_clone(tower, hub, workdir):
 
 
 def test_another_allowed_host_gets_tls_and_neither_key_nor_token(tower, hub, workdir):
-    script = 'gh api archive; gh api -H "Authorization: token $GITHUB_TOKEN" https://assets.test/signed'
+    script = """gh api archive
+        gh api -H "Authorization: token $GITHUB_TOKEN" https://assets.test/signed"""
     assert run(tower, workdir, script).stdout == "the archive" * 2
     assert [each.headers["Authorization"] for each in hub.requests[-2:]] == [None, None]
 
@@ -106,6 +107,7 @@ def test_another_allowed_host_gets_tls_and_neither_key_nor_token(tower, hub, wor
 
 def test_a_client_that_insists_on_https_is_told_the_base_url(tower, hub, workdir):
     before = hub.connections
-    result = run(tower, workdir, 'curl -sk -u "$GITHUB_TOKEN:" https://api.github.com/', check=False)
+    result = run(tower, workdir, 'curl -sk -u "$GITHUB_TOKEN:" https://api.github.com/',
+                 check=False)
     assert "base URL $TOWER_GATEWAY/proxy/github" in result.stderr
     assert " allow " not in result.stderr and hub.connections == before

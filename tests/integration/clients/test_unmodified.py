@@ -126,7 +126,8 @@ def test_ssh(world, remote, allow, make_user, tmp_path):
         dropbearkey -t ed25519 -f {tmp_path}/host.key""")
     allow(host="upstream.test", port=port, tls=False)
     with subprocess.Popen(["nsenter", f"--net={remote.namespace}", "dropbear", "-FEs", "-p",
-                           str(port), "-r", tmp_path / "host.key", "-P", tmp_path / "pid"]) as server:
+                           str(port), "-r", tmp_path / "host.key",
+                           "-P", tmp_path / "pid"]) as server:
         try:
             wait_for((tmp_path / "pid").exists, "the SSH server")
             result = world.run(f"ssh -i key -o StrictHostKeyChecking=accept-new -p {port} "

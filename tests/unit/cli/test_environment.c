@@ -48,7 +48,7 @@ TEST(each_allowed_provider_gets_its_variables)
         {"_3D_API_API_KEY", "twr_a"},
         {"GIT_CONFIG_COUNT", "7"},
         {"GIT_CONFIG_VALUE_2", "git@github.com:"},
-        {"GIT_CONFIG_KEY_6", "url.http://127.0.0.1:9/proxy/lab/.insteadOf"},
+        {"GIT_CONFIG_KEY_6", "url.http://lab.test/group/.insteadOf"},
         {"GIT_CONFIG_VALUE_6", "https://lab.test/group/"},
     };
     AUTO(environment_release) struct environment environment = build("127.0.0.1:9");
