@@ -31,8 +31,9 @@ def answering(reply):
 def test_an_untidy_reply_is_passed_on_clean_and_ends_its_connection(site, reply, field,
                                                                     connections):
     server = site.raw_provider(answering(reply))
-    for _ in range(2):
-        got = site.call("GET", "/proxy/raw/")
+    with site.wire() as wire:  # One, since each worker has a pool of its own.
+        replies = [wire.send(site.head("GET", "/proxy/raw/")).reply() for _ in range(2)]
+    for got in replies:
         assert (got.status, got.body, got.headers["X-A"]) == (200, b"hi", field)
         assert len(got.headers.get_all("Content-Length", [])) <= 1
         assert "Content-Encoding" not in got.headers
