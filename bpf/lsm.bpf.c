@@ -100,6 +100,12 @@ int tower_stream_l(const __u64 *arguments)
 SEC("lsm_cgroup/unix_may_send")
 int tower_dgram_l(const __u64 *arguments)
 {
-    return judge_peer(((const struct socket *)arguments[0])->sk,
-                      ((const struct socket *)arguments[1])->sk);
+    const struct sock *own = ((const struct socket *)arguments[0])->sk;
+    const struct sock *other = ((const struct socket *)arguments[1])->sk;
+
+    /* Both are always there, but Linux 6.12's verifier wants that checked. */
+    if (!own)
+        return REFUSE;
+    barrier_var(other);
+    return other ? judge_peer(own, other) : REFUSE;
 }

@@ -7,10 +7,12 @@
 #include <sys/mount.h>
 #include <sys/vfs.h>
 
+#include "agent/bpf/load.h"
 #include "agent/digest.h"
 #include "bpf/types.h"
 #include "common/caller.h"
 #include "common/file.h"
+#include "common/log.h"
 #include "common/memory.h"
 #include "common/socket.h"
 
@@ -22,18 +24,11 @@
 #define BPFFS "/sys/fs/bpf"
 #define MAX_MODULE_LIST 4096
 
-/* Linux 6.7 added these, after the headers that Tower builds with. */
-#define ATTACH_UNIX_CONNECT 49
-#define ATTACH_UNIX_SENDMSG 50
-
 _Static_assert(TOWER_GATEWAY_MARK == GATEWAY_SOCKET_MARK, "the walls must know the gateway");
 _Static_assert(TOWER_CONFINED_OPTION == CONFINED_SOCKET_OPTION, "services ask the walls by it");
 
-DEFINE_AUTO(struct bpf_object *, bpf_object__close)
-
 static const struct {
     const char *name, *program;
-    int attach_type; /* Where the section's name cannot say it. */
 } hooks[HOOK_COUNT] = {
     [HOOK_SOCKET] = {"sock_create", "tower_socket"},
     [HOOK_CONNECT4] = {"connect4", "tower_connect4"},
@@ -42,8 +37,8 @@ static const struct {
     [HOOK_SENDMSG6] = {"sendmsg6", "tower_sendmsg6"},
     [HOOK_EGRESS] = {"egress", "tower_egress"},
     [HOOK_INGRESS] = {"ingress", "tower_ingress"},
-    [HOOK_CONNECT_UNIX] = {"connect_unix", "tower_connect_u", ATTACH_UNIX_CONNECT},
-    [HOOK_SENDMSG_UNIX] = {"sendmsg_unix", "tower_sendmsg_u", ATTACH_UNIX_SENDMSG},
+    [HOOK_CONNECT_UNIX] = {"connect_unix", "tower_connect_u"},
+    [HOOK_SENDMSG_UNIX] = {"sendmsg_unix", "tower_sendmsg_u"},
     [HOOK_LSM_FAMILY] = {"lsm_socket_create", "tower_family"},
     [HOOK_LSM_CONNECT] = {"lsm_socket_connect", "tower_connect_l"},
     [HOOK_LSM_SENDMSG] = {"lsm_socket_sendmsg", "tower_sendmsg_l"},
@@ -110,7 +105,7 @@ static int program_info(int fd, struct bpf_prog_info *info)
 }
 
 /* libbpf takes over a map that is pinned at its path, and otherwise makes and pins it. */
-static void prepare_object(const struct programs *programs, struct bpf_object *object)
+static void name_pins(struct bpf_object *object, const void *programs)
 {
     for (enum map each = 0; each < MAP_COUNT; each++) {
         struct bpf_map *map = bpf_object__find_map_by_name(object, map_names[each]);
@@ -118,12 +113,6 @@ static void prepare_object(const struct programs *programs, struct bpf_object *o
 
         if (map)
             bpf_map__set_pin_path(map, path);
-    }
-    for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
-        struct bpf_program *program = bpf_object__find_program_by_name(object, hooks[hook].program);
-
-        if (program && hooks[hook].attach_type)
-            bpf_program__set_expected_attach_type(program, hooks[hook].attach_type);
     }
 }
 
@@ -145,22 +134,18 @@ static void adopt_object(struct programs *programs, const struct bpf_object *obj
     }
 }
 
-static int load_object(struct programs *programs, size_t index)
+static int load(struct programs *programs, size_t index, struct error *error)
 {
-    size_t size;
-    const void *bytes = objects[index].bytes(&size);
-    AUTO(bpf_object__close) struct bpf_object *object = bpf_object__open_mem(bytes, size, NULL);
+    struct slice bytes;
 
-    if (!object)
-        return -errno;
-    prepare_object(programs, object);
+    bytes.ptr = objects[index].bytes(&bytes.len);
+    libbpf_set_print(objects[index].required ? print_warning : NULL);
 
-    int r = bpf_object__load(object);
-    if (r < 0)
-        return r;
-    adopt_object(programs, object);
-    programs->objects[index] = TAKE_PTR(object);
-    return 0;
+    int r = load_object(bytes, name_pins, programs, &programs->objects[index], error);
+    if (r == 0)
+        adopt_object(programs, programs->objects[index]);
+    libbpf_set_print(NULL);
+    return r;
 }
 
 /* Its programs also load and attach where the module is built but not started, and never run.
@@ -193,18 +178,16 @@ int programs_load(struct programs *programs, const char *instance, struct error 
                          "BPF is unavailable: cannot use bpffs at " BPFFS ": %m. Mount it with "
                          "`mount -t bpf bpf " BPFFS "`, and see `tower doctor`.");
 
-    for (size_t i = 0; r == 0 && i < ARRAY_LEN(objects); i++) {
-        libbpf_set_print(objects[i].required ? print_warning : NULL);
-        if (objects[i].required)
-            r = load_object(programs, i);
-        else if (objects[i].bytes != lsm_bpf__elf_bytes || lsm_is_active())
-            load_object(programs, i);
+    for (size_t i = 0; i < ARRAY_LEN(objects); i++) {
+        r = objects[i].bytes != lsm_bpf__elf_bytes || lsm_is_active() ? load(programs, i, error)
+                                                                      : 0;
+        if (r < 0 && objects[i].required) {
+            error_prefix(error, "BPF is unavailable");
+            return r;
+        }
+        if (r < 0 && strcmp(error->code, VERIFIER_REFUSED) == 0)
+            log_warning("pins will leave UNIX sockets open: %s", error->message);
     }
-    libbpf_set_print(NULL);
-    if (r < 0)
-        return error_set(error, -r,
-                         "BPF is unavailable: the kernel refused Tower's programs: %m. It takes "
-                         "root and Linux 6.1 or later with CONFIG_CGROUP_BPF; see `tower doctor`.");
     return 0;
 }
 
