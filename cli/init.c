@@ -108,15 +108,10 @@ static void print_next_steps(const struct layout *layout, bool kept, const char 
 static int run_init(struct invocation *call)
 {
     const struct layout *layout = &call->layout;
-    const char *root_file = flag_value(call, "dev-root-file");
     AUTO(free) char *config_copy = xstrdup(layout->config);
     const char *folder = dirname(config_copy);
     AUTO(free) char *caller = sudo_caller();
     bool had_folder = access(folder, F_OK) == 0;
-
-    if (root_file && (flag_given(call, "tpm") || flag_given(call, "pcrs")))
-        return usage_error(call, "--dev-root-file keeps the root key out of the TPM, so it does "
-                                 "not go with --tpm or --pcrs.");
 
     /* Of two at once, the one that fails must not clear away the other's vault. */
     AUTO(close) int lock = folder_make(folder, 0755) ?: folder_lock(folder);
@@ -129,7 +124,9 @@ static int run_init(struct invocation *call)
     if (r < 0)
         r = error_set(&call->error, -r, "cannot make %s: %m", layout->config);
     else
-        r = vault_enrol(call, flag_value(call, "tpm"), root_file, flag_value(call, "pcrs"));
+        r = vault_enrol(
+            call, (struct key_flags){flag_value(call, "tpm"), flag_value(call, "dev-root-file"),
+                                     flag_value(call, "pcrs"), flag_value(call, "pcr-key")});
 
     if (r < 0) {
         if (!had_folder && !had_config)
@@ -155,6 +152,7 @@ COMMAND(init) = {
         (const struct flag[]){
             {"tpm", "TCTI", "Another TPM, such as swtpm:path=/run/swtpm.sock"},
             {"pcrs", "LIST", "The PCRs to seal against, such as 7+11 (default: 7)"},
+            {"pcr-key", "FILE", "Open only on a system whose PCR 11 this public key has signed"},
             {"dev-root-file", "FILE",
              "Keep the root key in FILE, as 64 hex digits; made if absent. Not for production"},
             {0},

@@ -13,8 +13,9 @@ static json_t *describe_source(const json_t *record)
 
     if (path)
         return json_pack("{ss,ss}", "type", "file", "path", path);
-    return json_pack("{ss,ss?,ss}", "type", "tpm", "tcti", json_text_at(seal, "tcti"), "pcrs",
-                     tpm_format_pcrs(tpm_seal_pcrs(seal)).text);
+    return json_pack("{ss,ss?,ss,so*}", "type", "tpm", "tcti", json_text_at(seal, "tcti"), "pcrs",
+                     tpm_format_pcrs(tpm_seal_pcrs(seal)).text, "signed",
+                     json_object_get(seal, "signer") ? json_true() : NULL);
 }
 
 void vault_publish_source(const struct vault *vault)

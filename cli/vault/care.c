@@ -21,6 +21,11 @@
     {                                                                                              \
         .name = "pcrs", .value = "LIST", .help = "The PCRs, such as 7+11 (default: as before)"     \
     }
+#define PCR_KEY_FLAG                                                                               \
+    {                                                                                              \
+        .name = "pcr-key", .value = "FILE|none",                                                   \
+        .help = "The key that signs PCR 11 (default: as before)"                                   \
+    }
 
 struct care {
     struct vault_client client;
@@ -106,6 +111,7 @@ static int move_home(struct care *care, const char *action)
         return r;
 
     json_t *record = json_copy(care->record);
+    json_object_set_new(record, "version", json_integer(ROOT_RECORD_VERSION));
     json_object_set_new(record, "seal", seal);
     return commit(care, care->root, record, action);
 }
@@ -128,8 +134,10 @@ static int run_reseal(struct invocation *call)
 
     AUTO(json_decref) json_t *before = json_incref(care.record);
     const char *file = root_file_path(before);
-    r = key_place_choose(&care.place, seal_of(&care), !tcti && file ? TPM_DEFAULT_TCTI : tcti, NULL,
-                         flag_value(call, "pcrs"), &call->error);
+    r = key_place_choose(&care.place, seal_of(&care),
+                         (struct key_flags){!tcti && file ? TPM_DEFAULT_TCTI : tcti, NULL,
+                                            flag_value(call, "pcrs"), flag_value(call, "pcr-key")},
+                         &call->error);
     if (r >= 0)
         r = root_unseal(care.record, (struct root_source){0}, &care.root, &call->error);
     if (r >= 0)
@@ -152,7 +160,7 @@ COMMAND(vault_reseal) = {
     .details =
         "The present seal or file must still open. If it does not, use `tower vault recover`.",
     .example = "sudo tower vault reseal --pcrs 7+11",
-    .flags = (const struct flag[]){TPM_FLAG, PCRS_FLAG, {0}},
+    .flags = (const struct flag[]){TPM_FLAG, PCRS_FLAG, PCR_KEY_FLAG, {0}},
     .run = run_reseal,
 };
 
@@ -174,9 +182,11 @@ static int run_recover(struct invocation *call)
     if (r >= 0)
         r = begin(&care, call);
     if (r >= 0)
-        r = key_place_choose(&care.place, seal_of(&care), flag_value(call, "tpm"),
-                             flag_value(call, "dev-root-file"), flag_value(call, "pcrs"),
-                             &call->error);
+        r = key_place_choose(
+            &care.place, seal_of(&care),
+            (struct key_flags){flag_value(call, "tpm"), flag_value(call, "dev-root-file"),
+                               flag_value(call, "pcrs"), flag_value(call, "pcr-key")},
+            &call->error);
     if (r >= 0)
         r = recovery_open(json_object_get(care.record, "recovery"), key, &care.root, &call->error);
     if (r < 0)
@@ -207,6 +217,7 @@ COMMAND(vault_recover) = {
             {.name = "key-file", .value = "FILE", .help = "Read the recovery key here; mode 0600"},
             TPM_FLAG,
             PCRS_FLAG,
+            PCR_KEY_FLAG,
             {.name = "dev-root-file", .value = "FILE", .help = "Keep the root key in a new file"},
             {0},
         },
@@ -281,7 +292,7 @@ static int run_rotate(struct invocation *call)
     int r = begin(&care, call);
 
     if (r >= 0)
-        r = key_place_choose(&care.place, seal_of(&care), NULL, NULL, NULL, &call->error);
+        r = key_place_choose(&care.place, seal_of(&care), (struct key_flags){0}, &call->error);
     if (r >= 0)
         r = root_unseal(care.record, (struct root_source){0}, &care.root, &call->error);
     if (r >= 0)

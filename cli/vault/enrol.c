@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "cli/vault/client.h"
-#include "cli/vault/key_place.h"
 #include "cli/vault/recovery.h"
 #include "common/file.h"
 #include "common/keyfile.h"
@@ -67,13 +66,12 @@ static int enrol_in(struct invocation *call, const struct key_place *place, bool
     return 0;
 }
 
-int vault_enrol(struct invocation *call, const char *tcti, const char *dev_root_file,
-                const char *pcrs)
+int vault_enrol(struct invocation *call, struct key_flags flags)
 {
     AUTO(key_place_release) struct key_place place = {0};
     AUTO(free) char *database = vault_database_path(&call->layout);
     bool database_exists = access(database, F_OK) == 0;
-    int r = key_place_choose(&place, NULL, tcti, dev_root_file, pcrs, &call->error);
+    int r = key_place_choose(&place, NULL, flags, &call->error);
 
     vault_guard_process();
     if (r == 0 && database_exists)

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/vault/key_place.h"
 
-/* Makes the root key and prints its recovery key. With `dev_root_file` the key is that file's, made
- * if absent; otherwise it is sealed in the TPM at `tcti` against `pcrs`. Each may be NULL.
+/* Makes the root key and prints its recovery key. A key file that is already there gives the key.
  * It never overwrites, and a failure leaves nothing behind. */
-int vault_enrol(struct invocation *call, const char *tcti, const char *dev_root_file,
-                const char *pcrs);
+int vault_enrol(struct invocation *call, struct key_flags flags);
 
 /* How the vault is enrolled, read from a file without vaultd. Each is to be freed, and is NULL for
  * a vault of the other kind. */

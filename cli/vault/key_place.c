@@ -38,29 +38,46 @@ static int choose_file(struct key_place *place, const char *path, struct error *
     return text ? 0 : error_set(error, EILSEQ, "the path %s is not UTF-8; choose another", path);
 }
 
-int key_place_choose(struct key_place *place, const json_t *seal, const char *tcti,
-                     const char *file, const char *pcrs, struct error *error)
+static int choose_policy(struct key_place *place, const json_t *seal, struct key_flags flags,
+                         struct error *error)
 {
-    const char *sealed_at = json_text_at(seal, "tcti");
+    int r = 0;
 
-    if (file && (tcti || pcrs))
+    place->pcrs = tpm_seal_pcrs(seal);
+    if (flags.pcrs || !place->pcrs)
+        r = tpm_parse_pcrs(flags.pcrs ?: TPM_DEFAULT_PCRS, &place->pcrs, error);
+
+    place->has_signer = flags.pcr_key ? strcmp(flags.pcr_key, "none") != 0
+                                      : tpm_signer_of_seal(seal, &place->signer);
+    if (r == 0 && place->has_signer && flags.pcr_key)
+        r = tpm_signer_read(flags.pcr_key, &place->signer, error);
+    if (r == 0 && place->has_signer && place->pcrs & 1U << TPM_SIGNED_PCR)
         return error_set_code(error, EINVAL, "usage",
-                              "--dev-root-file cannot be combined with --tpm or --pcrs.");
-    if (!file && !tcti && !pcrs)
-        file = json_text_at(seal, "path");
-    if (file)
-        return choose_file(place, file, error);
+                              "PCR 11 is signed, and its value would lock out the next signed "
+                              "system. Leave 11 out of --pcrs, or give `--pcr-key none`.");
+    return r;
+}
+
+int key_place_choose(struct key_place *place, const json_t *seal, struct key_flags flags,
+                     struct error *error)
+{
+    const char *tcti = flags.tcti;
+    bool wants_tpm = tcti || flags.pcrs || flags.pcr_key;
+
+    if (flags.file && wants_tpm)
+        return error_set_code(error, EINVAL, "usage",
+                              "--dev-root-file keeps the root key out of the TPM, so it does not "
+                              "go with --tpm, --pcrs or --pcr-key.");
+    if (flags.file || (!wants_tpm && json_text_at(seal, "path")))
+        return choose_file(place, flags.file ?: json_text_at(seal, "path"), error);
 
     if (!tcti) {
-        tcti = sealed_at ? sealed_at : TPM_DEFAULT_TCTI;
+        tcti = json_text_at(seal, "tcti") ?: TPM_DEFAULT_TCTI;
         if (json_text_at(seal, "storage_key"))
             place->storage_key = xstrdup(json_text_at(seal, "storage_key"));
     }
     place->tcti = *tcti == '/' ? xasprintf("device:%s", tcti) : xstrdup(tcti);
-    place->pcrs = tpm_seal_pcrs(seal);
-    if (pcrs || !place->pcrs)
-        return tpm_parse_pcrs(pcrs ? pcrs : TPM_DEFAULT_PCRS, &place->pcrs, error);
-    return 0;
+    return choose_policy(place, seal, flags, error);
 }
 
 static int keep_in_file(const char *path, const struct secret *root, struct error *error)
@@ -107,8 +124,9 @@ int key_place_seal(const struct key_place *place, const struct secret *root, jso
         return r;
     }
 
-    r = tpm_seal(&(struct tpm_target){place->tcti, place->pcrs, place->storage_key}, root, seal,
-                 error);
+    r = tpm_seal(&(struct tpm_target){place->tcti, place->pcrs, place->storage_key,
+                                      place->has_signer ? &place->signer : NULL},
+                 root, seal, error);
     if (r == 0)
         warn_of_unused_pcrs(*seal);
     if (r < 0 && strcmp(error->code, "no_tpm") == 0) {
@@ -127,8 +145,9 @@ char *key_place_describe(const struct key_place *place)
 {
     if (place->file)
         return xasprintf("kept in the file %s, which is for development only", place->file);
-    return xasprintf("sealed in the TPM at %s against PCR %s", place->tcti,
-                     tpm_format_pcrs(place->pcrs).text);
+    return xasprintf("sealed in the TPM at %s against PCR %s%s", place->tcti,
+                     tpm_format_pcrs(place->pcrs).text,
+                     place->has_signer ? " and a signed PCR 11" : "");
 }
 
 json_t *record_new(const struct secret *root, json_t *seal, json_t *recovery)

@@ -2,13 +2,20 @@
 #pragma once
 
 #include "common/error.h"
-#include "common/vault/crypto.h"
+#include "common/vault/tpm_signed.h"
 
 struct key_place {
     char *file; /* Absolute; NULL for a TPM. */
     char *tcti;
     uint32_t pcrs;
     char *storage_key; /* The TPM that it must be, or NULL for whichever is at `tcti`. */
+    bool has_signer;
+    struct tpm_signer signer;
+};
+
+/* --tpm, --dev-root-file, --pcrs and --pcr-key, each NULL if absent. */
+struct key_flags {
+    const char *tcti, *file, *pcrs, *pcr_key;
 };
 
 void key_place_release(struct key_place *place);
@@ -18,10 +25,9 @@ static inline void auto_key_place_release(struct key_place *place)
     key_place_release(place);
 }
 
-/* From the three flags, each NULL if absent. What they leave open is as in `seal`, or the default
- * if that is NULL. */
-int key_place_choose(struct key_place *place, const json_t *seal, const char *tcti,
-                     const char *file, const char *pcrs, struct error *error);
+/* What the flags leave open is as in `seal`, or the default if that is NULL. */
+int key_place_choose(struct key_place *place, const json_t *seal, struct key_flags flags,
+                     struct error *error);
 
 /* Gives the seal. A file is made if it is absent, and never overwritten. */
 int key_place_seal(const struct key_place *place, const struct secret *root, json_t **seal,

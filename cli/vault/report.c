@@ -31,8 +31,9 @@ static void print_root(const json_t *root)
         print_field("Kept in", STYLE_WARN, "the file %s, for development only",
                     json_text_at(source, "path"));
     else
-        print_field("Kept in", STYLE_PLAIN, "the TPM at %s, against PCR %s",
-                    json_text_at(source, "tcti"), json_text_at(source, "pcrs"));
+        print_field("Kept in", STYLE_PLAIN, "the TPM at %s, against PCR %s%s",
+                    json_text_at(source, "tcti"), json_text_at(source, "pcrs"),
+                    flag_at(source, "signed") ? " and a signed PCR 11" : "");
     if (flag_at(root, "rotation_unfinished"))
         print_field("Note", STYLE_WARN, "a rotation was cut short; run `tower vault rotate` again");
 }

@@ -1,7 +1,8 @@
 /* The root record says how to get the root key back. It holds nothing secret:
  *
- *   {"version": 1, "id": HEX, "created": TIME, "seal": {...}, "recovery": {...}}
+ *   {"version": 2, "id": HEX, "created": TIME, "seal": {...}, "recovery": {...}}
  *
+ * Version 1 differs only in that its seal has no signer.
  * The seal is {"type": "tpm", ...} as tpm.h makes it, or {"type": "file", "path", "bridge"?}.
  * A bridge is the root key in an envelope under the file's older key. It exists only in the
  * middle of a rotation, because the file and the database cannot change in one step. */
@@ -11,7 +12,7 @@
 #include "common/layout.h"
 #include "common/vault/crypto.h"
 
-#define ROOT_RECORD_VERSION 1
+#define ROOT_RECORD_VERSION 2
 
 char *vault_database_path(const struct layout *layout);
 

@@ -5,7 +5,6 @@
 #include <tss2/tss2_mu.h>
 
 #include "common/cursor.h"
-#include "common/vault/tpm_link.h"
 
 #define SELECT_SIZE (TPM_PCR_COUNT / 8)
 
@@ -94,14 +93,14 @@ static int read_pcr(struct tpm *tpm, unsigned index, struct digest *value)
     return 0;
 }
 
-/* What TPM2_PolicyPCR makes of a fresh session (TPM 2.0 Library, part 3, 23.7). */
-static TPM2B_DIGEST policy_of(uint32_t pcrs, struct slice values)
+/* What TPM2_PolicyPCR makes of a session's digest (TPM 2.0 Library, part 3, 23.7). */
+static TPM2B_DIGEST policy_of(struct digest before, uint32_t pcrs, struct slice values)
 {
     TPML_PCR_SELECTION selection = selection_of(pcrs);
     AUTO(buffer_release) struct buffer input = {0};
     TPM2B_DIGEST policy = {.size = sizeof(struct digest)};
 
-    buffer_append(&input, (struct slice){(char *)policy.buffer, policy.size} /* Zeros. */);
+    buffer_append(&input, BYTES_OF(before.bytes));
     buffer_append_uint(&input, TPM2_CC_PolicyPCR, 4);
     buffer_append_uint(&input, selection.count, 4);
     buffer_append_uint(&input, TPM2_ALG_SHA256, 2);
@@ -113,7 +112,7 @@ static TPM2B_DIGEST policy_of(uint32_t pcrs, struct slice values)
 }
 
 struct sealing {
-    uint32_t pcrs;
+    const struct tpm_target *target;
     const struct secret *key;
     json_t *seal;
 };
@@ -121,13 +120,14 @@ struct sealing {
 static int measure(struct tpm *tpm, struct sealing *job, TPM2B_DIGEST *policy)
 {
     AUTO(buffer_release) struct buffer values = {0};
+    const struct tpm_signer *signer = job->target->signer;
     json_t *named = json_object();
 
     json_object_set_new(job->seal, "pcrs", named);
     for (unsigned i = 0; i < TPM_PCR_COUNT; i++) {
         struct digest value;
 
-        if (!(job->pcrs & 1U << i))
+        if (!(job->target->pcrs & 1U << i))
             continue;
         int r = read_pcr(tpm, i, &value);
         if (r < 0)
@@ -136,7 +136,10 @@ static int measure(struct tpm *tpm, struct sealing *job, TPM2B_DIGEST *policy)
         json_object_set_new(named, tpm_format_pcrs(1U << i).text,
                             json_string(digest_format(value).text));
     }
-    *policy = policy_of(job->pcrs, buffer_slice(&values));
+    if (signer)
+        json_object_set_new(job->seal, "signer", bytes_to_json(BYTES_OF(signer->modulus)));
+    *policy = policy_of(signer ? tpm_signer_policy(signer) : (struct digest){0}, job->target->pcrs,
+                        buffer_slice(&values));
     return 0;
 }
 
@@ -195,7 +198,7 @@ int tpm_seal(const struct tpm_target *target, const struct secret *key, json_t *
     AUTO(json_decref) json_t *made = json_pack("{ss,ss*}", "type", "tpm", "tcti", target->tcti);
     AUTO(secret_free) struct secret *proof = NULL;
     struct tpm tpm = {.tcti = target->tcti, .pinned = target->storage_key, .error = error};
-    int r = tpm_run(&tpm, attempt_seal, &(struct sealing){target->pcrs, key, made});
+    int r = tpm_run(&tpm, attempt_seal, &(struct sealing){target, key, made});
 
     if (r >= 0)
         r = tpm_unseal(made, NULL, &proof, error);
@@ -237,10 +240,19 @@ static int explain_refusal(struct tpm *tpm, const json_t *seal)
                                             : "");
 }
 
+static int prove_pcrs(struct tpm *tpm, uint32_t pcrs)
+{
+    TPML_PCR_SELECTION selection = selection_of(pcrs);
+
+    return tpm_check(
+        tpm, Esys_PolicyPCR(tpm->esys, tpm->session, NO_SESSIONS, &(TPM2B_DIGEST){0}, &selection),
+        "check its PCRs");
+}
+
 static int attempt_unseal(struct tpm *tpm, void *context)
 {
     struct unsealing *job = context;
-    TPML_PCR_SELECTION selection = selection_of(tpm_seal_pcrs(job->seal));
+    struct tpm_signer signer;
     AUTO(free) TPM2B_SENSITIVE_DATA *data = NULL;
     int r = tpm_check(tpm,
                       Esys_Load(tpm->esys, tpm->storage_key, ESYS_TR_PASSWORD, ESYS_TR_NONE,
@@ -249,11 +261,10 @@ static int attempt_unseal(struct tpm *tpm, void *context)
 
     if (r >= 0)
         r = tpm_start_session(tpm, TPM2_SE_POLICY, TPMA_SESSION_ENCRYPT);
+    if (r >= 0 && tpm_signer_of_seal(job->seal, &signer))
+        r = prove_pcrs(tpm, 1U << TPM_SIGNED_PCR) ?: tpm_authorize(tpm, &signer);
     if (r >= 0)
-        r = tpm_check(tpm,
-                      Esys_PolicyPCR(tpm->esys, tpm->session, ESYS_TR_NONE, ESYS_TR_NONE,
-                                     ESYS_TR_NONE, &(TPM2B_DIGEST){0}, &selection),
-                      "check its PCRs");
+        r = prove_pcrs(tpm, tpm_seal_pcrs(job->seal));
     if (r >= 0)
         r = tpm_check(
             tpm,

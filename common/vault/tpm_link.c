@@ -8,7 +8,6 @@
 
 #define MAX_ATTEMPTS 16
 #define SHARED_STORAGE_KEY 0x81000001 /* TCG TPM v2.0 Provisioning Guidance */
-#define NO_SESSIONS ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE
 
 static void auto_tcti_close(TSS2_TCTI_CONTEXT **tcti)
 {

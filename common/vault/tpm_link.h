@@ -6,6 +6,8 @@
 #include "common/error.h"
 #include "common/vault/crypto.h"
 
+#define NO_SESSIONS ESYS_TR_NONE, ESYS_TR_NONE, ESYS_TR_NONE
+
 struct tpm {
     const char *tcti;
     const char *pinned; /* The storage key that the TPM must have, or NULL. */

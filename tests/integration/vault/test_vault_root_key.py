@@ -146,8 +146,8 @@ def test_rotation_refuses_a_planted_recovery_key_and_a_damaged_secret(vault, mak
 
 def test_a_newer_format_is_refused_by_name(make_vault):
     vault = make_vault()
-    vault.sql("UPDATE vault_root SET record = json_set(record, '$.version', 2)")
-    assert "version 2" in vault.tower("vault", "status", check=False).stderr
+    vault.sql("UPDATE vault_root SET record = json_set(record, '$.version', 4)")
+    assert "version 4" in vault.tower("vault", "status", check=False).stderr
     vault.sql("PRAGMA user_version = 3")
     assert "version 3" in vault.tower("vault", "status", check=False).stderr
 
