@@ -11,9 +11,11 @@ LIBRARIES := libbpf libnftnl libmnl openssl tss2-esys tss2-mu tss2-rc tss2-tctil
 	jansson yaml-0.1 libcares zlib libzstd libsystemd libseccomp libcap libmicrohttpd fuse3
 
 CFLAGS ?= -O2 -g
+# CI and developers set WERROR=-Werror. A newer compiler's warnings do not stop a user's build.
+WERROR ?=
 TOWER_CPPFLAGS = -I. -isystem $(BUILD)/generated -D_GNU_SOURCE -DTOWER_VERSION='"$(VERSION)"' \
 	$(LIBRARY_INCLUDES)
-TOWER_CFLAGS := -std=gnu11 -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wvla -Wmissing-prototypes \
+TOWER_CFLAGS := -std=gnu11 -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wvla -Wmissing-prototypes \
 	-Wstrict-prototypes -Wno-missing-field-initializers -pthread -fPIE -fstack-protector-strong \
 	-fstack-clash-protection -ffunction-sections -fdata-sections
 FORTIFY := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3

@@ -1,7 +1,7 @@
 # Each bpf/NAME.bpf.c becomes a skeleton header, which carries the object into the agent.
 
 BPFTOOL ?= $(firstword $(wildcard /usr/sbin/bpftool) bpftool)
-BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -Wno-missing-field-initializers -I. \
+BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $(WERROR) -Wno-missing-field-initializers -I. \
 	-fdebug-prefix-map=$(CURDIR)=. -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 GENERATED += $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))

@@ -13,10 +13,18 @@ FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard $(addsuffix /*.c,$(addpref
 	$(addprefix common/,address.c config/place.c frame.c glob.c method_override.c url_path.c want.c)
 LLHTTP := $(addprefix $(BUILD)/llhttp/,llhttp.o api.o http.o)
 
-# Debian ships llhttp as source, so the oracle can be built in strict mode.
-$(BUILD)/llhttp/%.o: /usr/share/llhttp/%.c
-	@mkdir -p $(@D)
-	@$(CC) -O1 -fPIE -w -DLLHTTP_STRICT_MODE=1 -I/usr/share/include/llhttp -c $< -o $@
+# Debian 12 ships llhttp as source, so the oracle can be built in strict mode. Debian 13 does not.
+$(BUILD)/generated/llhttp.h:
+	@rm -rf $(BUILD)/llhttp && mkdir -p $(BUILD)/llhttp $(@D)
+	@bash -ec 'source image/debian.sh; cd $(BUILD)/llhttp; \
+		release_apt bookworm apt apt-get download node-llhttp; dpkg-deb -x *.deb .; rm -r apt'
+	@cp $(BUILD)/llhttp/usr/share/include/llhttp/llhttp.h $@
+
+lint-files $(addsuffix /tests/fuzz/oracle.o,$(BUILD)/sanitized $(BUILD)/fuzz/objects): \
+	$(BUILD)/generated/llhttp.h
+
+$(LLHTTP): $(BUILD)/llhttp/%.o: $(BUILD)/generated/llhttp.h
+	@$(CC) -O1 -fPIE -w -DLLHTTP_STRICT_MODE=1 -I$(<D) -c $(@D)/usr/share/llhttp/$*.c -o $@
 
 $(BUILD)/sanitized/tests/unit/gateway/test_properties: $(PROPERTIES:%.c=$(BUILD)/sanitized/%.o) $(LLHTTP) \
 	$(BEYOND_GATEWAY:%.c=$(BUILD)/sanitized/%.o)

@@ -1,4 +1,5 @@
 /* A query is read as c-ares reads it, and c-ares finds in the answer what was put there. */
+#define CARES_NO_DEPRECATED /* Debian 12 has nothing newer. */
 #include <ares.h>
 #include <ctype.h>
 

@@ -1,6 +1,6 @@
 #include "tests/fuzz/oracle.h"
 
-#include "/usr/share/include/llhttp/llhttp.h" /* Where node-llhttp puts it. */
+#include <llhttp.h>
 
 static struct reading *reading_of(llhttp_t *parser)
 {

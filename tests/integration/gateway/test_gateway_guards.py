@@ -106,8 +106,8 @@ def test_only_checked_addresses_are_dialled(site, dns):
     assert inner.connections == 0
 
 
-def test_the_gateways_own_listener_is_refused_even_with_private(site):
-    add_host_name("self.test", "127.0.0.1")
+def test_the_gateways_own_listener_is_refused_even_with_private(site, dns):
+    dns.addresses["self.test"] = ["127.0.0.1"]
     site.allow("self.test", site.tower.port, private=True, tls=False)
     assert site.call("CONNECT", f"self.test:{site.tower.port}").refusal == (403, "private_address")
 

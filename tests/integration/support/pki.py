@@ -16,7 +16,8 @@ class Authority:
         self.folder = folder
         self.certificate = folder / "ca.pem"
         self.key = folder / "ca.key"
-        _request("-subj", "/CN=Tower test authority", "-keyout", self.key, "-out", self.certificate)
+        _request("-subj", "/CN=Tower test authority", "-addext", "keyUsage=keyCertSign",
+                 "-keyout", self.key, "-out", self.certificate)
 
     def issue(self, name, *other_names):
         """Returns the files of a server certificate and its key."""

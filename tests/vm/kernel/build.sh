@@ -1,15 +1,18 @@
 #!/usr/bin/env bash
-# build.sh FOLDER: fetches Debian's kernel, without installing it, and makes an initramfs for run.sh.
+# build.sh FOLDER: fetches Debian 12's kernel, the oldest that Tower runs on, and makes an
+# initramfs for run.sh. The golden image brings Debian 13's.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=image/debian.sh
+source "$here/../../../image/debian.sh"
 mkdir -p "$1"
 cd "$1"
-rm -rf package initramfs ./*.deb
+rm -rf apt package initramfs ./*.deb
 
-package=$(apt-cache depends linux-image-amd64 | sed -n 's/^ *Depends: //p')
+package=$(release_apt bookworm apt apt-cache depends linux-image-amd64 | sed -n 's/^ *Depends: //p')
 release=${package#linux-image-}
 echo "Fetching $package"
-apt-get download -qq -o APT::Sandbox::User=root "$package"
+release_apt bookworm apt apt-get download "$package"
 dpkg-deb --fsys-tarfile ./*.deb | tar -x --one-top-level=package \
     --exclude=sound --exclude=gpu --exclude=media --exclude=wireless --exclude=ethernet
 rm ./*.deb
