@@ -15,15 +15,10 @@
 
 static void print_for_shell(const struct environment *environment)
 {
-    for (size_t i = 0; i < environment->count; i++) {
-        struct slice name, part, rest;
+    AUTO(buffer_release) struct buffer script = {.sensitive = true};
 
-        slice_cut(slice_of(environment->entries[i]), '=', &name, &rest);
-        printf("export %.*s='", SLICE_ARG(name));
-        while (slice_cut(rest, '\'', &part, &rest))
-            printf("%.*s'\\''", SLICE_ARG(part));
-        printf("%.*s'\n", SLICE_ARG(part));
-    }
+    environment_export(&script, environment);
+    fputs(buffer_string(&script), stdout);
 }
 
 static void print_plain(const struct environment *environment)

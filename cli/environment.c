@@ -70,6 +70,28 @@ void environment_unset(struct environment *environment, const char *name)
     }
 }
 
+void shell_quote(struct buffer *script, struct slice text)
+{
+    struct slice part;
+
+    buffer_append(script, SLICE("'"));
+    while (slice_cut(text, '\'', &part, &text))
+        buffer_printf(script, "%.*s'\\''", SLICE_ARG(part));
+    buffer_printf(script, "%.*s'", SLICE_ARG(part));
+}
+
+void environment_export(struct buffer *script, const struct environment *environment)
+{
+    for (size_t i = 0; i < environment->count; i++) {
+        struct slice name, value;
+
+        slice_cut(slice_of(environment->entries[i]), '=', &name, &value);
+        buffer_printf(script, "export %.*s=", SLICE_ARG(name));
+        shell_quote(script, value);
+        buffer_append(script, SLICE("\n"));
+    }
+}
+
 void environment_release(struct environment *environment)
 {
     for (size_t i = 0; i < environment->count; i++)

@@ -43,6 +43,10 @@ void environment_unset(struct environment *environment, const char *name);
 void environment_set(struct environment *environment, const char *name, const char *value);
 const char *environment_get(const struct environment *environment, const char *name);
 
+/* Appends an `export` line for each variable. All of a value stands in single quotes. */
+void environment_export(struct buffer *script, const struct environment *environment);
+void shell_quote(struct buffer *script, struct slice text);
+
 void environment_release(struct environment *environment);
 
 static inline void auto_environment_release(struct environment *environment)

@@ -46,7 +46,7 @@ services:
     environment:
       TOWER_GATEWAY: http://${TOWER_AGENTNET:?}.2:8470
       NAIVE_RUNTIME_TOKEN_FILE: /run/keys/runtime-token
-    volumes: ["work:/work"]
+    volumes: ["work:/work", "home:/home/agent"]
     networks: [agentnet]
     extra_hosts: ["gateway:${TOWER_AGENTNET:?}.2"]
     # Nothing answers there. Left unset, some engines forward queries from the host's side.
@@ -133,6 +133,8 @@ services:
       - {type: bind, source: "${TOWER_GOVERNOR_RUN:?}", target: /run/tower/governor,
          read_only: true}
       - {type: bind, source: "${TOWER_ROOT_KEY:?}", target: /run/keys/root, read_only: true}
+      - {type: bind, source: "${TOWER_PCR_SIGNATURES:?}",
+         target: /run/systemd/tpm2-pcr-signature.json, read_only: true}
 
 # The bridge rules admit services by address. Docker hands out only the upper half of each
 # network, so that no other container is ever given the address of a service that is down.
@@ -163,3 +165,4 @@ networks:
 
 volumes:
   work:
+  home:

@@ -11,6 +11,7 @@
 #include "common/memory.h"
 #include "common/socket.h"
 #include "common/tree.h"
+#include "common/vault/missing_keys.h"
 #include "common/vault/root.h"
 #include "sandbox/life.h"
 #include "sandbox/mounter.h"
@@ -60,7 +61,7 @@ static int open_run(struct visit *visit, struct life *life)
                 json_pack("{s:o,s:b,s:o,s:o*}", "groups", identity_groups(&run->user),
                           "closes_sockets", closes_sockets, "root_key_files",
                           root_key_files(visit->layout), "missing_keys",
-                          lease_missing_keys(&life->lease, visit->config)),
+                          missing_keys(visit->layout, visit->config, life->lease.who)),
                 NULL);
     return 0;
 }

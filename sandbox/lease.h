@@ -23,9 +23,6 @@ int lease_ask(struct lease *lease, bool *closes_sockets, struct error *error);
 /* Waits for the walls and begins the run. Takes over `description`, for its row. */
 int lease_begin(struct lease *lease, struct run *run, json_t *description, struct error *error);
 
-/* The operator's providers that need a key and have none. NULL if vaultd does not say. */
-json_t *lease_missing_keys(const struct lease *lease, const struct config *config);
-
 /* Writes a row for each note that has none yet. */
 int lease_log_disarmed(struct lease *lease, const json_t *notes, uint64_t timeout);
 

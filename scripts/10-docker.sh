@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # 10-docker.sh [TOWER.deb]
 #
-# Makes a Debian host ready for the compose stack: installs Docker, gVisor and Tower, and registers
-# Tower's runtime wrappers. With no argument, it builds Tower from this checkout unless Tower is
-# installed. Run again, it changes nothing.
+# Makes a Debian host ready for the compose stack: installs Docker, gVisor and Tower, registers
+# Tower's runtime wrappers, and proves gVisor. With no argument, it builds Tower from this checkout
+# unless Tower is installed. Run again, it changes nothing.
 set -euo pipefail
 umask 022
 export DEBIAN_FRONTEND=noninteractive
@@ -43,13 +43,26 @@ install_missing() {
     apt-get install -y --no-install-recommends -o DPkg::Lock::Timeout=600 "${missing[@]}"
 }
 
-# An engine or a gVisor from their makers' own packages is kept.
+# An engine from its makers' own packages is kept.
 install_docker() {
-    local packages=(apparmor jq mmdebstrap)
+    local packages=(apparmor debian-archive-keyring jq mmdebstrap)
     command -v dockerd >/dev/null || packages+=(docker.io)
-    command -v runsc >/dev/null || packages+=(runsc)
     docker compose version &>/dev/null || packages+=(docker-compose)
     install_missing "${packages[@]}"
+    command -v docker >/dev/null || install_missing docker-cli # Apart from Debian 13 on.
+}
+
+# Debian 12's runsc is from 2022, and `ls` fails in it. Debian 13's is one static program, so it
+# serves both. A gVisor from its makers is kept.
+install_gvisor() {
+    local version
+    version=$(dpkg-query -W -f '${Version}' runsc 2>/dev/null || true)
+    ! command -v runsc >/dev/null || [[ $version == 0.0~2022* ]] || return 0
+
+    # shellcheck source=image/debian.sh
+    source "$(dirname "$(command -v tower)")/../share/tower/debian.sh"
+    (cd "$work" && release_apt trixie apt apt-get download runsc)
+    apt-get install -y -qq -o APT::Sandbox::User=root -o DPkg::Lock::Timeout=600 "$work"/runsc_*.deb
 }
 
 install_tower() {
@@ -114,6 +127,31 @@ apply_changes() {
     ! was_changed $daemon_json || systemctl try-reload-or-restart docker.service
 }
 
+# runs_ls SET-UP: whether it does so with gVisor's own network stack, after that command.
+runs_ls() {
+    unshare --mount --net sh -ec "$1; cd '$work'; timeout 120 runsc --root state --ignore-cgroups \
+        run proof" </dev/null &>"$work/output"
+}
+
+prove_gvisor() {
+    local advice="Install a current release of gVisor from gvisor.dev, and run this again."
+    if ischroot; then
+        echo "runsc cannot be tried in a chroot. Run this again on the booted system."
+        return 0
+    fi
+    (cd "$work" && runsc spec -- ls -ld /)
+    jq '.root = {path: "/", readonly: true}' "$work/config.json" >"$work/edited"
+    mv "$work/edited" "$work/config.json"
+
+    ! runs_ls true || return 0
+    # As `tower oci` starts it.
+    runs_ls 'mount -t tmpfs tmpfs /proc/sys/net' ||
+        fail "$(command -v runsc) cannot run ls: $(tail -n 1 "$work/output")
+The stack works under runc, but not under gVisor. $advice"
+    echo "On this kernel, runsc runs ls as Tower starts it, but not as Docker's plain runtime runsc." \
+        "Do you want that one too? $advice"
+}
+
 if [[ ${1:-} == -* || $# -gt 1 ]]; then
     sed -n '2,6s/^# \?//p' "$0"
     [[ $1 == --help ]] && exit 0 || exit 2
@@ -122,10 +160,15 @@ fi
 command -v apt-get >/dev/null || fail "this host has no apt. docs/compose.md has the steps."
 [[ -z ${1:-} || -f $1 ]] || fail "$1 does not exist. 'make deb' builds the package."
 
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
 install_docker
 install_tower "${1:-}"
+install_gvisor
 register_runtimes
 configure_containerd
 start_agent_first
 apply_changes
+prove_gvisor
 echo "Docker, gVisor and Tower are ready. Next: tower init; tower stack build; tower stack up"

@@ -89,7 +89,7 @@ static bool fill_in(json_t *object, json_t *defaults)
 }
 
 /* A file that is not plain JSON, such as one with comments, is the user's own work. */
-static char *seed(const char *present, const void *context)
+char *recipe_fill_setting(const char *present, const void *context)
 {
     const struct recipe_setting *setting = context;
 
@@ -105,7 +105,7 @@ static char *seed(const char *present, const void *context)
 void recipe_seed(const struct recipe *recipe, struct home *home)
 {
     for (size_t i = 0; i < recipe->setting_count; i++)
-        home_edit(home, recipe->settings[i].file, seed, &recipe->settings[i]);
+        home_edit(home, recipe->settings[i].file, recipe_fill_setting, &recipe->settings[i]);
 }
 
 /* `entry` is NULL for the recipe's own step. */

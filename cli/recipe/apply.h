@@ -21,6 +21,9 @@ int recipe_choose_providers(struct recipe *recipe, const struct recipe_context *
 /* Adds what a file lacks, and so leaves alone what the user or the program has chosen since. */
 void recipe_seed(const struct recipe *recipe, struct home *home);
 
+/* The same for one file. Its context is the struct recipe_setting. */
+home_edit_fn recipe_fill_setting;
+
 void recipe_change_variables(const struct recipe *recipe, const struct runtime_access *access,
                              struct environment *environment);
 

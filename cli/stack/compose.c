@@ -46,6 +46,8 @@ static int set_root_key_source(const struct layout *layout, struct error *error)
     slice_cut(slice_of(tcti), ':', &kind, &device);
     setenv("TOWER_ROOT_KEY", file ?: "/dev/null", true);
     setenv("TOWER_TPM", file ? "/dev/null" : device.len ? device.ptr : "/dev/tpmrm0", true);
+    setenv("TOWER_PCR_SIGNATURES", access(TPM_SIGNATURES, F_OK) == 0 ? TPM_SIGNATURES : "/dev/null",
+           true);
     setenv("TOWER_VAULTD_FLAGS",
            file ? "--dev-root-file /run/keys/root" : "--tpm device:/dev/tpmrm0", true);
     if (!file && !tcti)

@@ -7,29 +7,33 @@
 #include "common/memory.h"
 
 static const struct runtime {
-    const char *name, *wrapper, *program;
+    const char *name, *wrapper, *program, *flag;
 } runtimes[] = {
     {"tower-service", "service", "runc"},
     {"tower-runc", "pinned", "runc"},
-    {"tower-runsc", "pinned", "runsc"},
+    /* With its own overlay, a restart loses what was written outside volumes, and after a power
+     * cut a file is left that keeps the container from starting. */
+    {"tower-runsc", "pinned", "runsc", "--overlay2=none"},
 };
 
 static const struct image {
     const char *name;
-    const char *settings[3]; /* Dockerfile lines. */
+    const char *settings[4]; /* Dockerfile lines. */
 } images[] = {
     {"services", {"ENV PATH=/usr/bin"}},
     {"postgres", {"ENV PATH=/usr/bin:/bin"}},
     /* A first process that has no handler would sit out `docker stop`'s ten seconds. */
     {"runtime",
      {"USER agent", "WORKDIR /work",
+      "ENV LANG=C.UTF-8 NPM_CONFIG_PREFIX=/home/agent/.local PIP_BREAK_SYSTEM_PACKAGES=1 "
+      "PATH=/home/agent/.local/bin:/usr/local/bin:/usr/bin",
       "CMD [\"sh\", \"-c\", \"trap 'exit 0' TERM; sleep infinity & wait\"]"}},
 };
 
 static json_t *runtime_arguments(const struct layout *layout, const struct runtime *runtime)
 {
-    return json_pack("[s*,s*,s,s,s]", layout->dir ? "--dir" : NULL, layout->dir, "oci",
-                     runtime->wrapper, runtime->program);
+    return json_pack("[s*,s*,s,s,s,s*]", layout->dir ? "--dir" : NULL, layout->dir, "oci",
+                     runtime->wrapper, runtime->program, runtime->flag);
 }
 
 static int ask_docker(const char *const *argv, struct buffer *out, struct error *error)
@@ -117,6 +121,28 @@ int engine_check_services(struct error *error)
                      name);
 }
 
+int engine_find_agent(char **container, struct error *error)
+{
+    static const char *const argv[] = {"docker",
+                                       "ps",
+                                       "--quiet",
+                                       "--filter=label=com.docker.compose.project=tower",
+                                       "--filter=label=com.docker.compose.service=agent-runtime",
+                                       "--filter=label=com.docker.compose.oneoff=False",
+                                       NULL};
+    AUTO(buffer_release) struct buffer ids = {0};
+    struct slice first, rest;
+    int r = ask_docker(argv, &ids, error);
+
+    if (r < 0)
+        return r;
+    if (!slice_cut(buffer_slice(&ids), '\n', &first, &rest))
+        return error_set(error, ESRCH,
+                         "the agent's container is not running. Run `tower stack up`.");
+    *container = xstrndup(first.ptr, first.len);
+    return 0;
+}
+
 static int run_runtimes(struct invocation *call)
 {
     AUTO(free) char *tower = process_sibling("tower");
@@ -155,8 +181,9 @@ static int import(const char *folder, const struct image *image, struct error *e
     AUTO(free) char *archive = xasprintf("%s/%s.tar", folder, image->name);
     AUTO(free) char *tag = xasprintf("tower/%s:latest", image->name);
     AUTO(buffer_release) struct buffer id = {0};
-    const char *argv[2 + 2 * ARRAY_LEN(image->settings) + 4] = {"docker", "import"};
-    size_t count = 2;
+    const char *argv[2 + 2 * ARRAY_LEN(image->settings) + 5] = {"docker", "import",
+                                                                "--change=LABEL tower.image=true"};
+    size_t count = 3;
 
     for (size_t i = 0; i < ARRAY_LEN(image->settings) && image->settings[i]; i++) {
         argv[count++] = "--change";

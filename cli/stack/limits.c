@@ -49,7 +49,7 @@ static bool has_empty_tmp(const json_t *spec)
     return folder ? entries <= 2 : errno == ENOENT;
 }
 
-int limits_write(const struct stack *stack, const char *runtime, json_t *spec, struct error *error)
+int limits_write(const struct stack *stack, bool is_gvisor, json_t *spec, struct error *error)
 {
     const struct operator_config *who;
     const char *hierarchy;
@@ -70,7 +70,7 @@ int limits_write(const struct stack *stack, const char *runtime, json_t *spec, s
             spec_set_limit(spec, limit, limits.of[limit]);
 
     /* gVisor would put a tmpfs of no size there. */
-    if (strcmp(basename(runtime), "runsc") == 0 && has_empty_tmp(spec))
+    if (is_gvisor && has_empty_tmp(spec))
         spec_mount_tmp(spec);
     spec_size_memory_folders(spec, run_limits_folder_size(&limits));
     limits_warn(stack);

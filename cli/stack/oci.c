@@ -7,6 +7,8 @@
  * Any other call passes through. The walls go up at `start` and not in a hook, because that is the
  * one moment at which every Docker has made the veth and none of the image's code has run. */
 #include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
 
 #include "cli/command.h"
 #include "cli/process.h"
@@ -68,7 +70,8 @@ static int prepare_agent(struct wrapper *wrapper, json_t *spec, struct handover 
     int r = spec_confine(spec, id, wrapper->runtime.systemd_cgroup, wrapper->error);
 
     if (r == 0)
-        r = limits_write(&wrapper->stack, wrapper->runtime.argv[0], spec, wrapper->error);
+        r = limits_write(&wrapper->stack, runtime_is_gvisor(&wrapper->runtime), spec,
+                         wrapper->error);
     if (r == 0)
         r = name_resolver(wrapper, spec);
     if (r == 0)
@@ -147,6 +150,16 @@ static int lead_to_gateway(struct wrapper *wrapper, pid_t pid)
     return tokens_link(stack->layout, wrapper->runtime.id, own.name, wrapper->error);
 }
 
+/* The runsc of Debian 13 takes a namespace with net.core.rmem_default for the host's, and from
+ * Linux 6.11 on all have it (google/gvisor#10704). spec_confine() has made the real check. */
+static int hide_network_settings(struct error *error)
+{
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
+        mount("tmpfs", "/proc/sys/net", "tmpfs", MS_RDONLY, NULL) < 0)
+        return error_set(error, errno, "cannot cover /proc/sys/net for runsc: %m");
+    return 0;
+}
+
 static int start(struct wrapper *wrapper)
 {
     const struct stack *stack = &wrapper->stack;
@@ -159,6 +172,8 @@ static int start(struct wrapper *wrapper)
         r = walls_pin_container(stack->layout, &stack->settings, pid, wrapper->error);
     if (r == 0 && wrapper->pins)
         r = lead_to_gateway(wrapper, pid);
+    if (r == 0 && wrapper->pins && runtime_is_gvisor(&wrapper->runtime))
+        r = hide_network_settings(wrapper->error);
     return r < 0 ? r : pass_through(wrapper);
 }
 

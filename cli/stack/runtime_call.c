@@ -83,6 +83,11 @@ int runtime_call_parse(char *const *argv, struct runtime_call *call, struct erro
     return 0;
 }
 
+bool runtime_is_gvisor(const struct runtime_call *call)
+{
+    return strcmp(basename(call->argv[0]), "runsc") == 0;
+}
+
 const char **runtime_call_for_state(const struct runtime_call *call)
 {
     const char **argv = xcalloc(call->verb_index + 3, sizeof(*argv));

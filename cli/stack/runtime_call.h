@@ -19,5 +19,7 @@ struct runtime_call {
 
 int runtime_call_parse(char *const *argv, struct runtime_call *call, struct error *error);
 
+bool runtime_is_gvisor(const struct runtime_call *call);
+
 /* The same runtime's `state` for the same container. Free only the array. */
 const char **runtime_call_for_state(const struct runtime_call *call);

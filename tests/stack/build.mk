@@ -6,12 +6,13 @@ DOCKER := $(BUILD)/docker
 
 $(DOCKER)/done:
 	@rm -rf $(@D) && mkdir -p $(@D)
-	@cd $(@D) && apt-get download -qq -o APT::Sandbox::User=root docker.io containerd runc tini
+	@cd $(@D) && apt-get download -qq -o APT::Sandbox::User=root docker.io containerd runc tini \
+		$$(apt-cache pkgnames docker-cli | grep -x docker-cli)
 	@for package in $(@D)/*.deb; do dpkg-deb -x $$package $(@D) && rm $$package || exit; done
 	@touch $@
 
 STACK_TESTS ?= tests/stack
 test-stack:
 	@scripts/install-packages.sh build demo test stack
-	@$(MAKE) $(JOBS) container-images $(DOCKER)/done
+	@$(MAKE) $(JOBS) container-images $(DOCKER)/done $(TEST_TOOLS)
 	@scripts/box.sh $(PYTHON) -B -m pytest $(STACK_TESTS)

@@ -54,10 +54,11 @@ class Engine:
         # In memory, since overlay2 cannot sit on every file system.
         os.mkdir("/run/docker-data")
         subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/run/docker-data"], check=True)
+        if "version 20." in subprocess.check_output(["dockerd", "--version"], text=True):
+            settings["deprecated-key-path"] = str(folder / "key.json")  # Else in /etc/docker.
         (folder / "daemon.json").write_text(json.dumps({
             **settings, "data-root": "/run/docker-data", "exec-opts": [
-                "native.cgroupdriver=cgroupfs"],
-            "deprecated-key-path": str(folder / "key.json"), "shutdown-timeout": 2}))
+                "native.cgroupdriver=cgroupfs"], "shutdown-timeout": 2}))
         self.start()
 
     def start(self):
