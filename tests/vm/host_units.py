@@ -24,7 +24,7 @@ def pinned_connection(provider):
 
 def test_they_serve_and_an_upgrade_keeps_everything(tmp_path):
     tower = SystemInstance()
-    shell("systemctl stop tower-stack; systemctl start agents.slice")
+    shell("systemctl start agents.slice")
     with RemoteHost() as remote, Provider(remote, Authority(tmp_path), "provider.test") as provider:
         tower.start_standard(provider)
         before = main_pids()
@@ -39,7 +39,7 @@ def test_they_serve_and_an_upgrade_keeps_everything(tmp_path):
         tower("pin", "/sys/fs/cgroup/agents.slice", "--allow", "127.0.0.1:8470")
         token, rows = tower.token(), tower.rows(event="activity.logged")
 
-        subprocess.run(["dpkg", "--install", *REPOSITORY.glob("build/tower_*.deb")], check=True)
+        subprocess.run(["dpkg", "--install", *REPOSITORY.glob("build/trixie/tower_*.deb")], check=True)
         assert not set(main_pids()) & {0, *before}
         assert not pinned_connection(provider)
         assert rows and tower.rows(event="activity.logged") == rows

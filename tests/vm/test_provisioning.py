@@ -19,8 +19,10 @@ class Host:
         self.daemon_json = root / "etc/docker/daemon.json"
 
     def run(self, *command, check=True):
-        result = subprocess.run(["chroot", self.root, *command], capture_output=True, text=True,
-                                env={"PATH": "/usr/sbin:/usr/bin"})
+        """With no chroot, in which runsc could not start."""
+        enter = 'cd "$0"; pivot_root . mnt; mount -t proc proc /proc; umount -l /mnt; exec "$@"'
+        result = subprocess.run(["unshare", "-mpf", "sh", "-ec", enter, self.root, *command],
+                                capture_output=True, text=True, env={"PATH": "/usr/sbin:/usr/bin"})
         assert not check or result.returncode == 0, result.stdout + result.stderr
         return result
 
@@ -30,10 +32,10 @@ def host(tmp_path_factory):
     work = tmp_path_factory.mktemp("host")
     shell(f"""cd {work}; mount -t tmpfs tmpfs .; cd {work}; mkdir root upper work
         mount -t overlay overlay root \\
-            -o lowerdir={REPOSITORY}/build/image/base,upperdir=upper,workdir=work
-        mount -t proc proc root/proc; mount --rbind /dev root/dev""")
+            -o lowerdir={REPOSITORY}/build/vm/image/base,upperdir=upper,workdir=work
+        mount --rbind /dev root/dev; mount --rbind /sys root/sys""")
     shutil.copy(REPOSITORY / "scripts/10-docker.sh", work / "root/run")
-    shutil.copy(max(REPOSITORY.glob("build/tower_*.deb")), work / "root/run/tower.deb")
+    shutil.copy(max(REPOSITORY.glob("build/trixie/tower_*.deb")), work / "root/run/tower.deb")
     made = Host(work / "root")
     made.run(SCRIPT, "/run/tower.deb")
     yield made
@@ -47,6 +49,20 @@ def test_a_second_run_changes_nothing(host):
     before = snapshot()
     host.run(SCRIPT, "/run/tower.deb")
     assert snapshot() == before
+
+
+def test_a_runsc_that_cannot_run_ls_is_named(host):
+    """It stands for Debian 12's, in which `statx` fails."""
+    own = host.root / "usr/sbin/runsc"
+    own.write_text("""#!/bin/sh
+        [ "$1" != spec ] || exec /usr/bin/runsc "$@"
+        echo "ls: cannot access '/': Invalid argument"; exit 2""")
+    own.chmod(0o755)
+    result = host.run(SCRIPT, check=False)
+    own.unlink()
+    assert result.returncode == 1 and "ready" not in result.stdout
+    assert "cannot run ls: ls: cannot access" in result.stderr and "Install" in result.stderr
+    assert "ready" in (output := host.run(SCRIPT).stdout) and "chroot" not in output
 
 
 def test_containerd_gets_runsc_with_systemd_cgroups_and_keeps_runc(host):

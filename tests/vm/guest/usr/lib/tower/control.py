@@ -5,12 +5,8 @@ import os
 import subprocess
 import tempfile
 
-SHARES = """
-    for tag in tree python; do
-        mountpoint -q /mnt/$tag ||
-            mount --mkdir -t 9p -o trans=virtio,ro,cache=loose,msize=512000 $tag /mnt/$tag
-    done
-"""
+SHARE = """mount -t 9p -o trans=virtio,ro,cache=loose,msize=512000 tree /mnt
+    cp /etc/hosts /run/hosts; mount --bind /run/hosts /etc/hosts"""
 
 
 def run(script):
@@ -24,7 +20,7 @@ def run(script):
 def main():
     port = os.open("/dev/virtio-ports/control", os.O_RDWR)
     with open(port) as scripts, open(os.dup(port), "w") as replies:
-        print(json.dumps(run(SHARES)), file=replies, flush=True)
+        print(json.dumps(run(SHARE)), file=replies, flush=True)
         for line in scripts:
             print(json.dumps(run(json.loads(line))), file=replies, flush=True)
 
