@@ -171,9 +171,10 @@ static void run(struct task *task)
 static struct resolver *resolver_new(void)
 {
     AUTO(free) struct resolver *resolver = NEW(struct resolver);
+    /* Each try waits twice as long. From c-ares 1.32, quick answers cut the first to 250 ms. */
     struct ares_options options = {.flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES,
-                                   .timeout = 2000,
-                                   .tries = 3,
+                                   .timeout = 500,
+                                   .tries = 5,
                                    .lookups = "fb",
                                    .sock_state_cb = on_socket_state,
                                    .sock_state_cb_data = resolver};
