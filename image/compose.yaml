@@ -89,6 +89,7 @@ services:
 
   governor:
     <<: *service
+    hostname: ${TOWER_HOSTNAME:?} # It names the host in the audit log.
     command: >-
       tower-governor --listen ${TOWER_DATANET:?}.4:8473
       --gateway-key-file /run/keys/gateway --panel-key-file /run/keys/panel

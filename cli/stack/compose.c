@@ -1,6 +1,7 @@
 #include "cli/stack/compose.h"
 
 #include <libgen.h>
+#include <sys/utsname.h>
 
 #include "cli/process.h"
 #include "cli/screen/escort.h"
@@ -64,7 +65,10 @@ static int set_root_key_source(const struct layout *layout, struct error *error)
 int compose_set_variables(const struct stack *stack, struct error *error)
 {
     const struct stack_config *settings = &stack->settings;
+    struct utsname host = {0};
 
+    uname(&host);
+    setenv("TOWER_HOSTNAME", host.nodename, true);
     set_paths(stack->layout);
     setenv("TOWER_FRONTNET", network_prefix(settings, FRONTNET).text, true);
     setenv("TOWER_AGENTNET", network_prefix(settings, AGENTNET).text, true);

@@ -1,6 +1,7 @@
 """The four assertions, and what the runtime cannot reach or read. Run under runc and gVisor."""
 
 import json
+import platform
 import subprocess
 from pathlib import Path
 
@@ -50,6 +51,7 @@ def test_2_a_provider_call_works(stack, provider):
     rows = stack.tower.rows(event="activity.logged", provider="echo")
     assert [(row["environment"], row["verdict"]) for row in rows[-2:]] == [
         ("production", "allow"), ("sandbox", "synthetic")]
+    assert rows[-1]["node"] == platform.node()
 
 
 def test_3_a_tunnel_outside_the_allowlist_is_refused(stack, provider):
