@@ -47,10 +47,10 @@ release_apt() {
     local state
     state=$(realpath -m "$2")
     local options=(-o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=-
-        -o Dir::Etc::PreferencesParts=- -o Dir::State::Lists="$state/lists" -o Dir::Cache="$state"
-        -o Dir::State::status=/dev/null -o APT::Sandbox::User=root -qq)
+        -o Dir::Etc::PreferencesParts="$state/none" -o Dir::State::Lists="$state/lists"
+        -o Dir::Cache="$state" -o Dir::State::status=/dev/null -o APT::Sandbox::User=root -qq)
     if [[ ! -d $state ]]; then
-        mkdir -p "$state/lists/partial"
+        mkdir -p "$state"/{lists/partial,none}
         debian_sources "$1" >"$state/sources.list"
         apt-get "${options[@]}" update
     fi

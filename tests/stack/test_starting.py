@@ -78,9 +78,11 @@ def test_dockers_resolver_forwards_for_no_runtime(stack):
     """It would ask from the host's side, which is past the veth and the bridge."""
     ask = ["--rm", "tower/runtime", "curl", "--max-time", "60", "http://leak.test/"]
     with NameServer() as server:
-        assert "Could not resolve" in docker(*PINNED, *ask, check=False).stderr
-        assert not server.queries
-        docker("run", "--network", "tower_agentnet", *ask, check=False)
+        # From Docker 26 on, it forwards only for a network that is not internal.
+        for network in "tower_agentnet", "tower_frontnet":
+            refused = docker("run", "--runtime=tower-runc", "--network", network, *ask, check=False)
+            assert "Could not resolve" in refused.stderr and not server.queries
+        docker("run", "--network", "tower_frontnet", *ask, check=False)
         assert "leak.test" in server.queries
 
 

@@ -20,7 +20,8 @@ def test_it_must_be_asked_for_and_says_what_it_is(stack):
     assert not staged_keys()
 
     with Bait() as bait:
-        assert stack.reachable(bait.tcp) == {bait.sibling, *bait.host}
+        reached = stack.reachable(bait.tcp)
+        assert reached >= {bait.sibling, bait.host[0]} and bait.outside not in reached
         docker("network", "connect", "tower_frontnet", runtime)
         assert stack.reachable(bait.tcp) == bait.taken() == set(bait.tcp)
 

@@ -36,7 +36,8 @@ def rules_of(pin_id):
 
 
 def link_ids(pin_id):
-    return [json.loads(shell(f"bpftool -j link show pinned {link}"))["id"]
+    """Debian 13's bpftool prints the link, and then fails."""
+    return [json.loads(shell(f"bpftool -j link show pinned {link} || true"))["id"]
             for link in links_of(pin_id)]
 
 

@@ -58,7 +58,7 @@ def test_every_command_and_flag_has_its_page(prefix):
 
 @pytest.mark.parametrize("line, expected", [
     ("tower sta", ["stack", "status"]),
-    ("tower --dir /x stack ", ["build", "compose", "down", "runtimes", "up"]),
+    ("tower --dir /x stack ", ["build", "compose", "down", "run", "runtimes", "up"]),
     ("tower stack up --t", ["--topology-only"]),
     ("tower secret set echo --op", ["--operator"]),
     ("tower down g", ["gateway", "governor"]),

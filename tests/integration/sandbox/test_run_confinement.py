@@ -213,7 +213,7 @@ def test_two_sandboxes_cannot_reach_each_other(shared, workdir):
 
 
 def test_no_other_descriptor_is_inherited(run):
-    with socket.socket() as inherited, open("/etc/hostname") as file:
+    with socket.socket() as inherited, open("/etc/passwd") as file:
         passed = inherited.fileno(), file.fileno()
         listing = "cd /proc/$$/fd; for n in %d %d 3; do test ! -e $n || echo $n; done" % passed
         assert len(unconfined(["sh", "-c", listing], pass_fds=passed).stdout.split()) >= 2

@@ -13,7 +13,7 @@ SIGNATURES = Path("/run/systemd/tpm2-pcr-signature.json")
 
 
 def openssl(*arguments, **options):
-    return subprocess.run(["openssl", *arguments], capture_output=True, check=True, **options).stdout
+    return subprocess.check_output(["openssl", *arguments], **options)
 
 
 class Signer:
