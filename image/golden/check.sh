@@ -14,6 +14,7 @@ if [[ -n ${SSH_KEYS:-} ]]; then
 fi
 [[ -z ${CONFIG:-} || -f $CONFIG/tower.yaml ]] || fail "CONFIG=$CONFIG holds no tower.yaml."
 [[ -z ${FILES:-} || -d $FILES ]] || fail "FILES=$FILES is not a folder."
+[[ $SIGNING_KEY != [~]* ]] || fail "Your shell left the ~ in SIGNING_KEY. Write \$HOME."
 [[ ! -f $SIGNING_KEY ]] || fail "SIGNING_KEY names a folder, with the key in it as key.pem."
 
 if [[ ! -e $key ]]; then

@@ -53,13 +53,19 @@ add_owners_files() {
         inside tower --dir /usr/share/tower/seed check
     fi
     [[ -z ${FILES:-} ]] || lay_over "$FILES"
+}
 
-    # One line of it, as it is stored and as OpenSSL would write it.
-    local leak
-    leak=$(grep -rlF -e "$(openssl pkey -in "$SIGNING_KEY/key.pem" | sed -n 3p)" \
-        -e "$(sed -n 3p "$SIGNING_KEY/key.pem" | tr -d '\r')" \
-        --exclude='*.tar' "$work/changes") || return 0
-    fail "the signing key would enter the image, as ${leak#"$work/changes"}. Move it out of there."
+# The last full line of a key in PEM, which is all secret.
+secret_line() {
+    sed -n '/BEGIN.*PRIVATE/,/END/p' | grep -oE '^[A-Za-z0-9+/]{64}' | tail -n 1
+}
+
+refuse_signing_key() {
+    local key=$SIGNING_KEY/key.pem leak
+    leak=$(grep -rlFf <(secret_line <"$key" && openssl pkey -in "$key" | secret_line) \
+        "$work/changes" || true)
+    [[ -z $leak ]] ||
+        fail "the signing key would enter the image, as ${leak#"$work/changes"}. Move it out of there."
 }
 
 take_out_kernel() {
@@ -96,6 +102,7 @@ echo "Installing Tower into the golden image"
 install_tower
 choose_units
 add_owners_files
+refuse_signing_key
 take_out_kernel
 umount -R "$root"/{proc,run,dev}
 forget_identity

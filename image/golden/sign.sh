@@ -25,15 +25,18 @@ tr -s ' \n' ' ' <<<"$arguments" >"$parts/cmdline"
 printf 'ID=tower\nPRETTY_NAME="Tower of %s"\n' "$(date -u '+%F %R')" >"$parts/os-release"
 openssl pkey -in "$key/key.pem" -pubout -out "$parts/pcr-key.pem"
 
-signer=(--secureboot-private-key="$key/key.pem" --secureboot-certificate="$key/cert.pem")
-export SHARE=$key:$parts
-"$workshop" trixie env -C "$parts" ukify build --linux=vmlinuz --initrd=initrd --uname=Linux \
-    --cmdline=@cmdline --os-release=@os-release "${signer[@]}" --no-sign-kernel \
-    --pcr-private-key="$key/key.pem" --pcr-public-key=pcr-key.pem --pcr-banks=sha256 \
-    --phases=sysinit:ready --output=system.efi &>"$parts/log" &&
-    "$workshop" trixie sbsign --key "$key/key.pem" --cert "$key/cert.pem" --output "$parts/boot.efi" \
-        /usr/lib/systemd/boot/efi/systemd-bootx64.efi &>"$parts/log" || {
-    cat "$parts/log" >&2
-    exit 1
+in_workshop() {
+    SHARE=$key:$parts "$workshop" trixie env -C "$parts" "$@" &>"$parts/log" || {
+        cat "$parts/log" >&2
+        exit 1
+    }
 }
+
+in_workshop ukify build --linux=vmlinuz --initrd=initrd --uname=Linux --cmdline=@cmdline \
+    --os-release=@os-release --output=system.efi --no-sign-kernel \
+    --secureboot-private-key="$key/key.pem" --secureboot-certificate="$key/cert.pem" \
+    --pcr-private-key="$key/key.pem" --pcr-public-key=pcr-key.pem --pcr-banks=sha256 \
+    --phases=sysinit:ready
+in_workshop sbsign --key "$key/key.pem" --cert "$key/cert.pem" --output boot.efi \
+    /usr/lib/systemd/boot/efi/systemd-bootx64.efi
 tar -C "$parts" -cf "$2" system.efi root.img

@@ -39,7 +39,7 @@ def test_they_serve_and_an_upgrade_keeps_everything(tmp_path):
         tower("pin", "/sys/fs/cgroup/agents.slice", "--allow", "127.0.0.1:8470")
         token, rows = tower.token(), tower.rows(event="activity.logged")
 
-        subprocess.run(["dpkg", "--install", *REPOSITORY.glob("build/trixie/tower_*.deb")], check=True)
+        shell(f"dpkg --install {REPOSITORY}/build/trixie/tower_*.deb")
         assert not set(main_pids()) & {0, *before}
         assert not pinned_connection(provider)
         assert rows and tower.rows(event="activity.logged") == rows

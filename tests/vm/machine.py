@@ -77,6 +77,9 @@ class Machine:
             self.replace_system(name, lambda _: original)
 
     def _qemu(self, secure_boot, data_of):
+        second = (f"-drive if=none,id=second,format=raw,snapshot=on,offset={DATA_START},"
+                  f"file={data_of.name} -device virtio-blk,drive=second,serial=second"
+                  if data_of else "")
         return f"""
             qemu-system-x86_64 -machine q35,smm=on -cpu Westmere -m 4G -nodefaults -nic none
             -accel {accelerator()}
@@ -90,8 +93,7 @@ class Machine:
             -device tpm-tis,tpmdev=tpm -device virtio-rng -device virtio-serial
             -chardev socket,id=control,path=control.sock
             -device virtserialport,chardev=control,name=control
-            {f"-drive if=none,id=second,format=raw,snapshot=on,offset={DATA_START},"
-             f"file={data_of.name} -device virtio-blk,drive=second,serial=second" if data_of else ""}
+            {second}
         """.split() + ["-virtfs", "local,security_model=none,readonly=on,multidevs=remap,"
                                   f"mount_tag=tree,path={REPOSITORY}"]
 
@@ -155,7 +157,7 @@ class Machine:
     def run(self, script):
         status, output = self.attempt(script)
         assert status == 0, (f"{script}\nexited {status}:\n{output}\n"
-                             + self.attempt("journalctl -b -n 120 --no-hostname")[1])
+                             + self.attempt("journalctl -b -n 60 --no-hostname")[1])
         return output.strip()
 
     def pytest(self, arguments):

@@ -23,12 +23,13 @@ def add_control(disk):
 
 
 def stored(machine):
-    return machine.run(f"""tower secret list --json; cat /etc/tower/tower.yaml
-        {IN_RUNTIME} 'cat /work/notes'""")
+    return machine.run(f"cat /etc/tower/tower.yaml; {IN_RUNTIME} 'cat /work/notes'")
 
 
 def rows(machine):
-    return [json.loads(line) for line in machine.run("tower log --json -n 1000").splitlines()]
+    """As `node`, that release showed the name of the governor's container."""
+    return [{**json.loads(line), "node": None}
+            for line in machine.run("tower log --json").splitlines()]
 
 
 def test_data_moves_over_whole(tmp_path):
@@ -38,10 +39,11 @@ def test_data_moves_over_whole(tmp_path):
         add_control(machine.disk)
         machine.boot()
         machine.finish_booting()
-        token = machine.run(f"""printf {SECRET} | tower secret set anthropic --operator default >&-
-            {IN_RUNTIME} 'echo kept >/work/notes'; tower token create --operator default 2>&-""")
+        machine.run(f"""printf {SECRET} | tower secret set anthropic --operator default
+            {IN_RUNTIME} 'echo kept >/work/notes'""")
+        token = machine.run("tower token create default 2>/dev/null")
         keys = machine.run("cat /data/recovery/data.key; echo; cat /data/recovery/vault.txt")
-        secrets, old_rows = stored(machine), rows(machine)
+        files, old_rows = stored(machine), rows(machine)
         machine.shut_down()
 
         machine.write_image(conversion="notrunc")
@@ -57,9 +59,9 @@ def test_data_moves_over_whole(tmp_path):
         machine.boot()
         machine.finish_booting()
         assert json.loads(machine.run("tower vault status --json"))["root"]["source"]["signed"]
-        assert stored(machine).endswith(secrets[secrets.index("\n#"):]) and secrets.endswith("kept")
-        now = {row["id"]: row for row in rows(machine)}
-        assert old_rows and all(row.items() <= now[row["id"]].items() for row in old_rows)
+        assert stored(machine) == files and files.endswith("kept")
+        now = {row["seq"]: row for row in rows(machine)}
+        assert old_rows and all(row.items() <= now[row["seq"]].items() for row in old_rows)
         machine.run("tower log --verify")
         # With no network the call ends at the lookup, which is after the token and the key.
         assert "upstream_" in machine.run(f"""{IN_RUNTIME} 'node --version; ls /work

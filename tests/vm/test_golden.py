@@ -94,8 +94,8 @@ def test_the_image_holds_no_identity():
     paths = set(shell(f"unsquashfs -l -d '' {root}").splitlines())
     assert shell(f"unsquashfs -cat {root} etc/machine-id") == ""
     assert "/etc/ssh/sshd_config" in paths and "/var/lib/systemd/random-seed" not in paths
-    assert not [path for path in paths
-                if path.startswith(("/etc/ssh/ssh_host", "/data/", "/etc/tower/", "/var/lib/tower/"))]
+    private = "/etc/ssh/ssh_host", "/data/", "/etc/tower/", "/var/lib/tower/"
+    assert not [path for path in paths if path.startswith(private)]
     shadow = shell(f"unsquashfs -cat {root} etc/shadow").splitlines()
     assert shadow and {line.split(":")[1] for line in shadow} <= {"*", "!", "!*"}
 
