@@ -52,7 +52,8 @@ def test_the_summary_and_show_agree_and_their_advice_works(office, project, remo
 
 def test_no_way_of_ending_loses_the_last_row(office, project):
     def end_by(act):
-        command = office.ann.command(office, "run", "sh", "-c", "echo; read line")
+        # A killed `tower run` also ends the input, which must not end the command first.
+        command = office.ann.command(office, "run", "sh", "-c", "echo; read line || sleep 60")
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                               **office.ann.options(cwd=project)) as process:
             assert process.stdout.readline()
