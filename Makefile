@@ -93,8 +93,7 @@ test:
 	@scripts/install-packages.sh build demo test stack package
 	@$(MAKE) $(JOBS) programs sanitized $(UNIT_TESTS) $(TEST_TOOLS) container-images $(DOCKER)/done
 	@$(MAKE) unit
-	@$(MAKE) $(JOBS) --output-sync=target integration test-sanitized
-	@$(MAKE) test-stack
+	@$(MAKE) $(JOBS) --output-sync=target integration test-sanitized test-stack
 
 # ONLY=gateway/test_head picks unit tests by a part of their path.
 CHOSEN_UNIT_TESTS = $(if $(ONLY),$(foreach t,$(UNIT_TESTS),$(if $(findstring $(ONLY),$t),$t)),$(UNIT_TESTS))
