@@ -6,12 +6,14 @@ import os
 import resource
 import shutil
 import socket
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import calls
 import servers
 import tunnels
 from rig import LOAD_CORE, PROXY_CORE, SECONDS, Group, Load, in_turns, memory_kib, wrk, wrk_command
@@ -69,6 +71,33 @@ def latency(folder, authority):
            ("Tower / nginx", median["Tower"] / median["nginx"]))
 
 
+def beside_haproxy(folder, authority, title, measure):
+    with calls.provider(authority), servers.tower(authority, gateway=servers.ROOMY) as tower, \
+            servers.haproxy(folder, authority, servers.MODEL_PORT) as haproxy:
+        cpu = in_turns(title, {"Tower": tower, "HAProxy": haproxy}, measure)
+    report(f"CPU for {title}", "µs", cpu, ("Tower / HAProxy", cpu["Tower"] / cpu["HAProxy"]))
+
+
+@part
+def model(folder, authority):
+    beside_haproxy(folder, authority, "a model call", calls.poster(folder, "events", 200_000))
+
+
+@part
+def large(folder, authority):
+    beside_haproxy(folder, authority, "a 4 MB reply", calls.poster(folder, "large", 0))
+
+
+@part
+def fresh(folder, authority):
+    beside_haproxy(folder, authority, "a new connection", calls.poster(folder, "closing", 0))
+
+
+@part
+def streams(folder, authority):
+    beside_haproxy(folder, authority, "an event of a slow stream", calls.cpu_per_slow_event)
+
+
 @part
 def tunnel(folder, authority):
     with tunnels.source(), servers.tower(authority) as tower, servers.squid(folder) as squid, \
@@ -101,9 +130,7 @@ def capture(folder, authority):
 
 @part
 def idle(folder, authority):
-    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
-    count = min(10000, limit // 2 - 600)
+    count = min(10000, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2 - 600)
     with tunnels.source(), servers.tower(authority, gateway=servers.ROOMY) as tower, \
             contextlib.ExitStack() as held:
         gateway = tower.instance.pid("gateway")
@@ -137,6 +164,31 @@ def pin(folder, authority):
             report(f"CPU for {title}", "µs", cpu,
                    *((f"pinned over {base}, %", 100 * (cpu["pinned"] / cpu[base] - 1))
                      for base in ("no pin", "beside a pin")))
+
+
+@part
+def bystander(folder, authority):
+    """A process that is in no pin."""
+    def microseconds():
+        time.sleep(0.05)
+        return float(subprocess.check_output([BIN.parent / "bench/churn", "connect", "2000"],
+                                             stdin=listener, preexec_fn=own.enter))
+
+    def beside(extra):
+        for group in extra:
+            tower.instance("pin", group.path, "--allow", "127.0.0.1:9")
+        used = statistics.median(microseconds() for _ in range(9))
+        for group in extra:
+            tower.instance("unpin", group.path)
+        return used
+
+    own, first, *others = (Group(f"bystander-{number}", PROXY_CORE) for number in range(201))
+    with servers.tower(authority) as tower, socket.create_server(("127.0.0.1", 0)) as listener:
+        tower.instance("pin", first.path, "--allow", "127.0.0.1:9")
+        cpu = in_turns("bystander", {"one pin": [], "200 pins": others}, beside, rounds=3)
+        tower.instance("unpin", first.path)
+    report("CPU for connect and close outside any pin", "µs", cpu,
+           ("200 pins / one", cpu["200 pins"] / cpu["one pin"]))
 
 
 def fill_repository(user, folder, files):
@@ -309,6 +361,7 @@ def main(names):
     if set(names) - set(PARTS):
         raise SystemExit(f"The parts are: {' '.join(PARTS)}")
     os.sched_setaffinity(0, {LOAD_CORE})
+    resource.setrlimit(resource.RLIMIT_NOFILE, 2 * resource.getrlimit(resource.RLIMIT_NOFILE)[1:])
     with tempfile.TemporaryDirectory(prefix="tower-bench-") as scratch:
         folder = Path(scratch)
         authority = Authority(folder)

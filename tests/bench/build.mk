@@ -5,7 +5,7 @@ include tests/bench/log/build.mk
 # BENCH names the parts to run, such as BENCH='requests latency'; the default is all.
 bench:
 	@scripts/install-packages.sh build demo test bench
-	@$(MAKE) $(JOBS) programs $(BUILD)/bench/churn $(BUILD)/bench/dial $(BUILD)/bench/fill-log
+	@$(MAKE) $(JOBS) programs $(addprefix $(BUILD)/bench/,churn dial model fill-log)
 	@PYTHONPATH=tests/integration scripts/box.sh $(PYTHON) -B tests/bench/bench.py $(BENCH)
 
 # The start of a run, on Debian's kernel.
@@ -15,9 +15,10 @@ bench-vm:
 	@tests/vm/kernel/run.sh env PYTHONPATH=tests/integration scripts/box.sh \
 		$(PYTHON) -B tests/bench/bench.py start
 
-$(BUILD)/bench/churn $(BUILD)/bench/dial: $(BUILD)/bench/%: $(BUILD)/release/tests/bench/%.o
+$(addprefix $(BUILD)/bench/,churn dial model): $(BUILD)/bench/%: $(BUILD)/release/tests/bench/%.o \
+		$(BUILD)/release/libcommon.a
 	@mkdir -p $(@D)
-	@$(CC) $(TOWER_LDFLAGS) $^ -o $@
+	@$(CC) $(TOWER_LDFLAGS) $^ $(LIBRARY_FLAGS) -o $@
 
 FAULTS ?= 1000
 soak:

@@ -73,9 +73,9 @@ class Load:
         self.median_microseconds = float(number) * {"us": 1, "ms": 1e3, "s": 1e6}[unit]
 
 
-def wrk_command(url, token, connections, seconds=SECONDS):
+def wrk_command(url, token, connections, seconds=SECONDS, script=None):
     return ["wrk", "--latency", "--timeout", "30s", "-t1", f"-c{connections}", f"-d{seconds}s",
-            "-H", f"Authorization: Bearer {token}", url]
+            "-H", f"Authorization: Bearer {token}", *(["-s", script] if script else []), url]
 
 
 def wrk(*arguments, **options):

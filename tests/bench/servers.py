@@ -11,6 +11,7 @@ from support.network import add_host_name, free_port
 HOST = "provider.test"
 PROVIDER_PORT = 9443
 SOURCE_PORT = 9444  # Where tunnels lead.
+MODEL_PORT = 9445
 ROOMY = {"max_connections": 20000, "max_connections_per_sandbox": 20000}
 
 
@@ -96,18 +97,18 @@ def _haproxy(folder, rules):
     proxy = Proxy(Group("haproxy", PROXY_CORE), free_port(), speaks_connect=False)
     config = folder / "haproxy.cfg"
     config.write_text("\n".join([
-        "global", "nbthread 1", "maxconn 1000", "listen bench", f"bind 127.0.0.1:{proxy.port}",
+        "global", "nbthread 1", "maxconn 2000", "listen bench", f"bind 127.0.0.1:{proxy.port}",
         "timeout connect 30s", "timeout client 30s", "timeout server 30s", *rules, ""]))
     with proxy.group.serving(proxy.port, "haproxy", "-db", "-f", config):
         yield proxy
 
 
-def haproxy(folder, authority):
+def haproxy(folder, authority, port=PROVIDER_PORT):
     """Less work: a fixed header, no question, no log."""
     return _haproxy(folder, [
         "mode http", "http-reuse always",
         f'http-request set-header Authorization "Bearer {SECRET}"',
-        f"server provider 127.0.0.1:{PROVIDER_PORT} ssl verify required verifyhost {HOST} "
+        f"server provider 127.0.0.1:{port} ssl verify required verifyhost {HOST} "
         f"ca-file {authority.certificate}"])
 
 
@@ -138,9 +139,11 @@ def tower(authority, name="tower", rules=(), gateway=None, logged_rows=0, users=
             "providers": {"echo": {
                 "url": f"https://{HOST}:{PROVIDER_PORT}", "private": True,
                 "ca_file": str(authority.certificate),
-                "inject": {"header": "Authorization", "format": "Bearer {secret}"}}},
+                "inject": {"header": "Authorization", "format": "Bearer {secret}"}},
+                "anthropic": {"preset": "anthropic", "url": f"https://{HOST}:{MODEL_PORT}",
+                              "private": True, "ca_file": str(authority.certificate)}},
             "profiles": {"bench": {
-                "providers": [*rules, {"name": "echo", "paths": ["/items"]}],
+                "providers": [*rules, {"name": "echo", "paths": ["/items"]}, "anthropic"],
                 "connect": [{"host": HOST, "port": SOURCE_PORT, "private": True}]}},
             "operators": {"default": {"company": "acme", "tenant_user": "u1",
                                       "agent_profile": "bench", "environment": "production",
@@ -152,7 +155,8 @@ def tower(authority, name="tower", rules=(), gateway=None, logged_rows=0, users=
                            check=True, stdout=subprocess.DEVNULL)
         subprocess.run(instance.command("up", "--detach"), preexec_fn=group.enter, check=True,
                        stdout=subprocess.DEVNULL)
-        instance.set_secret("echo", SECRET)
+        for provider_name in "echo", "anthropic":
+            instance.set_secret(provider_name, SECRET)
         yield Proxy(group, instance.port, instance.token(), instance)
     finally:
         instance.destroy(quiet=True)
