@@ -5,6 +5,8 @@
 #include <openssl/x509v3.h>
 #include <pthread.h>
 
+#include "gateway/io/resumption.h"
+
 /* Both are made at first use. The system's roots alone take over a megabyte. */
 static pthread_once_t context_once = PTHREAD_ONCE_INIT, system_roots_once = PTHREAD_ONCE_INIT;
 static SSL_CTX *context;
@@ -61,6 +63,7 @@ static void make_context(void)
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_alpn_protos(context, protocols, sizeof(protocols) - 1);
     SSL_CTX_set_read_ahead(context, 1);
+    resumption_enable(context);
     /* Many servers close without close_notify. HTTP's own framing shows a reply that was cut. */
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
@@ -101,7 +104,7 @@ static bool expect_peer(SSL *tls, const struct host *host)
     return SSL_set1_host(tls, host->name) && SSL_set_tlsext_host_name(tls, host->name);
 }
 
-int tls_start(struct stream *stream, const struct host *host, X509_STORE *roots,
+int tls_start(struct stream *stream, const struct host *host, X509_STORE *roots, const char *peer,
               struct error *error)
 {
     pthread_once(&context_once, make_context);
@@ -118,6 +121,7 @@ int tls_start(struct stream *stream, const struct host *host, X509_STORE *roots,
     BIO_set_init(bio, 1);
     SSL_set_bio(tls, bio, bio);
     bio = NULL;
+    resumption_begin(tls, peer);
     SSL_set_connect_state(tls);
     return 0;
 }
@@ -192,5 +196,6 @@ void tls_notify_close(struct stream *stream)
 
 void tls_release(struct stream *stream)
 {
+    resumption_end(stream->tls);
     SSL_free(TAKE_PTR(stream->tls));
 }

@@ -6,8 +6,8 @@
 /* Trust roots from PEM text; free them with X509_STORE_free(). */
 int tls_roots_parse(struct slice pem, X509_STORE **roots, struct error *error);
 
-/* With `roots` NULL, the system's are used. */
-int tls_start(struct stream *stream, const struct host *host, X509_STORE *roots,
+/* With `roots` NULL, the system's are used. `peer` is as for resumption_begin(). */
+int tls_start(struct stream *stream, const struct host *host, X509_STORE *roots, const char *peer,
               struct error *error);
 
 /* Gives 0 when done, -EAGAIN, or a failure with its cause. */

@@ -54,6 +54,15 @@ static void enter_object(struct finder *finder, struct finding *finding)
     finder->roots[finder->objects++] = root;
 }
 
+static bool wants_text(const struct finder *finder)
+{
+    const struct place *place = finder->table->ending_in[finder->keys[finder->objects - 1]];
+
+    while (place && !place->values.len && (uint64_t)finder->counted_roles >> place->role & 1)
+        place = place->next;
+    return place;
+}
+
 bool finder_next(struct finder *finder, struct slice *input, struct finding *finding)
 {
     struct json_reader *reader = &finder->reader;
@@ -75,8 +84,7 @@ bool finder_next(struct finder *finder, struct slice *input, struct finding *fin
               !slice_equal(json_reader_text(reader), SLICE("null"))))
         find_value(finder, json_reader_text(reader), finding);
 
-    reader->drops_text = !finder->objects || finder->skipped_depth ||
-                         !finder->table->ending_in[finder->keys[finder->objects - 1]];
+    reader->drops_text = !finder->objects || finder->skipped_depth || !wants_text(finder);
     return finding->token;
 }
 

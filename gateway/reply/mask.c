@@ -1,6 +1,7 @@
 #include "gateway/reply/mask.h"
 
 #include <openssl/evp.h>
+#include <sys/param.h>
 
 #include "common/memory.h"
 #include "common/secret.h"
@@ -52,6 +53,7 @@ static char *keep(struct mask *mask, char *text, size_t len)
         if (slice_equal(mask->forms[i], form))
             return text;
     mask->forms[mask->count++] = form;
+    mask->shortest = MIN(mask->shortest, len);
     return text + len;
 }
 
@@ -129,7 +131,7 @@ struct mask *mask_new(const struct slice *credentials, size_t count)
 
     for (size_t i = 0; i < count; i++)
         room += room_for(credentials[i]);
-    *mask = (struct mask){.references = 1, .storage = secret_new(room)};
+    *mask = (struct mask){.references = 1, .storage = secret_new(room), .shortest = INT_MAX};
 
     char *next = (char *)mask->storage->bytes;
     for (size_t i = 0; i < count; i++)

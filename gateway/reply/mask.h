@@ -8,7 +8,7 @@
 struct mask {
     size_t references;
     struct secret *storage;
-    size_t count;
+    size_t count, shortest;
     struct slice forms[]; /* None is empty. */
 };
 

@@ -15,6 +15,7 @@ struct meter *meter_new(const struct api *api, enum reply_format format)
 
     meter->format = format;
     meter->finder.table = api->reply;
+    meter->finder.counted_roles = 1U << REPLY_TEXT | 1U << REPLY_WHOLE_TEXT;
     meter->finder.reader.many = true;
     return meter;
 }
@@ -33,9 +34,14 @@ static void take_figure(struct meter *meter, const struct place *place, struct s
 }
 
 /* No piece of a stream is less than a token. */
+static uint64_t weigh(uint64_t len)
+{
+    return len ? MAX(len, BYTES_PER_TOKEN) : 0;
+}
+
 static uint64_t weigh_text(const struct json_reader *reader, enum json_token token)
 {
-    return token == JSON_TOKEN_STRING && reader->len ? MAX(reader->len, BYTES_PER_TOKEN) : 0;
+    return token == JSON_TOKEN_STRING ? weigh(reader->len) : 0;
 }
 
 static void take_value(struct meter *meter, const struct place *place, enum json_token token)
@@ -90,13 +96,32 @@ static void end_value(struct meter *meter)
         meter->on_news(meter->context);
 }
 
-static void feed_json(struct meter *meter, struct slice input)
+/* What was found in one piece of input. */
+struct catch
 {
-    for (struct finding found; finder_next(&meter->finder, &input, &found);) {
+    size_t values;
+    struct slice text; /* Of the last value, as written, if only its length counted. */
+};
+
+static void feed_json(struct meter *meter, struct slice input, struct catch *catch)
+{
+    struct finder *finder = &meter->finder;
+    struct slice before = input;
+
+    for (struct finding found; finder_next(finder, &input, &found); before = input) {
         for (size_t i = 0; i < found.count; i++)
             take_value(meter, found.places[i], found.token);
-        if (found.token == JSON_TOKEN_OBJECT_END && meter->finder.objects == 0)
+        if (found.token == JSON_TOKEN_OBJECT_END && finder->objects == 0)
             end_value(meter);
+
+        const char *quote = found.count && found.token == JSON_TOKEN_STRING &&
+                                    found.places[0]->role == REPLY_TEXT && finder->reader.drops_text
+                                ? memchr(before.ptr, '"', before.len - input.len - 1)
+                                : NULL;
+
+        catch->values += found.count;
+        if (quote)
+            catch->text = (struct slice){quote + 1, input.ptr - quote - 2};
     }
 }
 
@@ -106,20 +131,41 @@ void meter_end_message(struct meter *meter)
     finder_restart(&meter->finder);
 }
 
+/* Reads to the end of an event or of the input. */
+static void feed_event(struct meter *meter, struct slice *input)
+{
+    struct slice event = *input, piece;
+    bool is_from_start = !meter->in_event;
+    struct catch catch = {0};
+    size_t lines = 0;
+
+    for (meter->in_event = true; meter->in_event && input->len;) {
+        enum event_piece kind = events_take(&meter->line_state, input, &piece);
+
+        lines += kind == EVENT_DATA;
+        if (kind == EVENT_DATA)
+            feed_json(meter, piece, &catch);
+        meter->in_event = kind != EVENT_END;
+    }
+    if (meter->in_event)
+        return;
+    meter_end_message(meter);
+    if (is_from_start && lines == 1 && catch.values == 1 && catch.text.ptr)
+        pattern_learn(&meter->pattern, slice_head(event, event.len - input->len), catch.text);
+}
+
 void meter_feed(struct meter *meter, struct slice input)
 {
     if (meter->format == FORMAT_TEXT)
         meter->text += input.len;
     if (meter->format == FORMAT_JSON)
-        feed_json(meter, input);
+        feed_json(meter, input, &(struct catch){0});
 
-    for (struct slice piece; meter->format == FORMAT_EVENTS && input.len;) {
-        enum event_piece kind = events_take(&meter->line_state, &input, &piece);
-
-        if (kind == EVENT_DATA)
-            feed_json(meter, piece);
-        else if (kind == EVENT_END)
-            meter_end_message(meter);
+    for (uint64_t len; meter->format == FORMAT_EVENTS && input.len;) {
+        if (!meter->in_event && pattern_take(&meter->pattern, &input, &len))
+            meter->text += weigh(len);
+        else
+            feed_event(meter, &input);
     }
 }
 

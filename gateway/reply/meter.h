@@ -4,6 +4,7 @@
 #include "common/config/api.h"
 #include "common/frame.h"
 #include "gateway/json/finder.h"
+#include "gateway/reply/pattern.h"
 
 #define BYTES_PER_TOKEN 4 /* For estimates. */
 #define METER_ID_MAX 128
@@ -36,6 +37,8 @@ struct meter {
     struct meter_reading reading;
     bool has_news, message_has_output;
     uint8_t line_state;
+    bool in_event;
+    struct pattern pattern;
     uint64_t text, whole_text; /* In bytes. */
     struct token_counts earlier;
     uint64_t figures[REPLY_FIGURES_END];

@@ -6,6 +6,8 @@
  * depends on the anchor alone, which is "sk-" or its like, and comparisons take constant time. */
 #include "gateway/reply/redact.h"
 
+#include "gateway/json/scan.h"
+
 typedef char lanes __attribute__((vector_size(16)));
 
 static lanes load(const char *bytes)
@@ -42,17 +44,9 @@ static bool equal_in_constant_time(const char *text, struct slice form)
 static size_t next_anchor(struct slice text, size_t at, struct slice form)
 {
     struct slice anchor = slice_head(form, REDACT_ANCHOR_LEN);
-    size_t middle = anchor.len / 2, last = anchor.len - 1;
-    char first_byte = anchor.ptr[0], middle_byte = anchor.ptr[middle], last_byte = anchor.ptr[last];
-
-    while (at + last + sizeof(lanes) <= text.len &&
-           !any((load(text.ptr + at) == first_byte) &
-                (load(text.ptr + at + middle) == middle_byte) &
-                (load(text.ptr + at + last) == last_byte)))
-        at += sizeof(lanes);
 
     for (; at < text.len; at++)
-        if (text.ptr[at] == first_byte &&
+        if (text.ptr[at] == anchor.ptr[0] &&
             slice_starts_with(anchor, slice_head(slice_skip(text, at), anchor.len)))
             break;
     return at;
@@ -65,9 +59,12 @@ static size_t cover_matches(const struct mask *mask, char *text, size_t len, siz
     struct slice original = {text, len};
     size_t furthest = 0;
 
-    for (const struct slice *form = mask->forms; form < mask->forms + mask->count; form++) {
-        for (size_t at = 0; (at = next_anchor(original, at, *form)) < limit; at++) {
-            if (at + form->len > len || !equal_in_constant_time(original.ptr + at, *form))
+    for (size_t at = 0; at < limit && at + mask->shortest <= len; at++) {
+        if (mask->shortest >= SCAN_ANCHOR_LEN)
+            at += scanner->to_anchor(slice_skip(original, at), mask->forms, mask->count);
+        for (const struct slice *form = mask->forms; form < mask->forms + mask->count; form++) {
+            if (at >= limit || at + form->len > len || original.ptr[at] != form->ptr[0] ||
+                !equal_in_constant_time(original.ptr + at, *form))
                 continue;
             /* Masking would hide a match that overlaps this one. Matches are rare. */
             if (original.ptr == text) {

@@ -7,6 +7,7 @@
 
 #include "common/log.h"
 #include "common/memory.h"
+#include "gateway/io/resumption.h"
 #include "gateway/links/governor.h"
 #include "gateway/links/vault.h"
 #include "gateway/request/client.h"
@@ -87,6 +88,7 @@ static void *work(void *argument)
     clients_close_all();
     connections_close_idle();
     resolver_stop();
+    resumption_forget_all();
     vault_link_stop();
     governor_link_stop();
     snapshot_leave_thread();

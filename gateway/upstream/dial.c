@@ -56,7 +56,11 @@ static int start_tls(struct dial *dial)
     /* They would later be taken for bytes that TLS had vouched for. */
     if (buffer_len(&stream->in))
         return fail(dial, REFUSAL_UPSTREAM_FAILED, EBADMSG, "it sent bytes before TLS began");
-    return tls_start(stream, dial->to.host, dial->to.roots, &dial->failure->error)
+
+    AUTO(free)
+    char *peer = xasprintf("%llu %s %u", (unsigned long long)dial->to.key.serial,
+                           dial->to.host->name, dial->to.key.port);
+    return tls_start(stream, dial->to.host, dial->to.roots, peer, &dial->failure->error)
                ?: move_to(dial, shake_hands);
 }
 

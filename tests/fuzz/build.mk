@@ -2,7 +2,7 @@
 # An input that broke one is kept in build/fuzz/; `build/fuzz/TARGET FILE` runs it again.
 
 FUZZ ?= head chunks client_hello frame redactor gzip websocket meter editors request bodies screen \
-	index route paths sigv4 token_reply packets dns tidy
+	index route paths sigv4 token_reply packets dns tidy scan
 FUZZ_SECONDS ?= 600
 
 PROPERTIES := $(filter-out %/entry.c,$(wildcard tests/fuzz/*.c))

@@ -33,6 +33,7 @@ static const struct {
     {"packets", &packets_property},
     {"dns", &dns_property},
     {"tidy", &tidy_property},
+    {"scan", &scan_property},
 };
 
 static const struct property *chosen;

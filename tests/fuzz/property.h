@@ -17,7 +17,7 @@ extern const struct property head_property, chunks_property, client_hello_proper
     redactor_property, gzip_property, websocket_property, meter_property, screen_property,
     index_property, request_property, bodies_property, editors_property, route_property,
     paths_property, sigv4_property, token_reply_property, packets_property, dns_property,
-    tidy_property;
+    tidy_property, scan_property;
 
 #define REQUIRE(condition) ((condition) ? (void)0 : property_broken(#condition, __FILE__, __LINE__))
 __attribute__((noreturn)) void property_broken(const char *condition, const char *file, int line);

@@ -87,6 +87,7 @@ int main(void)
         PROPERTY(screen),      PROPERTY(index),   PROPERTY(request),      PROPERTY(bodies),
         PROPERTY(editors),     PROPERTY(route),   PROPERTY(paths),        PROPERTY(sigv4),
         PROPERTY(token_reply), PROPERTY(packets), PROPERTY(dns),          PROPERTY(tidy),
+        PROPERTY(scan),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
