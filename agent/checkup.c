@@ -47,7 +47,7 @@ static int withdraw(struct error *error)
 /* Takes over the pin. Its walls go with the namespaces. */
 static int try_pin(struct checkup *checkup, struct pin *pin)
 {
-    pin->netfilter = &checkup->netfilter;
+    pin_use_netfilter(pin, &checkup->netfilter);
 
     int r = bpf_wall_raise(&checkup->programs, pin, &checkup->error);
     if (r == 0)

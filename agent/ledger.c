@@ -44,9 +44,10 @@ static json_t *pin_save(const struct pin *pin)
                                       "owed", (json_int_t)tally->owed, "reported",
                                       (json_int_t)tally->reported));
     }
-    return json_pack("{s:I,s:o,s:I,s:I,s:i,s:o,s:o*}", "target", (json_int_t)raised->target,
+    return json_pack("{s:I,s:o,s:I,s:I,s:I,s:i,s:o,s:o*}", "target", (json_int_t)raised->target,
                      "programs", programs, "policy", (json_int_t)raised->policy_digest, "table",
-                     (json_int_t)raised->table_digest, "level", raised->cgroup_level, "tallies",
+                     (json_int_t)raised->table_digest, "junction",
+                     (json_int_t)raised->junction_digest, "level", raised->cgroup_level, "tallies",
                      tallies, "sandbox", pin->sandbox ? sandbox_save(pin) : NULL);
 }
 
@@ -65,6 +66,7 @@ static void pin_restore(struct pin *pin, const json_t *saved, bool same_boot)
     pin->raised = (struct raised){.target = json_number_at(saved, "target"),
                                   .policy_digest = json_number_at(saved, "policy"),
                                   .table_digest = json_number_at(saved, "table"),
+                                  .junction_digest = json_number_at(saved, "junction"),
                                   .cgroup_level = json_number_at(saved, "level")};
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
         pin->raised.programs[hook] =

@@ -1,5 +1,6 @@
 #include "agent/pin.h"
 
+#include "agent/nft/netfilter.h"
 #include "common/memory.h"
 
 struct pin *pin_new(struct tower_id id, const struct spec *spec)
@@ -14,8 +15,17 @@ struct pin *pin_new(struct tower_id id, const struct spec *spec)
     return pin;
 }
 
+void pin_use_netfilter(struct pin *pin, struct netfilter *netfilter)
+{
+    pin->netfilter = netfilter;
+    if (pin->spec.kind == PIN_CGROUP)
+        LIST_INSERT_HEAD(&netfilter->cgroup_pins, pin, sharing);
+}
+
 void pin_free(struct pin *pin)
 {
+    if (pin->netfilter && pin->spec.kind == PIN_CGROUP)
+        LIST_REMOVE(pin, sharing);
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
         auto_close(&pin->links[hook]);
     auto_close(&pin->cgroup_fd);

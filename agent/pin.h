@@ -1,6 +1,7 @@
 /* One pinned cgroup, interface, bridge or sandbox, and the state of its two kernel walls. */
 #pragma once
 
+#include <sys/queue.h>
 #include <systemd/sd-event.h>
 
 #include "agent/bpf/programs.h"
@@ -18,8 +19,9 @@ struct raised {
     uint64_t target; /* The cgroup's id, or the interface's index. */
     uint32_t programs[HOOK_COUNT];
     uint64_t policy_digest;
-    uint64_t table_digest;
-    unsigned cgroup_level; /* As nftables counts it. */
+    uint64_t table_digest;    /* Of its table, or of its part of the shared one. */
+    uint64_t junction_digest; /* Only in the shared table. */
+    unsigned cgroup_level;    /* As nftables counts it. */
 };
 
 struct pin {
@@ -36,6 +38,7 @@ struct pin {
     int cgroup_fd;
     int links[HOOK_COUNT];       /* Held as well as pinned, so that removing a pin opens no gap. */
     struct netfilter *netfilter; /* Of the namespace that holds its table. */
+    LIST_ENTRY(pin) sharing;     /* In its `cgroup_pins`. */
     uint64_t netns_cookie;
 
     /* From when each wall was last found whole. While these stay, an inspection is cheap. */
@@ -48,6 +51,8 @@ struct pin {
 };
 
 struct pin *pin_new(struct tower_id id, const struct spec *spec);
+
+void pin_use_netfilter(struct pin *pin, struct netfilter *netfilter);
 
 /* Lets go of it. Its walls stay. */
 void pin_free(struct pin *pin);

@@ -54,8 +54,9 @@ static int add(struct agent *agent, const struct spec *spec, struct pin **added,
 {
     struct pin *pin = pin_new(spec_id(spec), spec);
 
-    pin->netfilter = &agent->netfilter;
+    pin_use_netfilter(pin, &agent->netfilter);
     pin->netns_cookie = agent->netns_cookie;
+    walls_find_gateway(agent, pin); /* At a start, another pin's rules may be written first. */
 
     int r = agent_add(agent, pin, error);
     if (r < 0)

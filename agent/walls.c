@@ -80,6 +80,13 @@ static bool leads_to_gateway(const struct tower_flow *flow, const union socket_a
     return (everywhere || IN6_ARE_ADDR_EQUAL(&dialled, &bound)) && interface_has_address(&dialled);
 }
 
+void walls_find_gateway(const struct agent *agent, struct pin *pin)
+{
+    for (size_t i = 0; i < pin->spec.flow_count; i++)
+        pin->spec.flows[i].is_gateway =
+            leads_to_gateway(&pin->spec.flows[i], &agent->config->gateway.listen);
+}
+
 static int filter_bridge_ports(const struct pin *pin, struct error *error)
 {
     if (access("/proc/sys/net/bridge/bridge-nf-call-iptables", F_OK) < 0)
@@ -137,10 +144,7 @@ static int raise_both(struct agent *agent, struct pin *pin, bool new_table, stru
     struct error nft_error;
     int r = 0, nft_status = 0;
 
-    for (size_t i = 0; i < pin->spec.flow_count; i++)
-        pin->spec.flows[i].is_gateway =
-            leads_to_gateway(&pin->spec.flows[i], &agent->config->gateway.listen);
-
+    walls_find_gateway(agent, pin);
     if (pin->raised.target)
         r = bpf_wall_raise(&agent->programs, pin, error) ?: capture_write(agent, pin, error);
     if (pin->raised.target || pin->spec.kind == PIN_BRIDGE)

@@ -19,3 +19,6 @@ void walls_inspect(struct agent *agent, struct pin *pin, bool renew);
 
 /* With `for_good` false, a bridge keeps the rules that wait for it by name. */
 void walls_lower(struct agent *agent, struct pin *pin, bool for_good);
+
+/* Marks the flows of the pin that lead to the gateway. */
+void walls_find_gateway(const struct agent *agent, struct pin *pin);

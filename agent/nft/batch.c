@@ -1,11 +1,12 @@
 #include "agent/nft/batch.h"
 
 #include <netinet/in.h>
+#include <stdio.h>
 
 #include <libnftnl/chain.h>
 #include <libnftnl/common.h>
 #include <libnftnl/object.h>
-#include <libnftnl/table.h>
+#include <libnftnl/set.h>
 #include <libnftnl/udata.h>
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
@@ -14,14 +15,37 @@
 
 #define MAX_MESSAGE 4096
 
+/* From nftables' datatype.h. With them, `nft list` shows a map's keys as paths. */
+#define TYPE_CGROUPV2 46
+#define BYTEORDER_HOST_ENDIAN 1
+
+struct own_name table_own_name(const struct table *table, const char *name)
+{
+    struct own_name own;
+
+    snprintf(own.text, sizeof(own.text), "%s%s%s", name, table->part ? "-" : "", table->part ?: "");
+    return own;
+}
+
+static void put_own_name(struct nlmsghdr *message, const struct batch *batch, int attribute,
+                         const char *name)
+{
+    mnl_attr_put_strz(message, attribute, table_own_name(&batch->table, name).text);
+}
+
 static char *reserve(struct batch *batch)
 {
     return memset(buffer_reserve(&batch->messages, MAX_MESSAGE), 0, MAX_MESSAGE);
 }
 
+/* The first attribute of every kind of message names the table. */
 static struct nlmsghdr *message_begin(struct batch *batch, int type, int flags)
 {
-    return nftnl_nlmsg_build_hdr(reserve(batch), type, batch->table.family, flags, 0);
+    struct nlmsghdr *message =
+        nftnl_nlmsg_build_hdr(reserve(batch), type, batch->table.family, flags, 0);
+
+    mnl_attr_put_strz(message, NFTA_TABLE_NAME, batch->table.name);
+    return message;
 }
 
 static void message_end(struct batch *batch, const struct nlmsghdr *message)
@@ -29,14 +53,16 @@ static void message_end(struct batch *batch, const struct nlmsghdr *message)
     buffer_commit(&batch->messages, MNL_ALIGN(message->nlmsg_len));
 }
 
-void batch_begin(struct batch *batch, struct table_name table)
+void batch_begin(struct batch *batch, struct table table)
 {
     *batch = (struct batch){.table = table};
     message_end(batch, nftnl_batch_begin(reserve(batch), 0));
 }
 
-int batch_commit(struct batch *batch, struct mnl_socket *socket)
+int batch_commit(struct batch *batch)
 {
+    struct mnl_socket *socket = batch->table.socket;
+
     message_end(batch, nftnl_batch_end(reserve(batch), 0));
 
     struct slice bytes = buffer_slice(&batch->messages);
@@ -60,26 +86,24 @@ static void put_comment(struct nlmsghdr *message, int attribute, const char *com
 
 void batch_add_table(struct batch *batch, const char *comment)
 {
-    struct nlmsghdr *message = message_begin(batch, NFT_MSG_NEWTABLE, NLM_F_CREATE | NLM_F_EXCL);
+    struct nlmsghdr *message = message_begin(batch, NFT_MSG_NEWTABLE, NLM_F_CREATE);
 
-    mnl_attr_put_strz(message, NFTA_TABLE_NAME, batch->table.text);
+    mnl_attr_put_u32(message, NFTA_TABLE_FLAGS, 0); /* Wakes one that is dormant. */
     put_comment(message, NFTA_TABLE_USERDATA, comment);
     message_end(batch, message);
 }
 
 void batch_delete_table(struct batch *batch)
 {
-    struct nlmsghdr *message = message_begin(batch, NFT_MSG_DELTABLE, 0);
-
-    mnl_attr_put_strz(message, NFTA_TABLE_NAME, batch->table.text);
-    message_end(batch, message);
+    message_end(batch, message_begin(batch, NFT_MSG_DELTABLE, 0));
 }
 
-void batch_flush_rules(struct batch *batch)
+void batch_flush_rules(struct batch *batch, const char *chain)
 {
     struct nlmsghdr *message = message_begin(batch, NFT_MSG_DELRULE, 0);
 
-    mnl_attr_put_strz(message, NFTA_RULE_TABLE, batch->table.text);
+    if (chain)
+        put_own_name(message, batch, NFTA_RULE_CHAIN, chain);
     message_end(batch, message);
 }
 
@@ -88,8 +112,7 @@ void batch_add_chain(struct batch *batch, const char *name, const struct base_ch
     struct nlmsghdr *message = message_begin(batch, NFT_MSG_NEWCHAIN, NLM_F_CREATE);
     struct nftnl_chain *chain = allocated(nftnl_chain_alloc());
 
-    nftnl_chain_set_str(chain, NFTNL_CHAIN_TABLE, batch->table.text);
-    nftnl_chain_set_str(chain, NFTNL_CHAIN_NAME, name);
+    put_own_name(message, batch, NFTA_CHAIN_NAME, name);
     if (base) {
         nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, "filter");
         nftnl_chain_set_u32(chain, NFTNL_CHAIN_HOOKNUM, base->hook);
@@ -103,16 +126,89 @@ void batch_add_chain(struct batch *batch, const char *name, const struct base_ch
     message_end(batch, message);
 }
 
-void batch_add_counter(struct batch *batch, const char *name)
+void batch_delete_chain(struct batch *batch, const char *name)
 {
-    struct nlmsghdr *message = message_begin(batch, NFT_MSG_NEWOBJ, NLM_F_CREATE);
+    struct nlmsghdr *message = message_begin(batch, NFT_MSG_DELCHAIN, 0);
+
+    put_own_name(message, batch, NFTA_CHAIN_NAME, name);
+    message_end(batch, message);
+}
+
+static void put_counter(struct batch *batch, struct nlmsghdr *message, const char *name,
+                        uint64_t packets)
+{
     struct nftnl_obj *counter = allocated(nftnl_obj_alloc());
 
-    nftnl_obj_set_str(counter, NFTNL_OBJ_TABLE, batch->table.text);
-    nftnl_obj_set_str(counter, NFTNL_OBJ_NAME, name);
+    put_own_name(message, batch, NFTA_OBJ_NAME, name);
     nftnl_obj_set_u32(counter, NFTNL_OBJ_TYPE, NFT_OBJECT_COUNTER);
+    nftnl_obj_set_u64(counter, NFTNL_OBJ_CTR_PKTS, packets);
     nftnl_obj_nlmsg_build_payload(message, counter);
     nftnl_obj_free(counter);
+    message_end(batch, message);
+}
+
+void batch_add_counter(struct batch *batch, const char *name, uint64_t packets)
+{
+    put_counter(batch, message_begin(batch, NFT_MSG_NEWOBJ, NLM_F_CREATE), name, packets);
+}
+
+void batch_delete_counter(struct batch *batch, const char *name)
+{
+    put_counter(batch, message_begin(batch, NFT_MSG_DELOBJ, 0), name, 0);
+}
+
+void batch_add_map(struct batch *batch, const char *name)
+{
+    struct nlmsghdr *message = message_begin(batch, NFT_MSG_NEWSET, NLM_F_CREATE);
+    struct nftnl_set *map = allocated(nftnl_set_alloc());
+    struct nftnl_udata_buf *data = allocated(nftnl_udata_buf_alloc(NFT_USERDATA_MAXLEN));
+
+    nftnl_udata_put_u32(data, NFTNL_UDATA_SET_KEYBYTEORDER, BYTEORDER_HOST_ENDIAN);
+    nftnl_set_set_data(map, NFTNL_SET_USERDATA, nftnl_udata_buf_data(data),
+                       nftnl_udata_buf_len(data));
+    nftnl_udata_buf_free(data);
+    nftnl_set_set_str(map, NFTNL_SET_NAME, name);
+    nftnl_set_set_u32(map, NFTNL_SET_ID, 1); /* Required, and never used. */
+    nftnl_set_set_u32(map, NFTNL_SET_FLAGS, NFT_SET_MAP);
+    nftnl_set_set_u32(map, NFTNL_SET_KEY_TYPE, TYPE_CGROUPV2);
+    nftnl_set_set_u32(map, NFTNL_SET_KEY_LEN, sizeof(uint64_t));
+    nftnl_set_set_u32(map, NFTNL_SET_DATA_TYPE, NFT_DATA_VERDICT);
+    /* With a size, the kernel picks its fastest hash table. */
+    nftnl_set_set_u32(map, NFTNL_SET_DESC_SIZE, 2 * TOWER_MAX_PINS);
+    nftnl_set_nlmsg_build_payload(message, map);
+    nftnl_set_free(map);
+    message_end(batch, message);
+}
+
+void element_put(struct nlmsghdr *message, const char *map, uint64_t cgroup, const char *chain)
+{
+    struct nftnl_set *set = allocated(nftnl_set_alloc());
+    struct nftnl_set_elem *element = allocated(nftnl_set_elem_alloc());
+
+    nftnl_set_set_str(set, NFTNL_SET_NAME, map);
+    nftnl_set_elem_set(element, NFTNL_SET_ELEM_KEY, &cgroup, sizeof(cgroup));
+    if (chain) {
+        nftnl_set_elem_set_u32(element, NFTNL_SET_ELEM_VERDICT, NFT_JUMP);
+        nftnl_set_elem_set_str(element, NFTNL_SET_ELEM_CHAIN, chain);
+    }
+    nftnl_set_elem_add(set, element);
+    nftnl_set_elems_nlmsg_build_payload(message, set);
+    nftnl_set_free(set);
+}
+
+void batch_add_element(struct batch *batch, const char *map, uint64_t cgroup, const char *chain)
+{
+    struct nlmsghdr *message = message_begin(batch, NFT_MSG_NEWSETELEM, NLM_F_CREATE);
+
+    element_put(message, map, cgroup, table_own_name(&batch->table, chain).text);
+    message_end(batch, message);
+}
+
+void batch_delete_element(struct batch *batch, const char *map, uint64_t cgroup)
+{
+    struct nlmsghdr *message = message_begin(batch, NFT_MSG_DELSETELEM, 0);
+
+    element_put(message, map, cgroup, NULL);
     message_end(batch, message);
 }
 
@@ -120,8 +216,7 @@ void rule_begin(struct batch *batch, const char *chain, const char *comment)
 {
     batch->rule = allocated(nftnl_rule_alloc());
     batch->comment = comment;
-    nftnl_rule_set_str(batch->rule, NFTNL_RULE_TABLE, batch->table.text);
-    nftnl_rule_set_str(batch->rule, NFTNL_RULE_CHAIN, chain);
+    nftnl_rule_set_str(batch->rule, NFTNL_RULE_CHAIN, table_own_name(&batch->table, chain).text);
 }
 
 void rule_end(struct batch *batch)

@@ -7,13 +7,20 @@
 #include "bpf/types.h"
 #include "common/buffer.h"
 
-struct table_name {
+struct table {
+    struct mnl_socket *socket;
     int family;
-    char text[48];
+    char name[48];
+    const char *part; /* In a shared table, the pin whose chains and counters are meant, or NULL. */
 };
 
+/* What a chain or counter is called there: "leaving", or for a part "leaving-ID". */
+struct own_name {
+    char text[48];
+} table_own_name(const struct table *table, const char *name);
+
 struct batch {
-    struct table_name table;
+    struct table table;
     struct buffer messages;
     struct nftnl_rule *rule; /* The one being written. */
     const char *comment;
@@ -29,16 +36,29 @@ struct base_chain {
 /* libnftnl gives NULL when memory runs out, which ends the agent as it would in memory.h. */
 #define allocated(pointer) ((pointer) ?: (abort(), NULL))
 
-void batch_begin(struct batch *batch, struct table_name table);
+void batch_begin(struct batch *batch, struct table table);
 
 /* All of it takes effect, or none. Either way the batch is released. */
-int batch_commit(struct batch *batch, struct mnl_socket *socket);
+int batch_commit(struct batch *batch);
 
+/* To add what is there already is no error. */
 void batch_add_table(struct batch *batch, const char *comment);
-void batch_delete_table(struct batch *batch);
-void batch_flush_rules(struct batch *batch);
 void batch_add_chain(struct batch *batch, const char *name, const struct base_chain *base);
-void batch_add_counter(struct batch *batch, const char *name);
+void batch_add_counter(struct batch *batch, const char *name, uint64_t packets);
+
+/* A map leads from a cgroup's id to a chain. */
+void batch_add_map(struct batch *batch, const char *name);
+void batch_add_element(struct batch *batch, const char *map, uint64_t cgroup, const char *chain);
+void element_put(struct nlmsghdr *message, const char *map, uint64_t cgroup, const char *chain);
+
+/* To delete what is not there is one. */
+void batch_delete_table(struct batch *batch);
+void batch_delete_chain(struct batch *batch, const char *name);
+void batch_delete_counter(struct batch *batch, const char *name);
+void batch_delete_element(struct batch *batch, const char *map, uint64_t cgroup);
+
+/* NULL: those of all chains. */
+void batch_flush_rules(struct batch *batch, const char *chain);
 
 /* A rule is rule_begin(), matches, statements, and rule_end() or a verdict. */
 void rule_begin(struct batch *batch, const char *chain, const char *comment);
@@ -61,7 +81,9 @@ void match_rate(struct batch *batch, unsigned per_second);
 void rule_count(struct batch *batch, const char *counter);
 void rule_log(struct batch *batch, uint16_t group, const char *prefix);
 
+/* A pin's part of a shared table only returns, since pins further out have their say too. */
 void rule_accept(struct batch *batch);
 void rule_drop(struct batch *batch);
 void rule_reset(struct batch *batch);
 void rule_jump(struct batch *batch, const char *chain);
+void rule_jump_by_cgroup(struct batch *batch, unsigned level, const char *map);

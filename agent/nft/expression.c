@@ -136,9 +136,14 @@ void match_transport_byte(struct batch *batch, unsigned offset, uint8_t value)
     compare(batch, true, &value, 1);
 }
 
-void match_cgroup(struct batch *batch, unsigned level, uint64_t id)
+static void load_cgroup(struct batch *batch, unsigned level)
 {
     nftnl_expr_set_u32(load_socket(batch, NFT_SOCKET_CGROUPV2), NFTNL_EXPR_SOCKET_LEVEL, level);
+}
+
+void match_cgroup(struct batch *batch, unsigned level, uint64_t id)
+{
+    load_cgroup(batch, level);
     compare(batch, true, &id, sizeof(id));
 }
 
@@ -163,7 +168,8 @@ void rule_count(struct batch *batch, const char *counter)
     struct nftnl_expr *reference = add(batch, "objref");
 
     nftnl_expr_set_u32(reference, NFTNL_EXPR_OBJREF_IMM_TYPE, NFT_OBJECT_COUNTER);
-    nftnl_expr_set_str(reference, NFTNL_EXPR_OBJREF_IMM_NAME, counter);
+    nftnl_expr_set_str(reference, NFTNL_EXPR_OBJREF_IMM_NAME,
+                       table_own_name(&batch->table, counter).text);
 }
 
 void rule_log(struct batch *batch, uint16_t group, const char *prefix)
@@ -183,13 +189,14 @@ static void end_with(struct batch *batch, int code, const char *chain)
     nftnl_expr_set_u32(verdict, NFTNL_EXPR_IMM_DREG, NFT_REG_VERDICT);
     nftnl_expr_set_u32(verdict, NFTNL_EXPR_IMM_VERDICT, code);
     if (chain)
-        nftnl_expr_set_str(verdict, NFTNL_EXPR_IMM_CHAIN, chain);
+        nftnl_expr_set_str(verdict, NFTNL_EXPR_IMM_CHAIN,
+                           table_own_name(&batch->table, chain).text);
     rule_end(batch);
 }
 
 void rule_accept(struct batch *batch)
 {
-    end_with(batch, NF_ACCEPT, NULL);
+    end_with(batch, batch->table.part ? NFT_RETURN : NF_ACCEPT, NULL);
 }
 
 void rule_drop(struct batch *batch)
@@ -200,6 +207,17 @@ void rule_drop(struct batch *batch)
 void rule_jump(struct batch *batch, const char *chain)
 {
     end_with(batch, NFT_JUMP, chain);
+}
+
+void rule_jump_by_cgroup(struct batch *batch, unsigned level, const char *map)
+{
+    load_cgroup(batch, level);
+
+    struct nftnl_expr *lookup = add(batch, "lookup");
+    nftnl_expr_set_u32(lookup, NFTNL_EXPR_LOOKUP_SREG, NFT_REG_1);
+    nftnl_expr_set_u32(lookup, NFTNL_EXPR_LOOKUP_DREG, NFT_REG_VERDICT);
+    nftnl_expr_set_str(lookup, NFTNL_EXPR_LOOKUP_SET, map);
+    rule_end(batch);
 }
 
 void rule_reset(struct batch *batch)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/queue.h>
 
 #include "agent/host/netlink.h"
 #include "bpf/types.h"
@@ -11,7 +12,8 @@
 struct netfilter {
     struct mnl_socket *rules, *log;
     uint16_t log_group;
-    char prefix[32]; /* Of this instance's tables. A pin's id follows it. */
+    char prefix[32];              /* Of this instance's tables. A pin's id follows it. */
+    LIST_HEAD(, pin) cgroup_pins; /* Those that share a table. */
 };
 
 /* In the calling thread's namespace. */

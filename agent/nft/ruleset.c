@@ -10,7 +10,7 @@
 #include <linux/netfilter/nf_tables.h>
 
 #include "agent/flow.h"
-#include "agent/host/cgroup.h"
+#include "agent/nft/netfilter.h"
 #include "common/memory.h"
 
 #define LOGGED_PER_SECOND 200
@@ -18,17 +18,26 @@
 /* Before conntrack, NAT and whatever rewrites marks: a rule sees what the process dialled. */
 #define PRIORITY_RAW (-300)
 
-static void add_record_chain(struct batch *batch, uint16_t log_group)
+static void add_record_chain(struct batch *batch, const struct pin *pin)
 {
-    rule_begin(batch, "record", "the agent's proof that this table matches");
+    AUTO(free) char *prefix = xasprintf("%s%s", pin->netfilter->prefix, pin->id.text);
+
+    /* A rule that stands for another pin's level proves nothing, since it may go with that pin. */
+    rule_begin(batch, "record", "the agent's proof that this wall stands");
     match_mark(batch, true, TOWER_PROBE_MARK);
+    if (pin->spec.kind == PIN_CGROUP)
+        match_cgroup(batch, pin->raised.cgroup_level, pin->raised.target);
     rule_count(batch, COUNTER_PROBES);
+    rule_end(batch);
+
+    rule_begin(batch, "record", NULL);
+    match_mark(batch, true, TOWER_PROBE_MARK);
     rule_drop(batch);
 
     /* In this order, whatever the agent finds counted is already in its log socket. */
     rule_begin(batch, "record", NULL);
     match_rate(batch, LOGGED_PER_SECOND);
-    rule_log(batch, log_group, batch->table.text);
+    rule_log(batch, pin->netfilter->log_group, prefix);
     rule_end(batch);
 
     rule_begin(batch, "record", NULL);
@@ -81,61 +90,63 @@ static void accept_replies(struct batch *batch, const char *chain, const struct 
 }
 
 /* A SYN-ACK carries the mark of the listener that sends it. */
-static void silence_impostors(struct batch *batch, const char *chain, const struct spec *spec)
+static void silence_impostor(struct batch *batch, const char *chain, const struct tower_flow *flow)
 {
-    for (size_t i = 0; i < spec->flow_count; i++) {
-        if (!spec->flows[i].is_gateway)
-            continue;
-        rule_begin(batch, chain, "only the gateway may answer at its address");
-        match_flow(batch, &spec->flows[i], END_SOURCE);
-        match_tcp_flags(batch, TH_SYN, true, TH_SYN);
-        match_mark(batch, false, TOWER_GATEWAY_MARK);
-        rule_drop(batch);
-    }
+    rule_begin(batch, chain, "only the gateway may answer at its address");
+    match_flow(batch, flow, END_SOURCE);
+    match_tcp_flags(batch, TH_SYN, true, TH_SYN);
+    match_mark(batch, false, TOWER_GATEWAY_MARK);
+    rule_drop(batch);
 }
 
 /* Spares the caller a timeout. It is not enough alone: a socket in TIME_WAIT hides the listener. */
-static void reset_calls_to_impostors(struct batch *batch, const char *chain,
-                                     const struct spec *spec)
+static void reset_call_to_impostor(struct batch *batch, const struct tower_flow *flow)
 {
-    for (size_t i = 0; i < spec->flow_count; i++) {
-        if (!spec->flows[i].is_gateway)
-            continue;
-        rule_begin(batch, chain, "only the gateway may listen at its address");
-        match_flow(batch, &spec->flows[i], END_DESTINATION);
-        match_foreign_socket(batch, TOWER_GATEWAY_MARK);
-        rule_reset(batch);
-    }
+    rule_begin(batch, "input", "only the gateway may listen at its address");
+    match_flow(batch, flow, END_DESTINATION);
+    match_foreign_socket(batch, TOWER_GATEWAY_MARK);
+    rule_reset(batch);
 }
 
-static void jump_if_pinned(struct batch *batch, const char *chain, const struct pin *pin,
-                           const char *target)
+/* On input, finding a packet's socket costs a lookup, so only packets that could start something
+ * are asked. */
+void ruleset_add_junction(struct batch *batch, const struct junction *junction)
 {
-    rule_begin(batch, chain, NULL);
-    match_cgroup(batch, pin->raised.cgroup_level, pin->raised.target);
-    rule_jump(batch, target);
-}
-
-/* All the host's traffic meets these chains. On input, finding a packet's socket costs a lookup,
- * so only packets that could start something are asked. */
-static void add_cgroup_rules(struct batch *batch, const struct pin *pin)
-{
-    silence_impostors(batch, "output", &pin->spec);
-    jump_if_pinned(batch, "output", pin, "leaving");
-    accept_requests(batch, "leaving", &pin->spec);
-    refuse_the_rest(batch, "leaving", true);
+    batch_add_table(batch, "the pins on cgroups");
+    batch_add_map(batch, "leaving");
+    batch_add_map(batch, "entering");
+    batch_add_chain(batch, "output", &(struct base_chain){NF_INET_LOCAL_OUT, PRIORITY_RAW - 1});
+    batch_add_chain(batch, "input", &(struct base_chain){NF_INET_LOCAL_IN, PRIORITY_RAW - 1});
+    batch_flush_rules(batch, "output");
+    batch_flush_rules(batch, "input");
 
     rule_begin(batch, "input", NULL);
     match_protocol(batch, IPPROTO_TCP);
     match_tcp_flags(batch, TH_SYN | TH_ACK, false, TH_SYN);
     rule_accept(batch);
-    reset_calls_to_impostors(batch, "input", &pin->spec);
-    for (const uint8_t *each = (const uint8_t[]){IPPROTO_TCP, IPPROTO_UDP, 0}; *each; each++) {
-        rule_begin(batch, "input", NULL);
-        match_protocol(batch, *each);
-        match_cgroup(batch, pin->raised.cgroup_level, pin->raised.target);
-        rule_jump(batch, "entering");
+    for (size_t i = 0; i < junction->gateway_count; i++) {
+        silence_impostor(batch, "output", &junction->gateways[i]);
+        reset_call_to_impostor(batch, &junction->gateways[i]);
     }
+
+    /* Of nested pins the inner one comes first, or the outer would take its probe. */
+    for (unsigned level = MAX_CGROUP_LEVEL; level > 0; level--) {
+        if (!junction->has_level[level])
+            continue;
+        rule_begin(batch, "output", NULL);
+        rule_jump_by_cgroup(batch, level, "leaving");
+        for (const uint8_t *each = (const uint8_t[]){IPPROTO_TCP, IPPROTO_UDP, 0}; *each; each++) {
+            rule_begin(batch, "input", NULL);
+            match_protocol(batch, *each);
+            rule_jump_by_cgroup(batch, level, "entering");
+        }
+    }
+}
+
+static void add_cgroup_rules(struct batch *batch, const struct spec *spec)
+{
+    accept_requests(batch, "leaving", spec);
+    refuse_the_rest(batch, "leaving", true);
     refuse_the_rest(batch, "entering", true);
 }
 
@@ -207,8 +218,9 @@ static void add_link_rules(struct batch *batch, const struct spec *spec, bool en
 {
     const char *chain = entering ? "entering" : "leaving";
 
-    if (entering)
-        silence_impostors(batch, chain, spec);
+    for (size_t i = 0; entering && i < spec->flow_count; i++)
+        if (spec->flows[i].is_gateway)
+            silence_impostor(batch, chain, &spec->flows[i]);
     if (!entering || spec->kind == PIN_BRIDGE)
         accept_requests(batch, chain, spec);
     if (entering || spec->kind == PIN_BRIDGE)
@@ -234,11 +246,11 @@ static void jump_if_on_bridge(struct batch *batch, const struct spec *spec)
     rule_jump(batch, "entering");
 }
 
-void ruleset_add_rules(struct batch *batch, const struct pin *pin, uint16_t log_group)
+void ruleset_add_rules(struct batch *batch, const struct pin *pin)
 {
-    add_record_chain(batch, log_group);
+    add_record_chain(batch, pin);
     if (pin->spec.kind == PIN_CGROUP) {
-        add_cgroup_rules(batch, pin);
+        add_cgroup_rules(batch, &pin->spec);
     } else if (pin->spec.kind == PIN_SANDBOX) {
         add_sandbox_rules(batch);
     } else {
@@ -252,16 +264,14 @@ void ruleset_add_rules(struct batch *batch, const struct pin *pin, uint16_t log_
 static void add_base_chains(struct batch *batch, const struct pin *pin)
 {
     const char *device = pin->spec.target;
-    struct base_chain output = {NF_INET_LOCAL_OUT}, input = {NF_INET_LOCAL_IN};
 
     switch (pin->spec.kind) {
-    case PIN_CGROUP:
+    case PIN_CGROUP: /* The junction has them. */
+        break;
     case PIN_SANDBOX:
-        /* Of nested pins the inner one comes first, or the outer would take its probe. */
-        output.priority = input.priority = PRIORITY_RAW - (int)cgroup_depth(pin->cgroup_fd);
-        output.drops = input.drops = pin->spec.kind == PIN_SANDBOX;
-        batch_add_chain(batch, "output", &output);
-        batch_add_chain(batch, "input", &input);
+        batch_add_chain(batch, "output",
+                        &(struct base_chain){NF_INET_LOCAL_OUT, PRIORITY_RAW, true});
+        batch_add_chain(batch, "input", &(struct base_chain){NF_INET_LOCAL_IN, PRIORITY_RAW, true});
         break;
     case PIN_INTERFACE:
         batch_add_chain(batch, "leaving", &(struct base_chain){NF_NETDEV_INGRESS, 0, true, device});
@@ -275,13 +285,10 @@ static void add_base_chains(struct batch *batch, const struct pin *pin)
     }
 }
 
-void ruleset_add_frame(struct batch *batch, const struct pin *pin)
+void ruleset_add_chains(struct batch *batch, const struct pin *pin, uint64_t drops)
 {
-    AUTO(free) char *comment = xasprintf("%s %s", spec_target_field(&pin->spec), pin->spec.target);
-
-    batch_add_table(batch, comment);
-    batch_add_counter(batch, COUNTER_DROPS);
-    batch_add_counter(batch, COUNTER_PROBES);
+    batch_add_counter(batch, COUNTER_DROPS, drops);
+    batch_add_counter(batch, COUNTER_PROBES, 0);
     add_base_chains(batch, pin);
     if (pin->spec.kind == PIN_CGROUP || pin->spec.kind == PIN_BRIDGE) {
         batch_add_chain(batch, "leaving", NULL);

@@ -1,4 +1,4 @@
-/* What the table of each kind of pin says. docs/enforcement.md shows one as `nft` prints it. */
+/* What the rules of each kind of pin say. docs/enforcement.md shows some as `nft` prints them. */
 #pragma once
 
 #include "agent/nft/batch.h"
@@ -6,7 +6,19 @@
 
 #define COUNTER_DROPS "drops"
 #define COUNTER_PROBES "probes"
+#define MAX_CGROUP_LEVEL 255 /* nftables takes no more. */
 
-/* The table, its counters and its chains: all that stays when the allowed set changes. */
-void ruleset_add_frame(struct batch *batch, const struct pin *pin);
-void ruleset_add_rules(struct batch *batch, const struct pin *pin, uint16_t log_group);
+/* With the counters: all that stays when the allowed set changes. */
+void ruleset_add_chains(struct batch *batch, const struct pin *pin, uint64_t drops);
+void ruleset_add_rules(struct batch *batch, const struct pin *pin);
+
+/* The two base chains that all the host's packets meet. They look up a packet's cgroup in a map,
+ * and jump to the chains of its pin. */
+struct junction {
+    bool has_level[MAX_CGROUP_LEVEL + 1];
+    struct tower_flow *gateways;
+    size_t gateway_count;
+};
+
+/* Makes it, with its table, or replaces its rules. */
+void ruleset_add_junction(struct batch *batch, const struct junction *junction);

@@ -3,121 +3,84 @@
 
 #include "agent/nft/wall.h"
 
-#include <endian.h>
 #include <netinet/in.h>
 #include <stdio.h>
 
-#include <libnftnl/common.h>
 #include <linux/netfilter.h>
-#include <linux/netfilter/nf_tables.h>
-#include <linux/netfilter/nfnetlink.h>
 
 #include "agent/digest.h"
 #include "agent/nft/netfilter.h"
+#include "agent/nft/query.h"
+#include "agent/nft/shared_table.h"
+#include "common/memory.h"
 
 #define TRIES 5
-#define BIT(attribute) (1U << (attribute))
 
-_Static_assert((int)NFTA_TABLE_NAME == (int)NFTA_CHAIN_TABLE &&
-                   (int)NFTA_TABLE_NAME == (int)NFTA_RULE_TABLE,
-               "one attribute names the table in all three");
-
-/* What bears on a verdict. Handles and use counts do not. */
-static const struct part {
-    int request, flags;
-    unsigned attributes;
-} parts[] = {
-    {NFT_MSG_GETTABLE, 0, BIT(NFTA_TABLE_FLAGS)},
-    {NFT_MSG_GETCHAIN, NLM_F_DUMP,
-     BIT(NFTA_CHAIN_NAME) | BIT(NFTA_CHAIN_HOOK) | BIT(NFTA_CHAIN_POLICY)},
-    {NFT_MSG_GETRULE, NLM_F_DUMP, BIT(NFTA_RULE_CHAIN) | BIT(NFTA_RULE_EXPRESSIONS)},
-};
-
-static struct table_name table_of(const struct pin *pin)
+static struct table own_table(const struct pin *pin)
 {
-    struct table_name table = {pin->spec.kind == PIN_INTERFACE ? NFPROTO_NETDEV : NFPROTO_INET};
+    struct table table = {pin->netfilter->rules,
+                          pin->spec.kind == PIN_INTERFACE ? NFPROTO_NETDEV : NFPROTO_INET};
 
-    snprintf(table.text, sizeof(table.text), "%s%s", pin->netfilter->prefix, pin->id.text);
+    snprintf(table.name, sizeof(table.name), "%s%s", pin->netfilter->prefix, pin->id.text);
     return table;
 }
 
-static void begin(union netlink_message *message, int type, int flags, struct table_name table)
+/* Where its wall stands now. */
+static struct table table_of(const struct pin *pin)
 {
-    memset(message, 0, sizeof(*message));
-    nftnl_nlmsg_build_hdr(message->bytes, type, table.family, flags, 0);
-    mnl_attr_put_strz(&message->header, NFTA_TABLE_NAME, table.text);
-}
-
-struct reading {
-    struct table_name table;
-    const struct part *part;
-    uint64_t digest;
-};
-
-static void read_part(const struct nlmsghdr *reply, void *context)
-{
-    const struct nlattr *each = netlink_attribute(reply, sizeof(struct nfgenmsg), NFTA_TABLE_NAME);
-    struct reading *reading = context;
-
-    if (!each || strcmp(mnl_attr_get_str(each), reading->table.text) != 0)
-        return;
-    mnl_attr_for_each(each, reply, sizeof(struct nfgenmsg)) {
-        unsigned type = mnl_attr_get_type(each);
-
-        if (type < 32 && (reading->part->attributes & BIT(type)))
-            reading->digest = digest_add(reading->digest, each, mnl_attr_get_len(each));
-    }
-}
-
-static int read_digest_once(const struct pin *pin, uint64_t *digest)
-{
-    struct reading reading = {table_of(pin), parts, DIGEST_START};
-    union netlink_message message;
-    int r = 0;
-
-    for (; r == 0 && reading.part < parts + ARRAY_LEN(parts); reading.part++) {
-        begin(&message, reading.part->request, reading.part->flags, reading.table);
-        r = netlink_request(pin->netfilter->rules, &message.header, read_part, &reading);
-    }
-    *digest = reading.digest;
-    return r;
+    return pin->raised.junction_digest ? shared_table_of(pin) : own_table(pin);
 }
 
 /* -ENOENT without a table. */
 static int read_digest(const struct pin *pin, uint64_t *digest)
 {
-    int r = -EINTR;
+    struct table table = table_of(pin);
 
-    for (int i = 0; r == -EINTR && i < TRIES; i++)
-        r = read_digest_once(pin, digest);
-    return r;
+    *digest = DIGEST_START;
+    return query_table(&table, digest)
+               ?: table.part ? shared_table_digest(pin, digest)
+                             : query_chain(&table, NULL, digest);
 }
 
 static int swap_rules(const struct pin *pin)
 {
     struct batch batch;
 
-    batch_begin(&batch, table_of(pin));
-    batch_flush_rules(&batch);
-    ruleset_add_rules(&batch, pin, pin->netfilter->log_group);
-    return batch_commit(&batch, pin->netfilter->rules);
+    batch_begin(&batch, own_table(pin));
+    batch_flush_rules(&batch, NULL);
+    ruleset_add_rules(&batch, pin);
+    return batch_commit(&batch);
 }
 
 /* It asks first, since a transaction that fails waits for RCU. */
 static int replace_table(struct pin *pin)
 {
-    union netlink_message query;
+    AUTO(free) char *comment = xasprintf("%s %s", spec_target_field(&pin->spec), pin->spec.target);
     struct batch batch;
 
-    batch_begin(&batch, table_of(pin));
-    begin(&query, NFT_MSG_GETTABLE, 0, batch.table);
-    if (netlink_request(pin->netfilter->rules, &query.header, NULL, NULL) == 0)
+    batch_begin(&batch, own_table(pin));
+    if (query_table(&batch.table, NULL) == 0)
         batch_delete_table(&batch);
-    ruleset_add_frame(&batch, pin);
-    ruleset_add_rules(&batch, pin, pin->netfilter->log_group);
+    batch_add_table(&batch, comment);
+    ruleset_add_chains(&batch, pin, 0);
+    ruleset_add_rules(&batch, pin);
 
-    int r = batch_commit(&batch, pin->netfilter->rules);
+    int r = batch_commit(&batch);
     if (r == 0)
+        tally_restart(&pin->account.tallies[LAYER_NFT]);
+    return r;
+}
+
+/* A pin that an older release raised has a table of its own, which goes as the shared one takes
+ * over. */
+static int write_shared(struct pin *pin)
+{
+    struct table own = own_table(pin);
+    uint64_t drops;
+    bool had_counter = nft_wall_count(pin, COUNTER_DROPS, &drops) == 0;
+    int r = shared_table_write(pin, drops, query_table(&own, NULL) == 0 ? &own : NULL);
+
+    if (r == 0 && !had_counter)
         tally_restart(&pin->account.tallies[LAYER_NFT]);
     return r;
 }
@@ -128,14 +91,16 @@ static int write_table(struct pin *pin, bool anew)
     uint32_t before, after = 0;
     int r = netfilter_generation(pin->netfilter, &before);
 
-    if (r == 0 && (anew || swap_rules(pin) < 0))
+    if (r == 0 && pin->spec.kind == PIN_CGROUP)
+        r = write_shared(pin);
+    else if (r == 0 && (anew || swap_rules(pin) < 0))
         r = replace_table(pin);
     if (r == 0)
         r = read_digest(pin, &pin->raised.table_digest);
     if (r == 0)
         r = netfilter_generation(pin->netfilter, &after);
     pin->checked_generation = 0;
-    return r < 0 ? r : after != before + 1;
+    return r < 0 && r != -ESTALE ? r : after != before + 1;
 }
 
 int nft_wall_raise(struct pin *pin, bool anew, struct error *error)
@@ -148,7 +113,7 @@ int nft_wall_raise(struct pin *pin, bool anew, struct error *error)
         return error_set(error, -r,
                          "nftables refused the table %s: %m. It takes the kernel modules "
                          "nft_socket, nft_log, nft_limit and nft_reject_inet; see `tower doctor`.",
-                         table_of(pin).text);
+                         (pin->spec.kind == PIN_CGROUP ? shared_table_of : own_table)(pin).name);
     return 0;
 }
 
@@ -163,9 +128,9 @@ bool nft_wall_changed(struct pin *pin, struct error *change)
 
     int r = read_digest(pin, &digest);
     if (r == -ENOENT)
-        return error_set(change, EIO, "the table %s was removed", table_of(pin).text);
-    if (r == 0 && digest != pin->raised.table_digest)
-        return error_set(change, EIO, "the table %s was changed", table_of(pin).text);
+        return error_set(change, EIO, "the table %s was removed", table_of(pin).name);
+    if (r == -ESTALE || (r == 0 && digest != pin->raised.table_digest))
+        return error_set(change, EIO, "the table %s was changed", table_of(pin).name);
     if (r == 0)
         pin->checked_generation = generation;
     return false;
@@ -173,30 +138,22 @@ bool nft_wall_changed(struct pin *pin, struct error *change)
 
 void nft_wall_lower(struct pin *pin)
 {
+    struct table own = own_table(pin);
     struct batch batch;
 
-    batch_begin(&batch, table_of(pin));
-    batch_delete_table(&batch);
-    batch_commit(&batch, pin->netfilter->rules);
+    if (pin->spec.kind == PIN_CGROUP)
+        shared_table_leave(pin);
+    if (query_table(&own, NULL) == 0) {
+        batch_begin(&batch, own);
+        batch_delete_table(&batch);
+        batch_commit(&batch);
+    }
     pin->raised.table_digest = 0;
-}
-
-static void read_counter(const struct nlmsghdr *reply, void *packets)
-{
-    const struct nlattr *data = netlink_attribute(reply, sizeof(struct nfgenmsg), NFTA_OBJ_DATA);
-    const struct nlattr *count = netlink_nested(data, NFTA_COUNTER_PACKETS);
-
-    if (count)
-        *(uint64_t *)packets = be64toh(mnl_attr_get_u64(count));
 }
 
 int nft_wall_count(const struct pin *pin, const char *counter, uint64_t *packets)
 {
-    union netlink_message message;
+    struct table table = table_of(pin);
 
-    *packets = 0;
-    begin(&message, NFT_MSG_GETOBJ, 0, table_of(pin));
-    mnl_attr_put_strz(&message.header, NFTA_OBJ_NAME, counter);
-    mnl_attr_put_u32(&message.header, NFTA_OBJ_TYPE, htonl(NFT_OBJECT_COUNTER));
-    return netlink_request(pin->netfilter->rules, &message.header, read_counter, packets);
+    return query_counter(&table, counter, packets);
 }

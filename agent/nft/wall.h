@@ -1,4 +1,4 @@
-/* The nftables wall of a pin: a table of its own. */
+/* The nftables wall of a pin: a table of its own or, on a cgroup, a part of a shared one. */
 #pragma once
 
 #include "agent/nft/ruleset.h"

@@ -179,7 +179,7 @@ int sandbox_connect_netfilter(struct pin *pin, struct error *error)
         return error_set(error, -r, "cannot identify the sandbox's network namespace: %m");
     r = netfilter_open(&sandbox->netfilter, sandbox->agent->layout.instance, error);
     if (r == 0)
-        pin->netfilter = &sandbox->netfilter;
+        pin_use_netfilter(pin, &sandbox->netfilter);
     return r;
 }
 

@@ -20,8 +20,11 @@ from support.walls import (Neighbour, Runtime, links_of, paused, pin, remove_bpf
 TAMPERING = {
     "firewall reload": ("nft", "nft flush ruleset"),
     "table flushed": ("nft", "nft flush table {table}"),
-    "rule inserted": ("nft", "nft insert rule {table} leaving accept"),
-    "chain added": ("nft", "nft add chain {table} extra"),
+    "rule inserted": ("nft", "nft insert rule {table} leaving-{pin} accept"),
+    "rule inserted for all": ("nft", "nft insert rule {table} output accept"),
+    "map flushed": ("nft", "nft flush map {table} entering"),
+    "chain moved": ("nft", "nft flush chain {table} input; nft delete chain {table} input; "
+                           "nft add chain {table} input '{{ type filter hook forward priority 0; }}'"),
     "table made dormant": ("nft", "nft add table {table} '{{ flags dormant; }}'"),
     "link unpinned": ("bpf", "rm {folder}/sendmsg4"),
     "link detached": ("bpf", "bpftool link detach pinned {folder}/sendmsg4"),
@@ -49,7 +52,7 @@ def test_tampering_is_repaired_and_recorded(agent, remote, cgroup, runtime, witn
     runtime.errno("udp", remote.address, 52)
     agent.wait_rows(event="kernel.drop", pin=pin_id)  # So the agent has found it whole before.
     with paused(agent):
-        shell(command.format(table=table_of(pin_id), folder=links[0].parent,
+        shell(command.format(table=table_of(pin_id), pin=pin_id, folder=links[0].parent,
                              key=" ".join(map(str, pin_id.encode().ljust(16, b"\0")))))
         assert runtime.errno("udp", remote.address, 53) == errno.EPERM
 
@@ -100,7 +103,7 @@ def test_a_repair_that_fails_is_recorded_and_tried_again(agent, cgroup):
         squatter = subprocess.Popen(["nft", "-i"], stdin=subprocess.PIPE, text=True,
                                     stdout=subprocess.DEVNULL)
         print(f"add table {table} {{ flags owner; }}", file=squatter.stdin, flush=True)
-        wait_for(lambda: table_of(pin_id), "the other table")
+        wait_for(lambda: table in shell("nft list tables"), "the other table")
     agent.wait_rows(event="kernel.tamper", pin=pin_id, repaired=False)
     assert state_of(agent, pin_id) == "broken" and "nftables refused" in agent("status").stdout
     squatter.communicate()
@@ -208,7 +211,7 @@ def test_an_upgrade_has_no_gap(own_agent, remote, cgroup, runtime, witness, tmp_
     kept = set(link_ids(pin_id)) & set(before)
     assert len(link_ids(pin_id)) == len(before) > len(kept)
     assert (not kept) == new_maps
-    assert "packets 0 " in shell(f"nft list counter {table_of(pin_id)} drops")
+    assert "packets 0 " in shell(f"nft list counter {table_of(pin_id)} drops-{pin_id}")
     assert witness.arrivals() == set()
 
 

@@ -291,8 +291,8 @@ def test_the_objects_are_readable(agent, cgroup):
         f"bpftool map dump pinned {maps}/tower_cgroups")) if each["key"] == cgroup.stat().st_ino]
     assert [(each["pin"]["text"], each["peers"][0]["port"]) for each in policies] == [(pin_id, 443)]
     rules = shell(f"nft list table {table_of(pin_id)}")
-    assert f'"{cgroup.name}" jump leaving' in rules
-    assert "ip daddr 192.0.2.7 tcp dport 443 accept" in rules
+    assert f'"{cgroup.name}" : jump leaving-{pin_id}' in rules
+    assert "ip daddr 192.0.2.7 tcp dport 443 return" in rules
 
 
 @pytest.mark.parametrize("arguments, message", [

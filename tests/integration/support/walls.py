@@ -197,7 +197,9 @@ def links_of(pin_id):
 def table_of(pin_id):
     """'inet tower-...', in the calling thread's network namespace, or None."""
     lines = shell("nft list tables").splitlines()
-    return next((line.removeprefix("table ") for line in lines if line.endswith(pin_id)), None)
+    tables = [line.removeprefix("table ") for line in lines]
+    return next((table for table in tables if table.endswith(pin_id) or (
+        table.endswith("-cgroups") and pin_id in shell(f"nft list table {table} || true"))), None)
 
 
 def remove_bpf(pin_id, interface=None):
