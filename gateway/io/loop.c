@@ -8,12 +8,14 @@
 
 #define EDGES (EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET)
 #define EVENTS_PER_TURN 256
+#define LULL_PATIENCE (MSEC / 2)
 
 TAILQ_HEAD(task_queue, task);
 
 static __thread struct {
     int epoll_fd;
-    struct task_queue awake, yielded;
+    struct task_queue awake, yielded, awaiting_lull;
+    uint64_t lull_due;
 } loop;
 
 static void enqueue(struct task_queue *queue, struct task *task)
@@ -32,6 +34,13 @@ void task_wake(struct task *task)
 void task_yield(struct task *task)
 {
     enqueue(&loop.yielded, task);
+}
+
+void task_wake_in_lull(struct task *task)
+{
+    if (TAILQ_EMPTY(&loop.awaiting_lull))
+        loop.lull_due = timer_now() + LULL_PATIENCE;
+    enqueue(&loop.awaiting_lull, task);
 }
 
 void task_cancel(struct task *task)
@@ -80,6 +89,7 @@ int loop_open(void)
 {
     TAILQ_INIT(&loop.awake);
     TAILQ_INIT(&loop.yielded);
+    TAILQ_INIT(&loop.awaiting_lull);
     timers_advance(clock_monotonic());
     loop.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     return loop.epoll_fd < 0 ? -errno : 0;
@@ -97,24 +107,40 @@ static void note_event(const struct epoll_event *event)
     task_wake(watch->task);
 }
 
+static void wake_all(struct task_queue *queue)
+{
+    for (struct task *task; (task = TAILQ_FIRST(queue));) {
+        task_cancel(task);
+        task_wake(task);
+    }
+}
+
+static void run_awake(void)
+{
+    for (struct task *task; (task = TAILQ_FIRST(&loop.awake));) {
+        task_cancel(task);
+        task->run(task);
+    }
+}
+
 void loop_turn(void)
 {
     struct epoll_event events[EVENTS_PER_TURN];
-    bool busy = !TAILQ_EMPTY(&loop.awake) || !TAILQ_EMPTY(&loop.yielded);
+    bool busy = !TAILQ_EMPTY(&loop.awake) || !TAILQ_EMPTY(&loop.yielded) ||
+                !TAILQ_EMPTY(&loop.awaiting_lull);
     int count = epoll_wait(loop.epoll_fd, events, EVENTS_PER_TURN, busy ? 0 : timers_wait_ms());
-    struct task *task;
 
     for (int i = 0; i < count; i++)
         note_event(&events[i]);
     timers_advance(clock_monotonic());
 
-    while ((task = TAILQ_FIRST(&loop.yielded))) {
-        task_cancel(task);
-        task_wake(task);
-    }
-    while ((task = TAILQ_FIRST(&loop.awake))) {
-        task_cancel(task);
-        task->run(task);
+    wake_all(&loop.yielded);
+    run_awake();
+
+    /* A turn with one event counts as a lull, so that a lone request never waits. */
+    if (count <= 1 || timer_now() >= loop.lull_due) {
+        wake_all(&loop.awaiting_lull);
+        run_awake();
     }
 }
 

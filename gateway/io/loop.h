@@ -5,7 +5,7 @@
  * owner, so a task may free whatever it owns, itself included.
  *
  * Tasks run in the order in which they were woken. A link that the first request of a turn wakes
- * therefore runs after all the others, and sends their frames in one write. */
+ * therefore runs after all the others, and sends their calls in one write. */
 #pragma once
 
 #include <stdbool.h>
@@ -25,6 +25,9 @@ void task_wake(struct task *task);
 
 /* Runs it again in the next turn, after everyone else has had theirs. */
 void task_yield(struct task *task);
+
+/* Runs it once the loop has caught up with its events, or within about half a millisecond. */
+void task_wake_in_lull(struct task *task);
 
 void task_cancel(struct task *task);
 

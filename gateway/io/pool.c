@@ -12,33 +12,48 @@
 #define KEEP_BLOCKS true
 #endif
 
-static __thread struct {
+struct shelf {
+    size_t block_size, most, count;
     char *blocks[128];
-    size_t block_count;
+};
+
+static __thread struct {
+    struct shelf small, large;
     struct pipe *pipes[2];
     size_t pipe_count;
-} spare;
+} spare = {{POOL_BLOCK_SIZE, 128}, {POOL_LARGE_SIZE, 2}};
 
 static atomic_uint open_pipes;
 
-struct buffer *pool_lend(struct buffer *buffer)
+static struct buffer *lend(struct shelf *shelf, struct buffer *buffer)
 {
     if (!buffer->data) {
-        buffer->data =
-            spare.block_count ? spare.blocks[--spare.block_count] : xmalloc(POOL_BLOCK_SIZE);
-        buffer->capacity = POOL_BLOCK_SIZE;
+        buffer->data = shelf->count ? shelf->blocks[--shelf->count] : xmalloc(shelf->block_size);
+        buffer->capacity = shelf->block_size;
     }
     return buffer;
+}
+
+struct buffer *pool_lend(struct buffer *buffer)
+{
+    return lend(&spare.small, buffer);
+}
+
+struct buffer *pool_lend_large(struct buffer *buffer)
+{
+    return lend(&spare.large, buffer);
 }
 
 void pool_reclaim(struct buffer *buffer)
 {
     if (!buffer->data)
         return;
-    if (KEEP_BLOCKS && buffer->capacity == POOL_BLOCK_SIZE &&
-        spare.block_count < ARRAY_LEN(spare.blocks)) {
+
+    struct shelf *shelf = buffer->capacity == POOL_LARGE_SIZE ? &spare.large : &spare.small;
+
+    if (KEEP_BLOCKS && buffer->capacity == shelf->block_size && shelf->count < shelf->most) {
         buffer_clear(buffer);
-        spare.blocks[spare.block_count++] = buffer->data;
+        shelf->blocks[shelf->count++] = buffer->data;
         *buffer = (struct buffer){.sensitive = buffer->sensitive};
     } else {
         buffer_release(buffer);
@@ -84,8 +99,10 @@ void pool_reclaim_pipe(struct pipe *pipe)
 
 void pool_release(void)
 {
-    while (spare.block_count)
-        free(spare.blocks[--spare.block_count]);
+    while (spare.small.count)
+        free(spare.small.blocks[--spare.small.count]);
+    while (spare.large.count)
+        free(spare.large.blocks[--spare.large.count]);
     while (spare.pipe_count)
         close_pipe(spare.pipes[--spare.pipe_count]);
 }

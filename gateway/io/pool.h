@@ -4,6 +4,7 @@
 #include "common/buffer.h"
 
 #define POOL_BLOCK_SIZE ((size_t)32 * 1024)
+#define POOL_LARGE_SIZE ((size_t)256 * 1024)
 #define POOL_PIPE_SIZE ((size_t)1024 * 1024)
 
 /* In the whole process. Linux shrinks a user's new pipes once all of them hold 64 MiB. */
@@ -11,6 +12,7 @@
 
 /* Gives a block to a buffer that has no memory. It stays an ordinary buffer, and may grow. */
 struct buffer *pool_lend(struct buffer *buffer);
+struct buffer *pool_lend_large(struct buffer *buffer);
 
 /* Drops the contents and takes the memory back. */
 void pool_reclaim(struct buffer *buffer);

@@ -1,5 +1,6 @@
 #include "gateway/io/tcp.h"
 
+#include <linux/sock_diag.h>
 #include <netinet/tcp.h>
 
 /* Each of these is an improvement and none a need, so a failure is passed over. */
@@ -40,4 +41,15 @@ int tcp_failure(int fd)
 void tcp_give_up_after(int fd, uint64_t delay)
 {
     set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, (int)(delay / MSEC));
+}
+
+/* The kernel counts its bookkeeping too, for which socket(7) allows half. */
+size_t tcp_send_room(int fd)
+{
+    uint32_t memory[SK_MEMINFO_VARS] = {0};
+
+    getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &(socklen_t){sizeof(memory)});
+
+    uint32_t limit = memory[SK_MEMINFO_SNDBUF], queued = memory[SK_MEMINFO_WMEM_QUEUED];
+    return limit > queued ? (limit - queued) / 2 : 0;
 }

@@ -16,3 +16,6 @@ int tcp_failure(int fd);
 
 /* Fails the connection once sent bytes have gone unacknowledged for this long. */
 void tcp_give_up_after(int fd, uint64_t delay);
+
+/* How many bytes a send would surely take now. */
+size_t tcp_send_room(int fd);

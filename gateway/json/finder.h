@@ -7,9 +7,8 @@
 /* Set `table` and the reader's settings, and zero the rest. */
 struct finder {
     const struct place_table *table;
-    uint32_t
-        counted_roles; /* A bit for each role whose strings are wanted only for their length. */
-    uint16_t objects;  /* That are open. */
+    uint32_t counted_roles; /* A bit for each role whose strings count only by length. */
+    uint16_t objects;       /* That are open. */
     uint16_t skipped_depth; /* The reader's depth in an object that is skipped; else 0. */
     struct json_reader reader;
 

@@ -14,9 +14,6 @@ enum within { BETWEEN, IN_STRING, IN_ESCAPE, IN_UNIT, IN_CHARACTER, IN_WORD };
 #define REPLACEMENT 0xfffd
 #define TOO_MANY_KEYS "the JSON has more than 16384 keys in objects that are open at once"
 
-static const char meanings[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
-                                   ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
-
 static enum json_token fail(struct json_reader *reader, const char *fault)
 {
     reader->fault = fault;
@@ -76,7 +73,7 @@ static void keep_unit(struct json_reader *reader, uint16_t unit)
         keep_character(reader, is_low ? REPLACEMENT : unit);
 }
 
-/* How many bytes at the front stand for themselves. Most of a request is these. */
+/* How many bytes at the front stand for themselves. */
 static size_t plain_len(struct slice input, bool strict)
 {
     const uint64_t ones = UINT64_MAX / 0xff, tops = ones * 0x80;
@@ -150,40 +147,12 @@ static enum json_token read_character(struct json_reader *reader, uint8_t byte)
     return JSON_TOKEN_NONE;
 }
 
-/* Most of a request is text that is only counted. This passes over its short escapes too, and
- * leaves anything else, and the last block, to read_string(). */
-static void count_text(struct json_reader *reader, struct slice *input)
-{
-    size_t at = 0, escapes = 0;
-
-    while (at + SCAN_BLOCK < input->len) {
-        uint64_t stops = scanner->string_stops(input->ptr + at, reader->strict);
-        size_t taken = SCAN_BLOCK;
-
-        for (; stops; escapes++) {
-            size_t stop = __builtin_ctzll(stops);
-            const char *escape = input->ptr + at + stop;
-
-            if (*escape != '\\' || !meanings[(uint8_t)escape[1]]) {
-                taken = stop;
-                break;
-            }
-            stops &= ~(3ULL << stop);
-            taken += stop == SCAN_BLOCK - 1;
-        }
-        at += taken;
-        if (taken < SCAN_BLOCK)
-            break;
-    }
-    reader->len += at - escapes;
-    *input = slice_skip(*input, at);
-}
-
 static enum json_token read_string(struct json_reader *reader, struct slice *input)
 {
+    /* Most of a request, and of a reply, is text that is only counted. */
     if (!reader->in_key && !reader->high_surrogate &&
         (reader->drops_text || reader->len >= JSON_TEXT_MAX))
-        count_text(reader, input);
+        reader->len += scanner->pass_text(input, reader->strict);
     if (input->len == 0)
         return JSON_TOKEN_NONE;
 
@@ -206,6 +175,9 @@ static enum json_token read_string(struct json_reader *reader, struct slice *inp
 
 static enum json_token read_escape(struct json_reader *reader, uint8_t byte)
 {
+    static const char meanings[256] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                       ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+
     reader->within = byte == 'u' ? IN_UNIT : IN_STRING;
     reader->bytes_due = 4;
     if (byte == 'u')

@@ -10,9 +10,10 @@
 #define SCAN_ANCHOR_LEN 3
 
 struct scanner {
-    /* A bit for each of a block's bytes that does not stand for itself in a JSON string. Without
-     * `strict`, those are only the quote and the backslash. */
-    uint64_t (*string_stops)(const char block[SCAN_BLOCK], bool strict);
+    /* Within a JSON string, takes off plain bytes and the common escapes, and gives how long they
+     * are when decoded. It leaves anything else, and a last piece of under SCAN_BLOCK bytes. With
+     * `strict`, only printable ASCII is plain. */
+    size_t (*pass_text)(struct slice *input, bool strict);
 
     /* The first offset at which one of the texts' first SCAN_ANCHOR_LEN bytes stand. Else the
      * offset, near the end, at which it gave up. */

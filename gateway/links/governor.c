@@ -35,8 +35,8 @@ void governor_send(const struct frame *frame, uint64_t delay)
     frame_encode(out, frame);
     if (frame->type == FRAME_OUTCOME && frame->outcome.seq)
         buffer_append(&governor.outcomes[0], slice_skip(buffer_slice(out), before));
-    if (!delay)
-        task_wake(&governor.link.task);
+    if (!delay) /* Each write costs the governor a commit, however many frames it holds. */
+        task_wake_in_lull(&governor.link.task);
     else if (!governor.flush.deadline || governor.flush.deadline > timer_now() + delay)
         timer_start(&governor.flush, delay);
     keep_ticking();

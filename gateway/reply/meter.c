@@ -97,13 +97,12 @@ static void end_value(struct meter *meter)
 }
 
 /* What was found in one piece of input. */
-struct catch
-{
+struct sighting {
     size_t values;
     struct slice text; /* Of the last value, as written, if only its length counted. */
 };
 
-static void feed_json(struct meter *meter, struct slice input, struct catch *catch)
+static void feed_json(struct meter *meter, struct slice input, struct sighting *seen)
 {
     struct finder *finder = &meter->finder;
     struct slice before = input;
@@ -119,9 +118,9 @@ static void feed_json(struct meter *meter, struct slice input, struct catch *cat
                                 ? memchr(before.ptr, '"', before.len - input.len - 1)
                                 : NULL;
 
-        catch->values += found.count;
+        seen->values += found.count;
         if (quote)
-            catch->text = (struct slice){quote + 1, input.ptr - quote - 2};
+            seen->text = (struct slice){quote + 1, input.ptr - quote - 2};
     }
 }
 
@@ -136,7 +135,7 @@ static void feed_event(struct meter *meter, struct slice *input)
 {
     struct slice event = *input, piece;
     bool is_from_start = !meter->in_event;
-    struct catch catch = {0};
+    struct sighting seen = {0};
     size_t lines = 0;
 
     for (meter->in_event = true; meter->in_event && input->len;) {
@@ -144,14 +143,14 @@ static void feed_event(struct meter *meter, struct slice *input)
 
         lines += kind == EVENT_DATA;
         if (kind == EVENT_DATA)
-            feed_json(meter, piece, &catch);
+            feed_json(meter, piece, &seen);
         meter->in_event = kind != EVENT_END;
     }
     if (meter->in_event)
         return;
     meter_end_message(meter);
-    if (is_from_start && lines == 1 && catch.values == 1 && catch.text.ptr)
-        pattern_learn(&meter->pattern, slice_head(event, event.len - input->len), catch.text);
+    if (is_from_start && lines == 1 && seen.values == 1 && seen.text.ptr)
+        pattern_learn(&meter->pattern, slice_head(event, event.len - input->len), seen.text);
 }
 
 void meter_feed(struct meter *meter, struct slice input)
@@ -159,7 +158,7 @@ void meter_feed(struct meter *meter, struct slice input)
     if (meter->format == FORMAT_TEXT)
         meter->text += input.len;
     if (meter->format == FORMAT_JSON)
-        feed_json(meter, input, &(struct catch){0});
+        feed_json(meter, input, &(struct sighting){0});
 
     for (uint64_t len; meter->format == FORMAT_EVENTS && input.len;) {
         if (!meter->in_event && pattern_take(&meter->pattern, &input, &len))

@@ -2,19 +2,27 @@
  * last batch, so a slow client costs one block, and whatever has come is written at once. */
 #include "gateway/request/download.h"
 
+#include <sys/param.h>
+
+#include "gateway/io/tcp.h"
+
 /* Usage often comes in an event after the last one that the client waits for. */
 #define USAGE_GRACE (2 * SECOND)
+
+/* Each write wakes the client, which costs more than the bytes of a small batch do. */
+#define LARGEST_BATCH (POOL_LARGE_SIZE - POOL_BLOCK_SIZE)
+#define BYTES_PER_TURN (4 * LARGEST_BATCH)
 
 enum { BATCH_FULL = 1 };
 
 /* Gives 0 at the end of the body, BATCH_FULL, or a negative errno. */
-static int filter_batch(struct request *request, struct buffer *out)
+static int filter_batch(struct request *request, size_t size, struct buffer *out)
 {
     struct stream *upstream = &request->upstream->stream;
     struct download *download = &request->download;
 
     /* Counts pieces too, since gzip can take any amount of input and give nothing. */
-    for (size_t taken = 0; buffer_len(out) < RELAY_BATCH && taken < POOL_BLOCK_SIZE;) {
+    for (size_t taken = 0; buffer_len(out) < size && taken < 2 * size;) {
         struct slice data = SLICE("");
         int status = download->filter_has_more && !download->body.ready
                          ? 1
@@ -23,7 +31,8 @@ static int filter_batch(struct request *request, struct buffer *out)
         if (status <= 0)
             return status ?: reply_filter_end(&download->filter, out);
 
-        struct slice piece = slice_head(data, RELAY_PIECE), rest = piece;
+        struct slice piece = slice_head(data, size > RELAY_BATCH ? RELAY_BATCH : RELAY_PIECE);
+        struct slice rest = piece;
 
         if ((status = reply_filter_feed(&download->filter, &rest, out)) < 0)
             return status;
@@ -34,19 +43,20 @@ static int filter_batch(struct request *request, struct buffer *out)
     return BATCH_FULL;
 }
 
-static int queue_batch(struct request *request)
+static int queue_batch(struct request *request, size_t size)
 {
-    struct stream *client = &request->client->stream;
+    struct buffer *(*lend)(struct buffer *) = size > RELAY_BATCH ? pool_lend_large : pool_lend;
+    struct buffer *out = lend(&request->client->stream.out);
 
     if (request->download.framing != FRAMING_CHUNKED)
-        return filter_batch(request, stream_output(client));
+        return filter_batch(request, size, out);
 
     AUTO(pool_reclaim) struct buffer chunk = {0};
-    int status = filter_batch(request, pool_lend(&chunk));
+    int status = filter_batch(request, size, lend(&chunk));
 
-    chunk_encode(stream_output(client), buffer_slice(&chunk));
+    chunk_encode(out, buffer_slice(&chunk));
     if (status == 0)
-        buffer_append(&client->out, CHUNKED_LAST);
+        buffer_append(out, CHUNKED_LAST);
     return status;
 }
 
@@ -79,6 +89,14 @@ static int deliver(struct request *request)
     return 0;
 }
 
+/* A large one only if the socket will take it whole, or a client that stalls would keep it here. */
+static size_t bulk_batch_size(const struct stream *client)
+{
+    size_t room = tcp_send_room(client->watch.fd);
+
+    return room < 2 * POOL_BLOCK_SIZE ? RELAY_BATCH : MIN(room - POOL_BLOCK_SIZE, LARGEST_BATCH);
+}
+
 enum step download_body(struct request *request)
 {
     if (request->timed_out && request->download.abandoned)
@@ -86,10 +104,18 @@ enum step download_body(struct request *request)
     if (request->timed_out)
         return request_fail(request, REFUSAL_UPSTREAM_TIMEOUT, 0, "the reply stopped coming");
 
-    for (int round = 0; round < ROUNDS_PER_TURN; round++) {
-        bool has_room = buffer_len(&request->client->stream.out) < RELAY_BATCH;
-        int queued = has_room ? queue_batch(request) : BATCH_FULL;
+    const struct stream *client = &request->client->stream;
 
+    for (size_t size, moved = 0; moved < BYTES_PER_TURN; moved += size) {
+        uint64_t before = request->download.body.len;
+
+        size = request->download.is_bulk ? bulk_batch_size(client) : RELAY_BATCH;
+
+        int queued =
+            buffer_len(&client->out) < RELAY_BATCH ? queue_batch(request, size) : BATCH_FULL;
+
+        if (request->download.body.len > before)
+            request->download.is_bulk = request->download.body.len - before >= RELAY_PIECE;
         if (queued == 0)
             return finish(request);
         if (queued < 0 && queued != -EAGAIN)

@@ -36,6 +36,7 @@ struct download {
     enum http_framing framing; /* Towards the client. */
     bool heard;                /* A byte has come from upstream. */
     bool filter_has_more;
+    bool is_bulk; /* Much came at once last time. */
     bool reusable;
     bool abandoned; /* The client has left; the rest is read only for its usage. */
 };

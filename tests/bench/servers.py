@@ -130,12 +130,12 @@ def squid(folder):
 
 
 @contextlib.contextmanager
-def tower(authority, name="tower", rules=(), gateway=None, logged_rows=0, users=()):
+def tower(authority, name="tower", rules=(), gateway=(), logged_rows=0, users=()):
     """All five services and their supervisor, with default settings."""
     group, instance = Group(name, PROXY_CORE), Instance()
     try:
         instance.configure({
-            "gateway": gateway or {},
+            "gateway": dict(gateway),
             "providers": {"echo": {
                 "url": f"https://{HOST}:{PROVIDER_PORT}", "private": True,
                 "ca_file": str(authority.certificate),

@@ -189,6 +189,9 @@ static void seed_meter(seed_sink add)
     add(SLICE("[{\"usageMetadata\":{\"promptTokenCount\":3,\"candidatesTokenCount\":4}}]"));
     add(SLICE("event: a\r\ndata: {\"message\":{\"usage\":{\"input_tokens\":5}}}\r\n\r\n: b\n"
               "data:{\"usage\":\ndata: {\"output_tokens\":6}}\n\ndata: [DONE]\n\n"));
+    add(SLICE("data: {\"delta\":{\"text\":\"one\"}}\n\ndata: {\"delta\":{\"text\":\"\\ttwo\"}}\n\n"
+              "data: {\"delta\":{\"text\":\"a third, \\\"which\\\" is \\\\ longer than a block of "
+              "the scanner, \\u00e9\\n and then some more\"}}\n\n"));
 }
 
 const struct property meter_property = {seed_meter, check_meter};

@@ -57,6 +57,18 @@ def test_200_megabytes_come_down_in_flat_memory(site):
                 assert site.memory() - before < GROWTH_ALLOWED
 
 
+def test_clients_that_stall_in_a_fast_download_hold_little_memory(site):
+    site.raw_provider(answer_with(f"HTTP/1.1 200 OK\r\nContent-Length: {200 << 20}\r\n\r\n",
+                                  *[MEGABYTE] * 200))
+    before = site.memory()
+    with contextlib.ExitStack() as stalled:
+        for _ in range(24):
+            wire = stalled.enter_context(site.start("GET", "/proxy/raw/big"))
+            wire.reply(with_body=False)
+            assert wire.read(2 << 20) == MEGABYTE * 2
+        assert site.memory() - before < GROWTH_ALLOWED
+
+
 @pytest.mark.parametrize("chunked", [False, True])
 def test_20_megabytes_go_up_to_a_slow_reader_in_flat_memory(site, chunked):
     growth = []

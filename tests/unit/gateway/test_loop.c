@@ -1,7 +1,10 @@
 #include "gateway/io/loop.h"
 
+#include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include "common/clock.h"
+#include "gateway/io/timer.h"
 #include "tests/unit/unit.h"
 
 static struct buffer order;
@@ -19,6 +22,11 @@ static void run_request(struct task *task)
     (void)task;
     buffer_append(&order, SLICE("r"));
     task_wake(&link_task);
+}
+
+static void run_nothing(struct task *task)
+{
+    (void)task;
 }
 
 static void run_greedy(struct task *task)
@@ -68,11 +76,37 @@ TEST(events_reach_a_watch_after_it_has_moved)
     loop_close();
 }
 
+TEST(a_task_that_waits_for_a_lull_runs_at_once_in_a_quiet_turn_and_soon_in_busy_ones)
+{
+    struct task idle = {run_link}, readers[2] = {{run_nothing}, {run_nothing}};
+    struct watch watches[2] = {WATCH_CLOSED, WATCH_CLOSED};
+    int pair[2], turns = 0;
+
+    assert_int_equal(loop_open(), 0);
+    task_wake_in_lull(&idle);
+    loop_turn();
+    assert_null(idle.queue);
+
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(watch_levels(&watches[i], pair[i], &readers[i], EPOLLOUT), 0);
+
+    uint64_t began = timer_now();
+    for (task_wake_in_lull(&idle); idle.queue; loop_turn())
+        assert_true(++turns < 10000000);
+    assert_true(timer_now() - began >= MSEC / 2);
+    watch_close(&watches[0]);
+    watch_close(&watches[1]);
+    loop_close();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_link_runs_once_behind_all_requests_and_a_yield_waits_a_turn),
         cmocka_unit_test(events_reach_a_watch_after_it_has_moved),
+        cmocka_unit_test(
+            a_task_that_waits_for_a_lull_runs_at_once_in_a_quiet_turn_and_soon_in_busy_ones),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

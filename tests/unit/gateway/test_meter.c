@@ -60,6 +60,21 @@ TEST(an_aborted_stream_gives_its_figures_so_far)
     assert_false(fed("anthropic", "{\"usage\":{\"output_tokens\":12")->has_figures);
 }
 
+TEST(events_of_one_shape_weigh_the_same_and_cannot_hide_a_figure)
+{
+#define DELTA(text) "event: delta\ndata: {\"delta\":{\"text\":\"" text "\"}}\n\n"
+    assert_usage(fed("anthropic", DELTA("12345678") DELTA("123456\\n\\\"") DELTA("1234567\\u0041")
+                                      DELTA("a") DELTA("")),
+                 0, 0, 0, 7);
+    assert_usage(fed("anthropic", DELTA("1234") DELTA("1234")
+                                      DELTA("\"},\"usage\":{\"output_tokens\":9,\"text\":\"")),
+                 0, 0, 9, 0);
+    assert_usage(fed("anthropic",
+                     "data: {\"usage\":{\"output_tokens\":1},\"delta\":{\"text\":\"a\"}}\n\n"
+                     "data: {\"usage\":{\"output_tokens\":2},\"delta\":{\"text\":\"a\"}}\n\n"),
+                 0, 0, 2, 0);
+}
+
 TEST(gemini_counts_thoughts)
 {
 #define CHUNK(count)                                                                               \
@@ -112,6 +127,7 @@ int main(void)
         cmocka_unit_test(openai),
         cmocka_unit_test(anthropic_counts_cached_input_and_running_totals_once),
         cmocka_unit_test(an_aborted_stream_gives_its_figures_so_far),
+        cmocka_unit_test(events_of_one_shape_weigh_the_same_and_cannot_hide_a_figure),
         cmocka_unit_test(gemini_counts_thoughts),
         cmocka_unit_test(nothing_that_a_model_writes_is_taken_for_usage),
         cmocka_unit_test(nothing_that_a_model_writes_hides_usage),
