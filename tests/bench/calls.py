@@ -63,8 +63,9 @@ def cpu_per_slow_event(proxy, streams=1000):
             client.sendall(f"POST {PATH}?slow HTTP/1.1\r\nHost: gateway\r\nAuthorization: Bearer "
                            f"{proxy.token}\r\nContent-Type: application/json\r\n"
                            f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
-            assert client.recv(65536).startswith(b"HTTP/1.1 200")
             selector.register(client, selectors.EVENT_READ)
+        for key in selector.get_map().values():
+            assert key.fileobj.recv(65536).startswith(b"HTTP/1.1 200")
         events_until(time.monotonic() + 1)
         before = proxy.group.cpu_microseconds()
         events = events_until(time.monotonic() + SECONDS)
