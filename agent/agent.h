@@ -3,6 +3,7 @@
 
 #include "agent/drops/journal.h"
 #include "agent/drops/outbox.h"
+#include "agent/health.h"
 #include "agent/nft/netfilter.h"
 #include "agent/peer.h"
 #include "agent/pin.h"
@@ -43,6 +44,14 @@ struct agent {
         struct rpc_call **waiting; /* To be answered when the rows are stored. */
         size_t waiting_count;
     } courier;
+
+    struct health health;
+
+    struct orders {
+        struct peer sandbox_service;
+        bool awaited;
+        uint64_t next_fetch;
+    } orders;
 
     struct admin_rows {
         bool busy;

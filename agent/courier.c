@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/rpc.h"
 
 #define REPORT_INTERVAL (5 * SECOND)
 
@@ -83,34 +84,55 @@ static void send_end(struct agent *agent)
                       agent) == 0;
 }
 
-static void on_health_answered(const struct answer *answer, void *context)
+static json_t *make_report(const struct agent *agent)
+{
+    json_t *report = health_to_json(&agent->health);
+
+    if (report) {
+        json_object_update_new(report, agent_status(agent));
+        json_object_set_new(report, "reported", json_string(clock_format(clock_realtime()).text));
+    }
+    return report;
+}
+
+static void on_report_answered(const struct answer *answer, void *context)
 {
     struct agent *agent = context;
 
     agent->courier.sending_report = false;
-    if (answer->status == -ECANCELED)
-        return;
-
-    json_t *report = agent_status(agent);
-    json_object_set_new(report, "vault",
-                        answer->status == 0 ? json_incref(answer->result)
-                                            : json_pack("{s:s}", "status", "down"));
-    json_object_set_new(report, "reported", json_string(clock_format(clock_realtime()).text));
-    peer_call(&agent->governor, "host.report", report, NULL, NULL, NULL);
+    if (answer->status < 0)
+        agent->courier.next_report = 0;
 }
 
 static void send_report(struct agent *agent)
 {
     uint64_t now = clock_monotonic();
 
-    if (agent->courier.sending_report || now < agent->courier.next_report)
+    health_check(&agent->health);
+    if (agent->courier.sending_report ||
+        (now < agent->courier.next_report && !agent->health.has_news))
         return;
-    agent->courier.next_report = now + REPORT_INTERVAL;
-    agent->courier.sending_report = true;
 
-    int r = peer_call(&agent->vaultd, "health", json_object(), NULL, on_health_answered, agent);
-    if (r < 0)
-        on_health_answered(&(struct answer){r}, agent);
+    json_t *report = make_report(agent);
+
+    agent->courier.sending_report = report && peer_call(&agent->governor, "host.report", report,
+                                                        NULL, on_report_answered, agent) == 0;
+    agent->courier.next_report = agent->courier.sending_report ? now + REPORT_INTERVAL : 0;
+    agent->health.has_news = false;
+}
+
+void courier_take_leave(const struct agent *agent)
+{
+    AUTO(rpc_close) struct rpc_client governor = RPC_CLIENT_CLOSED;
+    AUTO(json_decref) json_t *report = make_report(agent);
+    struct error ignored;
+
+    if (!report || rpc_connect(&governor, &agent->layout, SERVICE_GOVERNOR, &ignored) < 0)
+        return;
+    json_object_set_new(report, "services",
+                        json_pack("{s:s}", service_name(SERVICE_AGENT), "stopped"));
+    governor.timeout = SECOND / 2;
+    rpc_call(&governor, "host.report", json_incref(report), NULL, &ignored);
 }
 
 void courier_run(struct agent *agent)

@@ -9,3 +9,6 @@ void courier_run(struct agent *agent);
 
 /* Answers the call once the rows so far are stored, or the governor has failed to store them. */
 void courier_finish_when_stored(struct agent *agent, struct rpc_call *call);
+
+/* Tells the governor that this service stops, so that nobody takes its last report for current. */
+void courier_take_leave(const struct agent *agent);

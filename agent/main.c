@@ -4,6 +4,7 @@
 #include "agent/calls.h"
 #include "agent/capture.h"
 #include "agent/checkup.h"
+#include "agent/courier.h"
 #include "agent/drops/report.h"
 #include "agent/host/netns.h"
 #include "agent/ledger.h"
@@ -65,6 +66,9 @@ static void let_go(struct agent *agent)
 {
     config_follower_free(TAKE_PTR(agent->follower));
     report_all_drops(agent);
+    courier_take_leave(agent);
+    health_release(&agent->health);
+    peer_close(&agent->orders.sandbox_service, -ECANCELED);
     peer_close(&agent->vaultd, -ECANCELED);
     peer_close(&agent->gateway, -ECANCELED);
     peer_close(&agent->governor, -ECANCELED);
@@ -86,6 +90,8 @@ static int serve(struct agent *agent, int listener, struct error *error)
     peer_init(&agent->gateway, agent->loop, sockets[SERVICE_GATEWAY]);
     peer_init(&agent->governor, agent->loop, sockets[SERVICE_GOVERNOR]);
     peer_init(&agent->vaultd, agent->loop, sockets[SERVICE_VAULTD]);
+    peer_init(&agent->orders.sandbox_service, agent->loop, sockets[SERVICE_SANDBOX]);
+    health_init(&agent->health, agent->loop, &agent->layout);
     if (r >= 0)
         r = journal_start(&agent->journal);
     if (r >= 0)

@@ -10,6 +10,7 @@
 #include "agent/courier.h"
 #include "agent/drops/report.h"
 #include "agent/ledger.h"
+#include "agent/orders.h"
 #include "agent/pins.h"
 #include "agent/sandbox/sandbox.h"
 #include "common/clock.h"
@@ -52,6 +53,7 @@ static int on_round(sd_event_source *timer, uint64_t due, void *context)
     containers_revoke_orphaned_tokens(agent);
     containers_report_limits(agent);
     courier_run(agent);
+    orders_fetch(agent);
     admin_rows_deliver(agent);
     if (agent->unsaved)
         ledger_save(agent);

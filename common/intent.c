@@ -14,17 +14,23 @@
 #define VERSION 2
 #define ID_LEN 16
 
+json_t *admin_action_to_event(const struct admin_action *action, uint64_t time)
+{
+    return json_pack(
+        "{s:s,s:I,s:o,s:o,s:o,s:s*}", "event", "admin.action", "time", (json_int_t)time, "actor",
+        text_to_json(slice_head(slice_of(action->actor), 128)), "action",
+        text_to_json(slice_head(slice_of(action->action), 64)), "subject",
+        text_to_json(slice_head(slice_of(action->subject), 1024)), "concerns", action->concerns);
+}
+
 json_t *admin_action_to_row(const struct admin_action *action)
 {
     AUTO(secret_free) struct secret *random = secret_random(ID_LEN);
     AUTO(buffer_release) struct buffer id = {0};
 
     hex_encode(&id, secret_slice(random));
-    return json_pack("{s:s,s:[{s:s,s:I,s:o,s:o,s:o}]}", "batch", buffer_string(&id), "events",
-                     "event", "admin.action", "time", (json_int_t)clock_realtime(), "actor",
-                     text_to_json(slice_head(slice_of(action->actor), 128)), "action",
-                     text_to_json(slice_head(slice_of(action->action), 64)), "subject",
-                     text_to_json(slice_head(slice_of(action->subject), 1024)));
+    return json_pack("{s:s,s:[o]}", "batch", buffer_string(&id), "events",
+                     admin_action_to_event(action, clock_realtime()));
 }
 
 /* The second is for a full disk, on which a reload must still be possible. It lasts until a reboot.

@@ -12,7 +12,10 @@
 
 struct admin_action {
     const char *actor, *action, *subject;
+    const char *concerns; /* An operator, or NULL. Its users are not shown the row. */
 };
+
+json_t *admin_action_to_event(const struct admin_action *action, uint64_t time);
 
 /* The params of `audit.append` for it, under a new id. */
 json_t *admin_action_to_row(const struct admin_action *action);

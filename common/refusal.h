@@ -1,6 +1,8 @@
 /* Why a request was refused. The numbers travel in frames: add at the end. */
 #pragma once
 
+#include <stdbool.h>
+
 enum refusal {
     REFUSAL_NONE,
     REFUSAL_BAD_REQUEST,
@@ -26,3 +28,10 @@ enum refusal {
 
 /* "host_not_allowed"; empty for REFUSAL_NONE. */
 const char *refusal_code(enum refusal refusal);
+
+/* Nobody decided against the request: it only went wrong. */
+static inline bool refusal_is_failure(enum refusal refusal)
+{
+    return refusal == REFUSAL_UPSTREAM_FAILED || refusal == REFUSAL_UPSTREAM_TIMEOUT ||
+           refusal == REFUSAL_INTERRUPTED;
+}

@@ -31,6 +31,8 @@ static void on_record(void *context, const struct record *record)
         approvals_apply(governor, record);
     else if (strcmp(record->kind, RUN_KIND) == 0)
         runs_apply(&governor->runs, store_node_id(governor->store), record);
+    else if (strcmp(record->kind, STOP_KIND) == 0)
+        runs_apply_stop(&governor->runs, record);
     if (needs_review)
         verdict_server_review_soon(governor->verdicts);
 }

@@ -63,3 +63,14 @@ int governor_start(struct governor *governor, struct error *error);
 
 /* Also after either has failed. */
 void governor_close(struct governor *governor);
+
+/* The last report of tower-agent, or NULL if that has stopped or been silent for three of them. */
+static inline const json_t *governor_current_report(const struct governor *governor)
+{
+    const char *state = json_text_at(json_object_get(governor->report, "services"), "agent");
+
+    return clock_monotonic() - governor->report_time < 15 * SECOND &&
+                   strcmp(state ?: "", "stopped") != 0
+               ? governor->report
+               : NULL;
+}

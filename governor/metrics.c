@@ -9,9 +9,6 @@
 #include "governor/counters.h"
 #include "governor/verdict/approval.h"
 
-/* The agent reports every five seconds. */
-#define REPORT_LIFETIME (30 * SECOND)
-
 struct page {
     struct buffer *text;
     const char *family; /* That samples now belong to. */
@@ -135,23 +132,38 @@ static void add_vault(struct page *page, const json_t *report)
     static const char *const states[] = {"ok", "sealed", "down", "unknown"};
     const char *actual = json_text_at(json_object_get(report, "vault"), "status") ?: "unknown";
 
-    family(page, "tower_vault_state", "gauge", "1 for the state that the agent last saw.");
+    family(page, "tower_vault_state", "gauge", "1 for the state that tower-agent last saw.");
     for (size_t i = 0; i < ARRAY_LEN(states); i++)
         sample(page, strcmp(states[i], actual) == 0, "state=\"%s\"", states[i]);
 }
 
+/* Without tower-agent nothing is known of the services that it checks, and they have no sample. */
+static void add_services(struct page *page, const json_t *report)
+{
+    family(page, "tower_service_up", "gauge", "1 if the service answers.");
+    for (enum service each = 0; each < CORE_SERVICE_COUNT; each++) {
+        const char *state =
+            each == SERVICE_GOVERNOR ? "running"
+            : each == SERVICE_AGENT
+                ? (report ? "running" : "stopped")
+                : json_text_at(json_object_get(report, "services"), service_name(each));
+
+        if (state)
+            sample(page, strcmp(state, "running") == 0, "service=\"%s\"", service_name(each));
+    }
+}
+
 static void add_host(struct page *page, const struct governor *governor)
 {
-    bool fresh = governor->report && clock_monotonic() - governor->report_time < REPORT_LIFETIME;
-    const json_t *report = fresh ? governor->report : NULL;
+    const json_t *report = governor_current_report(governor);
 
     family(page, "tower_kernel_drops_total", "counter", "Packets and calls that a wall stopped.");
     sample(page, counters.bpf_drops, "layer=\"bpf\"");
     sample(page, counters.nft_drops, "layer=\"nft\"");
     single(page, "tower_repairs_total", "counter", "Walls that were changed, and raised again.",
            counters.repairs);
-    single(page, "tower_agent_up", "gauge", "1 if the agent has reported within 30 seconds.",
-           fresh);
+    single(page, "tower_agent_up", "gauge", "1 while tower-agent reports.", report != NULL);
+    add_services(page, report);
     add_workloads(page, report);
     add_vault(page, report);
 }

@@ -25,8 +25,8 @@ int change_end(struct rpc_call *call, int status, const char *action, const char
         AUTO(free) char *by_number = xasprintf("uid %u", call->caller.uid);
         const char *named = is_by_root(call) ? json_text_at(call->params, "actor") : NULL;
         AUTO(json_decref)
-        json_t *row =
-            admin_action_to_row(&(struct admin_action){named ?: by_number, action, subject});
+        json_t *row = admin_action_to_row(&(struct admin_action){
+            named ?: by_number, action, subject, json_text_at(call->params, "operator")});
 
         status = store_add_audit_row(vault->store, row, &call->error);
     }

@@ -20,6 +20,7 @@ struct sandbox {
     struct netfilter netfilter;
     sd_event_source *owner_exit;
 
+    uint64_t stop_passed_at; /* When an order to stop it went to the sandbox service. */
     sd_event_source *ending; /* Set from the moment that it is to end. */
     uint64_t ending_delay;
     struct rpc_call *closing;

@@ -33,12 +33,22 @@ struct record run_end_to_record(const struct run *run)
                            run->revision};
 }
 
+struct record run_stop_to_record(const char *sandbox, const char *actor)
+{
+    return (struct record){STOP_KIND, sandbox,
+                           json_pack("{s:i,s:s}", "version", RECORD_VERSION, "actor", actor),
+                           clock_realtime() + DAY};
+}
+
 static void run_free(void *value)
 {
     struct run *run = value;
 
-    if (run)
-        json_decref(run->started);
+    if (!run)
+        return;
+    json_decref(run->started);
+    free(run->node_id);
+    free(run->stopped_by);
     free(run);
 }
 
@@ -48,17 +58,32 @@ void runs_apply(struct runs *runs, const char *node_id, const struct record *rec
     json_t *started;
 
     run_free(hashmap_remove(&runs->by_sandbox, slice_of(record->key)));
-    if (record->expires ||
-        !record_unpack(record, "{s:s,s:s,s:o}", "node_id", &node, "boot", &boot, "started",
-                       &started) ||
-        strcmp(node, node_id) != 0)
+    run_free(hashmap_remove(&runs->elsewhere, slice_of(record->key)));
+    if (record->expires || !record_unpack(record, "{s:s,s:s,s:o}", "node_id", &node, "boot", &boot,
+                                          "started", &started))
         return;
 
+    bool is_here = strcmp(node, node_id) == 0;
     struct run *run = NEW(struct run);
+    run->node_id = xstrdup(node);
     run->started = json_incref(started);
     run->revision = record->revision;
-    run->of_earlier_boot = strcmp(boot, runs->boot) != 0;
-    hashmap_put(&runs->by_sandbox, slice_of(record->key), run);
+    run->of_earlier_boot = is_here && strcmp(boot, runs->boot) != 0;
+    hashmap_put(is_here ? &runs->by_sandbox : &runs->elsewhere, slice_of(record->key), run);
+}
+
+void runs_apply_stop(struct runs *runs, const struct record *record)
+{
+    struct run *run = runs_find_anywhere(runs, slice_of(record->key));
+    const char *actor;
+
+    if (run && !run->stopped_by && record_unpack(record, "{s:s}", "actor", &actor))
+        run->stopped_by = xstrdup(actor);
+}
+
+struct run *runs_find_anywhere(const struct runs *runs, struct slice sandbox)
+{
+    return runs_find(runs, sandbox) ?: hashmap_get(&runs->elsewhere, sandbox);
 }
 
 struct run *runs_find(const struct runs *runs, struct slice sandbox)
@@ -69,4 +94,5 @@ struct run *runs_find(const struct runs *runs, struct slice sandbox)
 void runs_release(struct runs *runs)
 {
     hashmap_clear(&runs->by_sandbox, run_free);
+    hashmap_clear(&runs->elsewhere, run_free);
 }

@@ -140,8 +140,7 @@ void audit_request(struct audit *audit, const struct audit_request *request, aud
 static bool overturns_verdict(const struct frame_outcome *outcome)
 {
     return outcome->refusal != REFUSAL_NONE && !outcome->sent &&
-           outcome->refusal != REFUSAL_UPSTREAM_FAILED &&
-           outcome->refusal != REFUSAL_UPSTREAM_TIMEOUT && outcome->refusal != REFUSAL_INTERRUPTED;
+           !refusal_is_failure(outcome->refusal);
 }
 
 static char *describe_more(struct slice model, struct token_counts tokens)

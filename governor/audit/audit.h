@@ -12,6 +12,7 @@
 #pragma once
 
 #include "common/frame.h"
+#include "common/intent.h"
 #include "governor/store/store.h"
 
 struct audit;
@@ -86,8 +87,7 @@ void audit_change_end(struct audit *audit, store_done_fn done, void *context);
 
 /* A row from its JSON fields, as `audit.append` takes them. Each is for within a change. */
 void audit_event(struct audit *audit, json_t *event);
-void audit_admin(struct audit *audit, uint64_t time, const char *actor, const char *action,
-                 const char *subject);
+void audit_admin(struct audit *audit, uint64_t time, const struct admin_action *action);
 
 /* Notes the tokens to charge for a row's request if its outcome never comes. */
 void audit_owe(struct audit *audit, uint64_t seq, uint64_t tokens);

@@ -58,14 +58,9 @@ void audit_change_end(struct audit *audit, store_done_fn done, void *context)
     alarm_set(&audit->next_commit, 0);
 }
 
-void audit_admin(struct audit *audit, uint64_t time, const char *actor, const char *action,
-                 const char *subject)
+void audit_admin(struct audit *audit, uint64_t time, const struct admin_action *action)
 {
-    AUTO(json_decref)
-    json_t *event =
-        json_pack("{s:s, s:I, s:o, s:o, s:o}", "event", EVENT_ADMIN, "time", (json_int_t)time,
-                  "actor", text_to_json(slice_of(actor)), "action", text_to_json(slice_of(action)),
-                  "subject", text_to_json(slice_of(subject)));
+    AUTO(json_decref) json_t *event = admin_action_to_event(action, time);
 
     audit_event(audit, event);
 }

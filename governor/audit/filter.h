@@ -4,19 +4,24 @@
 #include "common/rpc_server.h"
 #include "governor/store/db.h"
 
+#define SEARCH_WORDS_MAX 8
+
 /* What is NULL or 0 matches all. The text belongs to the call. */
 struct filter {
     int64_t since, until; /* From `since`, and before `until`. */
     const char *event, *operator_name, *sandbox, *verdict, *reason, *provider, *node;
-    const char *host;  /* In it, * stands for any text. */
-    const char *among; /* The only operators that a user may see, as ",NAME,NAME,". */
+    const char *host;       /* In it, * stands for any text. */
+    const char *search;     /* Words, each of which must stand in the row. */
+    const char *concerning; /* An operator's rows, and the changes that concern it. */
+    const char *among;      /* The only operators that a user may see, as ",NAME,NAME,". */
 };
 
 int filter_read(struct filter *filter, struct rpc_call *call);
 
 /* A statement under construction. */
 struct statement {
-    struct buffer sql, pattern;
+    struct buffer sql, patterns[2 + SEARCH_WORDS_MAX];
+    size_t pattern_count;
     struct value params[DB_MAX_COLUMNS];
     size_t count;
 };

@@ -6,6 +6,7 @@
 
 int audit_method_append(struct audit *audit, struct rpc_call *call);
 int audit_method_query(struct audit *audit, struct rpc_call *call);
+int audit_method_history(struct audit *audit, struct rpc_call *call);
 int audit_method_counts(struct audit *audit, struct rpc_call *call);
 int audit_method_refusals(struct audit *audit, struct rpc_call *call);
 int audit_method_verify(struct audit *audit, struct rpc_call *call);

@@ -31,6 +31,8 @@ static struct group *new_group(const struct value *stored)
 
     group->fields = json_pack("{s:o}", "reason", value_to_json(stored_reason(stored)));
     group->examples = json_array();
+    if (stored_is_denied_by_address(stored)) /* As the newest row has it. */
+        json_object_set_new(group->fields, "by_address", json_true());
     for (size_t i = 0; i < ARRAY_LEN(grouped); i++)
         if (stored[grouped[i]].type != VALUE_NULL)
             json_object_set_new(group->fields, row_field_name(grouped[i]),

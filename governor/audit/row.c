@@ -1,5 +1,6 @@
 #include "governor/audit/row.h"
 
+#include "common/refusal.h"
 #include <inttypes.h>
 
 static const char *const field_names[ROW_FIELDS] = {
@@ -157,6 +158,12 @@ json_t *stored_extras(const struct value *stored)
 }
 
 /* A host that a provider fetches from has a row, but no request of its own. */
+bool stored_is_denied_by_address(const struct value *stored)
+{
+    return !value_is(stored[ROW_VERDICT], "deny") && value_is(stored_verdict(stored), "deny") &&
+           value_is(stored_reason(stored), refusal_code(REFUSAL_HOST_NOT_ALLOWED));
+}
+
 bool stored_awaits_outcome(const struct value *stored)
 {
     return value_is(stored[ROW_EVENT], EVENT_ACTIVITY) && !value_is(stored[ROW_VERDICT], "deny") &&

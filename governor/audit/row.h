@@ -115,6 +115,7 @@ void row_clean(struct value *row, struct buffer *storage);
 struct value stored_verdict(const struct value *stored);
 struct value stored_reason(const struct value *stored);
 bool stored_awaits_outcome(const struct value *stored);
+bool stored_is_denied_by_address(const struct value *stored); /* That its name resolved to. */
 json_t *stored_to_json(const struct value *stored, const struct node *node);
 
 /* What a stored row and its outcome hold beyond their columns, as one object. */

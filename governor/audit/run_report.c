@@ -11,7 +11,7 @@
 #define EXAMPLE_MAX 200
 #define ROWS_IN_A_TURN 20000 /* Then other callers have the lane for a while. */
 
-enum list { HOSTS, REFUSALS, DROPS, DISARMED, LIST_COUNT };
+enum list { HOSTS, USED, REFUSALS, DROPS, DISARMED, LIST_COUNT };
 
 struct list_entry {
     json_t *fields;
@@ -73,9 +73,29 @@ static struct list_entry *count_alike(struct report *report, enum list list, jso
 
 static bool is_failure(struct value reason)
 {
-    return value_is(reason, refusal_code(REFUSAL_UPSTREAM_FAILED)) ||
-           value_is(reason, refusal_code(REFUSAL_UPSTREAM_TIMEOUT)) ||
-           value_is(reason, refusal_code(REFUSAL_INTERRUPTED));
+    for (enum refusal each = REFUSAL_NONE + 1; reason.type != VALUE_NULL && each < REFUSAL_COUNT;
+         each++)
+        if (refusal_is_failure(each) && value_is(reason, refusal_code(each)))
+            return true;
+    return false;
+}
+
+/* A row names several tools with commas between them. */
+static void add_used(struct report *report, const struct value *stored, const json_t *extras)
+{
+    static const enum want_kind kinds[] = {WANT_MODEL, WANT_SERVER_TOOL, WANT_TOOL};
+
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
+        const char *kind = want_field(kinds[i]);
+
+        for (struct slice name, names = slice_of(json_text_at(extras, kind)); names.len;) {
+            slice_cut(names, ',', &name, &names);
+            count_alike(report, USED,
+                        json_pack("{s:s,s:o,s:o}", "kind", kind, "name", text_to_json(name),
+                                  "provider", value_to_json(stored[ROW_PROVIDER])),
+                        stored);
+        }
+    }
 }
 
 /* Nearly all rows come here, so they are not turned into JSON. */
@@ -86,9 +106,10 @@ static void add_allowed(struct report *report, const struct value *stored)
     int64_t output = MIN(MAX(outcome[OUTCOME_OUTPUT_TOKENS].number, 0), UINT32_MAX);
     AUTO(buffer_release) struct buffer key = {0};
 
-    if (outcome[OUTCOME_MORE].type != VALUE_NULL) {
+    if (outcome[OUTCOME_MORE].type != VALUE_NULL || stored[ROW_DETAIL].type != VALUE_NULL) {
         AUTO(json_decref) json_t *extras = stored_extras(stored);
 
+        add_used(report, stored, extras);
         report->cache_read_tokens +=
             MIN(MAX(json_number_at(extras, "cache_read_tokens"), 0), UINT32_MAX);
     }
@@ -122,8 +143,7 @@ static void add_refusal(struct report *report, const struct value *stored)
             COPY_FIELDS(fields, row, "refused", want_field(kind));
     if (value_is(stored[ROW_VERDICT], "deny")) /* Else it names the rule that allowed it. */
         COPY_FIELDS(fields, row, "rule");
-    else if (value_is(stored_reason(stored), refusal_code(REFUSAL_HOST_NOT_ALLOWED)) &&
-             value_is(stored_verdict(stored), "deny"))
+    else if (stored_is_denied_by_address(stored))
         json_object_set_new(fields, "by_address", json_true());
 
     struct list_entry *entry = count_alike(report, REFUSALS, fields, stored);
@@ -254,12 +274,13 @@ static void deliver_report(struct inquiry *inquiry, int status)
     AUTO(free) struct report *report = inquiry->state;
     struct rpc_call *call = inquiry->call;
     AUTO(json_decref)
-    json_t *lists = json_pack(
-        "{s:o,s:o,s:o,s:o,s:I,s:I,s:I,s:I}", "hosts", take_list(report, HOSTS), "refusals",
-        take_list(report, REFUSALS), "drops", take_list(report, DROPS), "disarmed",
-        take_list(report, DISARMED), "input_tokens", (json_int_t)report->input_tokens,
-        "cache_read_tokens", (json_int_t)report->cache_read_tokens, "output_tokens",
-        (json_int_t)report->output_tokens, "unlisted", (json_int_t)report->unlisted);
+    json_t *lists =
+        json_pack("{s:o,s:o,s:o,s:o,s:o,s:I,s:I,s:I,s:I}", "hosts", take_list(report, HOSTS),
+                  "used", take_list(report, USED), "refusals", take_list(report, REFUSALS), "drops",
+                  take_list(report, DROPS), "disarmed", take_list(report, DISARMED), "input_tokens",
+                  (json_int_t)report->input_tokens, "cache_read_tokens",
+                  (json_int_t)report->cache_read_tokens, "output_tokens",
+                  (json_int_t)report->output_tokens, "unlisted", (json_int_t)report->unlisted);
 
     json_decref(report->cursor);
     json_object_update(report->facts, lists);

@@ -79,14 +79,15 @@ static int decide(struct rpc_call *call, bool approved)
     records[count++] = approval_decision(approval, approved, actor);
     change_begin(call, records, count);
     change_add_row(
-        call, approved ? "approval.approve" : "approval.deny", "%s for %s: %s%s%s%.200s", id,
+        call, approval_text(approval->stored, "operator"),
+        approved ? "approval.approve" : "approval.deny", "%s for %s: %s%s%s%.200s", id,
         approval_text(approval->stored, "operator"), approval_text(approval->stored, "method"),
         *approval_text(approval->stored, "method") ? " " : "",
         approval_text(approval->stored, "host"), approval_text(approval->stored, "target"));
     if (grants) {
         AUTO(free) char *subject = grant_subject(grant_id.text, &terms);
 
-        change_add_row(call, "grant.create", "%s", subject);
+        change_add_row(call, terms.operator_name, "grant.create", "%s", subject);
     }
     return change_end(call);
 }

@@ -63,7 +63,8 @@ void change_begin(struct rpc_call *call, struct record *records, size_t count)
         json_decref(records[i].value);
 }
 
-void change_add_row(struct rpc_call *call, const char *action, const char *subject_format, ...)
+void change_add_row(struct rpc_call *call, const char *operator_name, const char *action,
+                    const char *subject_format, ...)
 {
     AUTO(free) char *actor = change_actor(call);
     va_list args;
@@ -71,8 +72,8 @@ void change_add_row(struct rpc_call *call, const char *action, const char *subje
     va_start(args, subject_format);
     AUTO(free) char *subject = xvasprintf(subject_format, args);
     va_end(args);
-    audit_admin(((struct governor *)call->context)->audit, clock_realtime(), actor, action,
-                subject);
+    audit_admin(((struct governor *)call->context)->audit, clock_realtime(),
+                &(struct admin_action){actor, action, subject, operator_name});
 }
 
 int change_end(struct rpc_call *call)

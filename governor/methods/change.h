@@ -13,8 +13,8 @@ int change_expiry(struct rpc_call *call, json_int_t ttl_seconds, uint64_t now, u
 /* Stores the records and their rows in one transaction, and then answers with the result that the
  * handler has set. The first releases the records' values, and the last gives RPC_LATER. */
 void change_begin(struct rpc_call *call, struct record *records, size_t count);
-void change_add_row(struct rpc_call *call, const char *action, const char *subject_format, ...)
-    PRINTF_LIKE(3);
+void change_add_row(struct rpc_call *call, const char *operator_name, const char *action,
+                    const char *subject_format, ...) PRINTF_LIKE(4);
 int change_end(struct rpc_call *call);
 
 /* For the methods that read tokens, grants, approvals or usage from memory. */

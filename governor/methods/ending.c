@@ -126,7 +126,8 @@ static json_t *ended_row(const struct run *run, const json_t *told)
 {
     const json_t *started = run->started;
     json_t *exit = json_object_get(told, "exit"), *limits = json_object_get(told, "limits");
-    const char *why = json_text_at(told, "why");
+    AUTO(free) char *stopped = run->stopped_by ? xasprintf("stopped by %s", run->stopped_by) : NULL;
+    const char *why = json_text_at(told, "why") ?: stopped;
 
     if (!why && !exit)
         why = run->of_earlier_boot ? "the host went down" : "its keeper died";
@@ -137,6 +138,12 @@ static json_t *ended_row(const struct run *run, const json_t *told)
                   "operator", json_object_get(started, "operator"), "user",
                   json_object_get(started, "user"), "exit", exit, "why",
                   why ? audit_text(why) : NULL, "limits", json_array_size(limits) ? limits : NULL);
+
+    /* So that a list of ended runs needs no other row. */
+    json_object_update_new(row, json_pack("{s:O*,s:O*,s:s}", "program",
+                                          json_object_get(started, "program"), "workdir",
+                                          json_object_get(started, "workdir"), "started",
+                                          clock_format(json_number_at(started, "time")).text));
     add_hidden(row, json_object_get(told, "hidden"));
     if (json_is_true(json_object_get(told, "refused_user_namespaces")))
         json_object_set_new(row, "refused_user_namespaces", json_true());

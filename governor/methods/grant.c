@@ -119,7 +119,7 @@ static int store_grants(struct rpc_call *call, struct new_grant *grants, size_t 
     for (size_t i = 0; i < count; i++) {
         AUTO(free) char *subject = grant_subject(grants[i].id.text, &grants[i].terms);
 
-        change_add_row(call, "grant.create", "%s", subject);
+        change_add_row(call, grants[i].terms.operator_name, "grant.create", "%s", subject);
     }
     return change_end(call);
 }
@@ -213,5 +213,5 @@ int method_grant_revoke(struct rpc_call *call)
     AUTO(free) char *subject = grant_subject(id, &terms);
 
     call->result = grant_describe(id, &terms);
-    return withdraw(call, WITHDRAWN_GRANT, id, subject);
+    return withdraw(call, WITHDRAWN_GRANT, id, terms.operator_name, subject);
 }

@@ -1,12 +1,9 @@
 #include "governor/methods/methods.h"
 
-#include "common/config/host_advice.h"
 #include "governor/audit/methods.h"
 #include "governor/methods/ending.h"
 #include "governor/methods/people.h"
 #include "governor/verdict/server.h"
-
-#define REPORT_LIFE (15 * SECOND) /* Three of the agent's intervals. */
 
 static struct audit *audit_of(const struct rpc_call *call)
 {
@@ -41,8 +38,7 @@ static int method_status(struct rpc_call *call)
     }
 
     /* The agent and vaultd do not answer people themselves. */
-    if (call->by_person && governor->report &&
-        clock_monotonic() - governor->report_time < REPORT_LIFE)
+    if (call->by_person && governor_current_report(governor))
         json_object_set_new(call->result, "host", host_as_reported(call));
     return 0;
 }
@@ -68,38 +64,10 @@ static int method_host_report(struct rpc_call *call)
     }
 LOG_METHOD(append)
 LOG_METHOD(query)
+LOG_METHOD(history)
 LOG_METHOD(counts)
 LOG_METHOD(verify)
 LOG_METHOD(run_report)
-
-static void advise_on_provider_hosts(struct rpc_call *call)
-{
-    const struct config *config = ((const struct governor *)call->context)->policy->config;
-    json_t *refusal;
-    size_t i;
-
-    json_array_foreach(json_object_get(call->result, "refusals"), i, refusal) {
-        const struct operator_config *who =
-            config_operator(config, slice_of(json_text_at(refusal, "operator")));
-        AUTO(buffer_release) struct buffer advice = {0};
-
-        if (!who || strcmp(json_text_at(refusal, "reason") ?: "", "host_not_allowed") != 0)
-            continue;
-
-        const struct provider *provider = provider_at_host(
-            config, who, slice_of(json_text_at(refusal, "host")), json_number_at(refusal, "port"));
-        if (!provider)
-            continue;
-        provider_advise_route(&advice, who, provider, "sudo tower reload");
-        json_object_set_new(refusal, "instead", text_to_json(buffer_slice(&advice)));
-    }
-}
-
-static int method_audit_refusals(struct rpc_call *call)
-{
-    call->amend = advise_on_provider_hosts;
-    return audit_method_refusals(audit_of(call), call);
-}
 
 static void narrow_hosts(struct rpc_call *call)
 {
@@ -141,6 +109,7 @@ const struct rpc_method governor_methods[] = {
     {"run.begin", ROLE_ADMIN, method_run_begin},
     {"run.end", ROLE_ADMIN, method_run_end},
     {"run.list", ROLE_ADMIN | ROLE_PANEL | ROLE_USER, method_run_list},
+    {"run.stop", ROLE_ADMIN | ROLE_PANEL, method_run_stop},
     {"run.show", ROLE_ADMIN | ROLE_PANEL | ROLE_USER, method_audit_run_report},
 
     {"grant.create", ROLE_ADMIN | ROLE_PANEL, method_grant_create},
@@ -153,11 +122,13 @@ const struct rpc_method governor_methods[] = {
 
     {"audit.append", ROLE_ADMIN | ROLE_AGENT, method_audit_append},
     {"audit.query", ROLE_ADMIN | ROLE_PANEL | ROLE_USER, method_audit_query},
+    {"audit.history", ROLE_ADMIN | ROLE_PANEL, method_audit_history},
     {"audit.counts", ROLE_ADMIN | ROLE_PANEL, method_audit_counts},
     {"audit.refusals", ROLE_ADMIN | ROLE_PANEL, method_audit_refusals},
     {"audit.verify", ROLE_ADMIN | ROLE_PANEL | ROLE_USER, method_audit_verify},
 
     {"host.report", ROLE_ADMIN | ROLE_AGENT, method_host_report},
+    {"host.orders", ROLE_ADMIN | ROLE_AGENT, method_host_orders},
     {"host.list", ROLE_ADMIN | ROLE_PANEL | ROLE_USER, method_host_list},
     {0},
 };

@@ -18,6 +18,10 @@ int method_sandbox_end(struct rpc_call *call);
 int method_run_begin(struct rpc_call *call);
 int method_run_end(struct rpc_call *call);
 int method_run_list(struct rpc_call *call);
+int method_run_stop(struct rpc_call *call);
+int method_host_orders(struct rpc_call *call);
+
+int method_audit_refusals(struct rpc_call *call);
 
 int method_grant_create(struct rpc_call *call);
 int method_grant_list(struct rpc_call *call);

@@ -1,7 +1,9 @@
-/* The start of a run, and what is known of runs. ending.c has their ends. */
+/* The start of a run, what is known of runs, and orders to stop them. ending.c has their ends. */
+#include "common/memory.h"
 #include "governor/methods/change.h"
 #include "governor/methods/methods.h"
 #include "governor/methods/people.h"
+#include "governor/verdict/server.h"
 
 int method_run_begin(struct rpc_call *call)
 {
@@ -49,27 +51,92 @@ static json_t *run_describe(const struct run *run)
     json_object_update(shown, run->started);
     json_object_del(shown, "event");
     json_object_del(shown, "time");
+    if (run->stopped_by)
+        json_object_set_new(shown, "stopped_by", json_string(run->stopped_by));
     return shown;
+}
+
+static void list_runs(const struct rpc_call *call, const struct hashmap *runs, bool with_nodes,
+                      json_t *listed)
+{
+    struct hashmap_walk walk = {0};
+
+    for (struct hashmap_entry *entry; (entry = hashmap_next(runs, &walk));) {
+        const struct run *run = entry->value;
+
+        if (run->of_earlier_boot || !may_see(call, json_text_at(run->started, "operator")))
+            continue;
+
+        json_t *shown = run_describe(run);
+        if (with_nodes)
+            json_object_set_new(shown, "node_id", json_string(run->node_id));
+        json_array_append_new(listed, shown);
+    }
 }
 
 int method_run_list(struct rpc_call *call)
 {
     const struct governor *governor = call->context;
-    struct hashmap_walk walk = {0};
-    int r = require_store(call);
+    const char *scope = "host";
+    int r = rpc_unpack(call, "{s?s}", "scope", &scope);
 
-    if (r < 0)
+    if (r < 0 || (r = require_store(call)) < 0)
         return r;
 
-    json_t *listed = json_array();
-    for (struct hashmap_entry *entry; (entry = hashmap_next(&governor->runs.by_sandbox, &walk));) {
-        const struct run *run = entry->value;
+    bool fleet = strcmp(scope, "fleet") == 0;
+    if (!fleet && strcmp(scope, "host") != 0)
+        return error_set_code(&call->error, EINVAL, "bad_params", "`scope` is host or fleet");
 
-        if (!run->of_earlier_boot && may_see(call, json_text_at(run->started, "operator")))
-            json_array_append_new(listed, run_describe(run));
-    }
+    json_t *listed = json_array();
+    list_runs(call, &governor->runs.by_sandbox, fleet, listed);
+    if (fleet)
+        list_runs(call, &governor->runs.elsewhere, fleet, listed);
     sort_by_fields(listed, (const char *const[]){"started", NULL});
     call->result =
         json_pack("{s:o,s:s}", "runs", listed, "node_id", store_node_id(governor->store));
+    return 0;
+}
+
+/* It loses the gateway at once, even if no tower-agent is there to fetch the order. */
+int method_run_stop(struct rpc_call *call)
+{
+    struct governor *governor = call->context;
+    AUTO(free) char *actor = change_actor(call);
+    struct revocation change = {0};
+    const char *sandbox;
+    int r = rpc_unpack(call, "{s:s}", "sandbox", &sandbox);
+
+    if (r < 0 || (r = require_store(call)) < 0)
+        return r;
+
+    const struct run *run = runs_find_anywhere(&governor->runs, slice_of(sandbox));
+    if (!run)
+        return error_set_code(&call->error, ENOENT, "not_found",
+                              "no run called %.64s is under way. `tower ps` lists them.", sandbox);
+
+    const char *operator_name = json_text_at(run->started, "operator");
+    revocation_add_sandbox(&change, &governor->tokens, sandbox);
+    verdict_server_review(governor->verdicts);
+    *ARRAY_PUSH(change.records, change.count) = run_stop_to_record(sandbox, actor);
+    change_begin(call, change.records, change.count);
+    free(change.records);
+    change_add_row(call, operator_name, "run.stop", "%s of operator %s", sandbox, operator_name);
+    return change_end(call);
+}
+
+int method_host_orders(struct rpc_call *call)
+{
+    const struct governor *governor = call->context;
+    struct hashmap_walk walk = {0};
+    json_t *stops = json_array();
+
+    for (struct hashmap_entry *entry; (entry = hashmap_next(&governor->runs.by_sandbox, &walk));) {
+        const struct run *run = entry->value;
+
+        if (run->stopped_by)
+            json_array_append_new(
+                stops, json_pack("{s:s,s:s}", "run", entry->key, "actor", run->stopped_by));
+    }
+    call->result = json_pack("{s:o}", "stop", stops);
     return 0;
 }

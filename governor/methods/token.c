@@ -35,8 +35,8 @@ int method_token_create(struct rpc_call *call)
                              time_to_json(token.expires));
     record = token_to_record(&token);
     change_begin(call, &record, 1);
-    change_add_row(call, "token.create", "%s for %s%s%s", token.id.text, token.operator_name,
-                   *token.sandbox ? " in sandbox " : "", token.sandbox);
+    change_add_row(call, token.operator_name, "token.create", "%s for %s%s%s", token.id.text,
+                   token.operator_name, *token.sandbox ? " in sandbox " : "", token.sandbox);
     return change_end(call);
 }
 
@@ -93,7 +93,7 @@ static int revoke_one(struct rpc_call *call, const char *id)
     AUTO(free) char *subject = xasprintf("%s of operator %s", id, token->operator_name);
 
     call->result = json_pack("{s:i}", "revoked", !token->revoked);
-    return token->revoked ? 0 : withdraw(call, WITHDRAWN_TOKEN, id, subject);
+    return token->revoked ? 0 : withdraw(call, WITHDRAWN_TOKEN, id, token->operator_name, subject);
 }
 
 /* An operator that has left the configuration may still have tokens, which would return with it. */
@@ -119,7 +119,7 @@ static int revoke_of_operator(struct rpc_call *call, const char *name)
     char *subject = count == 1 ? xasprintf("%s of operator %s", last->id.text, name)
                                : xasprintf("%lld tokens of operator %s", count, name);
 
-    return withdraw(call, WITHDRAWN_OPERATOR, name, subject);
+    return withdraw(call, WITHDRAWN_OPERATOR, name, name, subject);
 }
 
 int method_token_revoke(struct rpc_call *call)
@@ -162,8 +162,9 @@ int method_sandbox_end(struct rpc_call *call)
     verdict_server_review(governor->verdicts);
     change_begin(call, revocation.records, revocation.count);
     for (size_t i = 0; i < revocation.count; i++)
-        change_add_row(call, "token.revoke", "%s of sandbox %s", revocation.records[i].key,
-                       sandbox);
+        change_add_row(call,
+                       tokens_by_id(&governor->tokens, revocation.records[i].key)->operator_name,
+                       "token.revoke", "%s of sandbox %s", revocation.records[i].key, sandbox);
     free(revocation.records);
     return change_end(call);
 }
@@ -193,6 +194,6 @@ int method_token_link(struct rpc_call *call)
     struct record record = link_to_record(host.name, token);
 
     change_begin(call, &record, 1);
-    change_add_row(call, "token.link", "%s at %s", id, host.name);
+    change_add_row(call, token->operator_name, "token.link", "%s at %s", id, host.name);
     return change_end(call);
 }

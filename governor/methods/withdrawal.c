@@ -19,7 +19,7 @@ struct withdrawal {
     TAILQ_ENTRY(withdrawal) entry;
     struct governor *governor;
     enum withdrawn what;
-    json_t *intent; /* {id, time, actor, subject, and the name under its kind} */
+    json_t *intent; /* {id, time, actor, subject, concerns, and the name under its kind} */
     struct rpc_call *call;
     bool being_stored, in_file;
 };
@@ -147,9 +147,11 @@ static void store(struct withdrawal *withdrawal)
     withdrawal->being_stored = true;
     audit_change_begin(governor->audit,
                        &(struct audit_change){change.records, change.count, id, id, true});
-    audit_admin(governor->audit, time, json_text_at(intent, "actor"),
-                withdrawal->what == WITHDRAWN_GRANT ? "grant.revoke" : "token.revoke",
-                json_text_at(intent, "subject"));
+    audit_admin(governor->audit, time,
+                &(struct admin_action){
+                    json_text_at(intent, "actor"),
+                    withdrawal->what == WITHDRAWN_GRANT ? "grant.revoke" : "token.revoke",
+                    json_text_at(intent, "subject"), json_text_at(intent, "concerns")});
     audit_change_end(governor->audit, on_stored, withdrawal);
 }
 
@@ -163,7 +165,8 @@ void withdrawals_retry(void *context)
             store(each);
 }
 
-int withdraw(struct rpc_call *call, enum withdrawn what, const char *name, const char *subject)
+int withdraw(struct rpc_call *call, enum withdrawn what, const char *name,
+             const char *operator_name, const char *subject)
 {
     struct governor *governor = call->context;
     AUTO(free) char *actor = change_actor(call);
@@ -175,10 +178,10 @@ int withdraw(struct rpc_call *call, enum withdrawn what, const char *name, const
     if (!withdrawal)
         withdrawal = withdrawal_new(
             governor, what,
-            json_pack("{s:o,s:I,s:s,s:s,s:s}", "id",
+            json_pack("{s:o,s:I,s:s,s:s,s:s,s:s}", "id",
                       json_sprintf("%s%s", record_id_new().text, record_id_new().text), "time",
-                      (json_int_t)clock_realtime(), "actor", actor, "subject", subject, kinds[what],
-                      name));
+                      (json_int_t)clock_realtime(), "actor", actor, "subject", subject, "concerns",
+                      operator_name, kinds[what], name));
     withdrawal->call = call;
     enforce(withdrawal);
     verdict_server_review(governor->verdicts);

@@ -8,7 +8,8 @@
 enum withdrawn { WITHDRAWN_TOKEN, WITHDRAWN_OPERATOR, WITHDRAWN_GRANT };
 
 /* `name` is an id, or the operator's name. Answers with the result that the handler has set. */
-int withdraw(struct rpc_call *call, enum withdrawn what, const char *name, const char *subject);
+int withdraw(struct rpc_call *call, enum withdrawn what, const char *name,
+             const char *operator_name, const char *subject);
 
 /* Before the store starts. */
 int withdrawals_load(struct governor *governor, struct error *error);

@@ -113,6 +113,16 @@ def test_drops_repairs_and_the_vault(instance, remote, workdir, metrics):
     assert metrics.samples()['tower_vault_state{state="ok"}'] == 0
 
 
+def test_each_service_is_up_down_or_left_out_as_unknown(instance, metrics):
+    for service in "gateway", "sandbox", "vaultd", "agent":
+        metrics.wait(f'tower_service_up{{service="{service}"}}', 1)
+        instance.down(service)
+        metrics.wait(f'tower_service_up{{service="{service}"}}', 0)
+    samples = metrics.samples()
+    assert (samples["tower_agent_up"], samples['tower_service_up{service="governor"}']) == (0, 1)
+    assert 'tower_service_up{service="gateway"}' not in samples
+
+
 def test_an_idle_client_or_a_wrong_path_holds_nothing_up(instance, metrics):
     with socket.create_connection(("127.0.0.1", metrics.port)) as idle:
         idle.sendall(b"GET /met")
