@@ -16,8 +16,13 @@ static const struct route routes[] = {
     {"chain", "audit.verify", .texts = {"cursor"}},
     {"activity", "audit.query", .texts = {"event", "verdict", "operator", "host", "sandbox"},
      .numbers = {"since", "last"}},
+    {"history", "audit.history",
+     .texts = {"event", "verdict", "concerning", "sandbox", "search", "before"},
+     .numbers = {"since", "until", "limit"}},
+    {"runs", "run.list", .texts = {"scope"}},
+    {"run", "run.show", .texts = {"sandbox"}},
     {"counts", "audit.counts", .numbers = {"since", "step"}},
-    {"refusals", "audit.refusals", .numbers = {"since"}},
+    {"refusals", "audit.refusals", .texts = {"search"}, .numbers = {"since"}},
     {"grants", "grant.list"},
     {"approvals", "approval.list"},
     {"usage", "usage.list"},
@@ -25,6 +30,7 @@ static const struct route routes[] = {
     {"disallow", "grant.revoke", true, {"id"}},
     {"approve", "approval.approve", true, {"id"}, {"ttl_seconds"}},
     {"deny", "approval.deny", true, {"id"}},
+    {"stop", "run.stop", true, {"sandbox"}},
     {"revoke", "token.revoke", true, {"operator"}},
 };
 

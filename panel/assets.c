@@ -13,14 +13,23 @@
     X(icon,       "/icon.svg",     "icon.svg",        "image/svg+xml") \
     X(main,       "/main.js",      "main.js",         SCRIPT) \
     X(api,        "/api.js",       "api.js",          SCRIPT) \
+    X(view,       "/view.js",      "view.js",         SCRIPT) \
+    X(period,     "/period.js",    "period.js",       SCRIPT) \
+    X(filters,    "/filters.js",   "filters.js",      SCRIPT) \
     X(dom,        "/dom.js",       "dom.js",          SCRIPT) \
+    X(list,       "/list.js",      "list.js",         SCRIPT) \
     X(format,     "/format.js",    "format.js",       SCRIPT) \
-    X(health,     "/health.js",    "health.js",       SCRIPT) \
-    X(chart,      "/chart.js",     "chart.js",        SCRIPT) \
-    X(activity,   "/activity.js",  "activity.js",     SCRIPT) \
     X(action,     "/action.js",    "action.js",       SCRIPT) \
+    X(health,     "/health.js",    "health.js",       SCRIPT) \
+    X(chain,      "/chain.js",     "chain.js",        SCRIPT) \
+    X(chart,      "/chart.js",     "chart.js",        SCRIPT) \
+    X(runs,       "/runs.js",      "runs.js",         SCRIPT) \
+    X(run,        "/run.js",       "run.js",          SCRIPT) \
+    X(activity,   "/activity.js",  "activity.js",     SCRIPT) \
+    X(rows,       "/rows.js",      "rows.js",         SCRIPT) \
     X(approvals,  "/approvals.js", "approvals.js",    SCRIPT) \
     X(refusals,   "/refusals.js",  "refusals.js",     SCRIPT) \
+    X(grants,     "/grants.js",    "grants.js",       SCRIPT) \
     X(usage,      "/usage.js",     "usage.js",        SCRIPT)
 
 #define EMBED(name, path, file, type) \

@@ -108,8 +108,8 @@ static enum MHD_Result serve_page(const struct request *request)
         return refuse(request, MHD_HTTP_NOT_FOUND, "not_found", "There is no such page.");
     if (!is_read(request))
         return refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED, "bad_method", "Use GET.");
-    if (key)
-        new_cookie = xasprintf("%s=%s; Path=/; HttpOnly; SameSite=Strict%s", server->cookie_name,
+    if (key) /* Lax, so that a link from elsewhere opens. The cookie gives no data. */
+        new_cookie = xasprintf("%s=%s; Path=/; HttpOnly; SameSite=Lax%s", server->cookie_name,
                                access->cookie->bytes, access->public_url.tls ? "; Secure" : "");
     return respond_asset(request, MHD_HTTP_OK, asset, new_cookie);
 }

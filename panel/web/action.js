@@ -3,6 +3,8 @@
 import {el, find, setText} from "./dom.js";
 
 const TOAST_MS = 6000;
+const REST_MS = 2000; // Of a button that has done its work, until the page has caught up.
+const WARY_MS = 1000;
 let toastTimer;
 
 function toast(text, failed = false) {
@@ -31,18 +33,22 @@ export function onChange(listener) {
   changed = listener;
 }
 
-// `act` gives what to say when it is done, or nothing if it was called off.
-export function button(look, text, about, act) {
+// `act` gives what to say when it is done, or nothing if it was called off. A `wary` button
+// takes no click at first, since it may have appeared under one that was meant for something else.
+export function button(look, text, about, act, {wary = false} = {}) {
+  const clickableFrom = wary ? performance.now() + WARY_MS : 0;
   let busy = false;
+  let restsUntil = 0;
 
-  async function onclick() {
-    if (busy) return;
+  async function onclick({detail: clicks}) {
+    if (busy || performance.now() < Math.max(restsUntil, clicks && clickableFrom)) return;
     busy = true;
     try {
       const done = await act();
       if (!done) return;
       toast(done);
-      await changed();
+      restsUntil = performance.now() + REST_MS;
+      changed();
     } catch (error) {
       toast(error.message, true);
     } finally {

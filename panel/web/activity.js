@@ -1,133 +1,41 @@
-// The newest rows of the audit log. Each opens to show all of its fields.
+// The audit log, a page at a time: all of it, or one run's timeline.
 
-import {read} from "./api.js";
-import {el, find, showList} from "./dom.js";
-import {endpoint, joined, latency, number, plural, timeOfDay, wantsOf} from "./format.js";
+import {find, setText} from "./dom.js";
+import {showPager} from "./filters.js";
+import {searchWords} from "./format.js";
+import {showList} from "./list.js";
+import {rangeOf} from "./period.js";
+import {VERDICTS, drawRow} from "./rows.js";
+import {readFor} from "./view.js";
 
-const ROWS = 100;
-const VERDICTS = {allow: "allowed", deny: "refused", synthetic: "synthetic"};
+const card = find("#activity");
+const feed = find(".feed", card);
+const pause = find("#pause");
+let shownView;
 
-const form = find("#activity form");
-const feed = find("#activity .feed");
-const pause = form.elements.pause;
+const isPaused = () => pause.ariaPressed === "true";
 
-const keyOf = (row) => `${row.node} ${row.seq}`;
-const isPaused = () => pause.getAttribute("aria-pressed") === "true";
+// A row that is being read should not scroll away either. A new filter shows in any case.
+const isHeld = (view) => view === shownView && (isPaused() || find("[open]", feed));
 
-function describeRequest(row) {
-  const tokens = (row.input_tokens ?? 0) + (row.cache_read_tokens ?? 0) + (row.output_tokens ?? 0);
-  const where = row.provider ?? endpoint(row.host, row.port);
+export async function refreshActivity(view) {
+  if (isHeld(view)) return;
+  const {rows, earlier} = await readFor(view, "history", {
+    ...rangeOf(view),
+    [Object.hasOwn(VERDICTS, view.kind) ? "verdict" : "event"]: view.kind,
+    search: searchWords(view.search), concerning: view.operator, sandbox: view.run,
+    before: view.before,
+  });
 
-  return {
-    tone: row.verdict,
-    word: VERDICTS[row.verdict] ?? row.verdict,
-    who: row.operator,
-    subject: row.method ? joined(`${row.method} ${where} ${row.target}`, ...wantsOf(row))
-      : where || "no route",
-    outcome: row.verdict === "deny" ? row.reason : joined(
-      row.status,
-      row.fetched_by ? `fetched by ${row.fetched_by}` : row.path === "connect" && "tunnel",
-      tokens && plural(tokens, "token"), row.duration_us && latency(row.duration_us)),
-  };
+  if (isHeld(view)) return;
+  shownView = view;
+  setText(find("h2", card), view.page === "run" ? "Timeline" : "Activity");
+  setText(find(".empty", card), earlier ? "Nothing matches so far. There are earlier rows to search."
+    : "Nothing matches in this period.");
+  showList(feed, rows, ({node, seq}) => `${node} ${seq}`, drawRow);
+  showPager(card, view, earlier);
 }
 
-const DESCRIBE = {
-  "activity.logged": describeRequest,
-  "kernel.drop": (row) => ({
-    tone: "drops", word: "dropped", who: row.operator,
-    subject: `${row.protocol ?? "traffic"} ${endpoint(row.address, row.port)}`,
-    outcome: joined(row.comm && `${row.comm}, pid ${row.pid}`, row.layer),
-  }),
-  "kernel.tamper": (row) => ({
-    tone: "bad", word: "tampered", who: row.operator, subject: row.change,
-    outcome: joined(row.layer, row.repaired ? "repaired" : "not repaired"),
-  }),
-  "admin.action": (row) => ({
-    tone: "idle", word: "changed", who: row.operator,
-    subject: `${row.action} ${row.subject ?? ""}`, outcome: `by ${row.actor}`,
-  }),
-  "run.started": (row) => ({
-    tone: "idle", word: "started", who: row.operator,
-    subject: `${row.program} in ${row.workdir}`, outcome: joined(`by ${row.user}`, row.sandbox),
-  }),
-  "run.ended": (row) => ({
-    tone: "idle", word: "ended", who: row.operator, subject: `run ${row.sandbox}`,
-    outcome: joined(row.exit !== null && `exit ${row.exit}`, row.why,
-      ...(row.limits ?? []).map(({limit}) => `hit the ${limit} limit`)),
-  }),
-  "run.disarmed": (row) => ({
-    tone: "drops", word: "disarmed", who: row.operator, subject: row.path ?? "various files",
-    outcome: joined(row.what, row.sandbox),
-  }),
-  "log.trimmed": (row) => ({
-    tone: "idle", word: "trimmed", who: row.operator, subject: plural(row.rows, "audit row"),
-    outcome: `removed for audit.${row.limit}`,
-  }),
-};
-
-function drawFields(row) {
-  const known = Object.entries(row).filter(([, value]) => value !== null);
-  const spell = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-
-  return el("dl", known.flatMap(([name, value]) =>
-    [el("dt.muted", name), el("dd", el("code", spell(value)))]));
-}
-
-function drawRow(row) {
-  const {tone, word, who, subject, outcome} =
-    DESCRIBE[row.event]?.(row) ?? {tone: "idle", word: "event", subject: row.event};
-
-  return el("li", el("details",
-    el("summary",
-      el("time.muted", {dateTime: row.time}, timeOfDay(row.time)),
-      el(`span.badge.${tone}`, word),
-      el("span.muted", who),
-      el("code.subject", subject),
-      el("span.muted.outcome", joined(outcome, row.count > 1 && `×${number(row.count)}`))),
-    drawFields(row)));
-}
-
-function filters() {
-  const {host, operator, kind} = Object.fromEntries(new FormData(form));
-
-  return {
-    host: host.trim() && `*${host.trim().toLowerCase()}*`,
-    operator,
-    [kind in VERDICTS ? "verdict" : "event"]: kind,
-  };
-}
-
-let newestAsked = 0;
-
-// `force` is for a change of filter, which shows even while paused.
-export async function refreshActivity(since, force) {
-  if (isPaused() && !force) return;
-  const asked = ++newestAsked;
-  const {rows} = await read("activity", {since, last: ROWS, ...filters()});
-
-  if (asked === newestAsked && (force || !isPaused()))
-    showList(feed, rows.reverse(), keyOf, drawRow);
-}
-
-export function offerOperators(names) {
-  showList(form.elements.operator, ["", ...names], (name) => name,
-    (name) => el("option", {value: name}, name || "All operators"));
-}
-
-export function onFilterChange(listener) {
-  form.addEventListener("input", listener);
-}
-
-const setPaused = (paused) => pause.setAttribute("aria-pressed", paused);
-
-form.addEventListener("submit", (event) => event.preventDefault());
-pause.addEventListener("click", () => setPaused(!isPaused()));
-
-// A row that is being read should not scroll away.
-feed.addEventListener("toggle", () => setPaused(Boolean(find("[open]", feed))), true);
-
-document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input, select")) return;
-  event.preventDefault();
-  form.elements.host.focus();
+pause.addEventListener("click", () => {
+  pause.ariaPressed = !isPaused();
 });

@@ -2,6 +2,8 @@
 
 import {el, find, setText} from "./dom.js";
 import {MINUTE, microseconds, number} from "./format.js";
+import {chartPeriod, startOf} from "./period.js";
+import {readFor} from "./view.js";
 
 const SERIES = {allow: "allowed", synthetic: "synthetic", deny: "refused", drops: "dropped"};
 const KINDS = Object.keys(SERIES);
@@ -60,9 +62,12 @@ function drawTicks(since) {
   }
 }
 
-export function showChart(buckets, since, shownPeriod) {
+export async function refreshChart(view) {
+  const since = startOf(chartPeriod(view));
+  const {buckets} = await readFor(view, "counts", {since, step: chartPeriod(view).step});
   const byTime = new Map(buckets.map((bucket) => [microseconds(bucket.time), bucket]));
-  period = shownPeriod;
+
+  period = chartPeriod(view);
   bars = Array.from({length: period.bars}, (_, index) => {
     const time = since + index * period.step;
     return {allow: 0, synthetic: 0, deny: 0, drops: 0, ...byTime.get(time), time};

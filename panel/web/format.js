@@ -22,7 +22,11 @@ const timeFormat = (options) => {
 export const timeOfDay = timeFormat({hour: "2-digit", minute: "2-digit", second: "2-digit"});
 export const hourAndMinute = timeFormat({hour: "2-digit", minute: "2-digit"});
 export const dayAndHour = timeFormat({weekday: "short", hour: "2-digit", minute: "2-digit"});
+const dateAndTime = timeFormat({month: "short", day: "numeric", hour: "2-digit", minute: "2-digit"});
 export const weekday = timeFormat({weekday: "short"});
+
+export const moment = (time) =>
+  (new Date(time).toDateString() === new Date().toDateString() ? timeOfDay : dateAndTime)(time);
 
 export const latency = (length) =>
   (length < SECOND ? `${Math.ceil(length / 1000)} ms` : `${(length / SECOND).toFixed(1)} s`);
@@ -32,6 +36,8 @@ export function duration(length) {
     if (length >= unit) return `${Math.floor(length / unit)} ${name}`;
   return `${Math.max(0, Math.round(length / SECOND))} s`;
 }
+
+export const remaining = (time) => duration(microseconds(time) - now());
 
 export function ago(time) {
   const age = now() - microseconds(time);
@@ -43,6 +49,8 @@ export function endpoint(host, port) {
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
+export const times = (count) => count > 1 && `×${number(count)}`;
+
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
 const WANTS = ["model", "server_tool", "fetch", "tool", "mcp_method", "branch", "deletion",
@@ -51,3 +59,6 @@ const WANTS = ["model", "server_tool", "fetch", "tool", "mcp_method", "branch", 
 // What a call's body asks for, from its row or its approval.
 export const wantsOf = (call) => WANTS.filter((name) => call[name])
   .map((name) => `${name.replace("_", " ")} ${call[name]}`);
+
+// The log has neither the dots of joined() nor the brackets of endpoint().
+export const searchWords = (text = "") => text.replace(/[[\]]/g, "").replace(/[\s·]+/g, " ").trim();

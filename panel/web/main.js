@@ -1,113 +1,105 @@
-// Asks the governor for everything, again and again, while the page is in view.
+// Asks the governor again and again: for what every page shows, and for what this one does.
 
 import {onChange} from "./action.js";
-import {offerOperators, onFilterChange, refreshActivity} from "./activity.js";
-import {read} from "./api.js";
-import {showApprovals} from "./approvals.js";
-import {showChart} from "./chart.js";
+import {refreshActivity} from "./activity.js";
+import {Rejected, read} from "./api.js";
+import {refreshApprovals} from "./approvals.js";
+import {refreshChain} from "./chain.js";
+import {refreshChart} from "./chart.js";
 import {find, setText} from "./dom.js";
-import {DAY, HOUR, MINUTE, dayAndHour, hourAndMinute, now, weekday} from "./format.js";
-import {showHeadline, showHealth} from "./health.js";
-import {showRefusals} from "./refusals.js";
-import {showUsage} from "./usage.js";
+import {showFilters} from "./filters.js";
+import {refreshGrants} from "./grants.js";
+import {headlineOfHealth, refreshHosts} from "./health.js";
+import {refreshRefusals} from "./refusals.js";
+import {refreshRun} from "./run.js";
+import {refreshRuns} from "./runs.js";
+import {refreshUsage} from "./usage.js";
+import {Outdated, currentView, onViewChange} from "./view.js";
 
-const INTERVAL_MS = 2000;
-const REST_FACTOR = 3; // A slow round earns the governor a longer rest.
-const CHAIN_STRETCHES = 8; // Checked in one round, so that a long log does not hold up the page.
+const INTERVAL_MS = 1500;
+const REST_FACTOR = 3; // Slow rounds earn the governor a longer rest.
+const STATUS_PATIENCE_MS = 3000; // That call waits for nothing, so silence is an outage.
 
-const PERIODS = {
-  hour: {step: MINUTE, bars: 60, per: "minute", label: hourAndMinute, tick: 10 * MINUTE},
-  day: {step: 30 * MINUTE, bars: 48, per: "half hour", label: hourAndMinute, tick: 4 * HOUR},
-  week: {step: 3 * HOUR, bars: 56, per: "3 hours", label: dayAndHour, tick: DAY, mark: weekday},
+// One after another, since a browser opens only six connections to the panel.
+const PAGES = {
+  runs: [refreshRuns, refreshUsage, refreshChart],
+  run: [refreshRun, refreshActivity],
+  activity: [refreshActivity, refreshUsage, refreshChart],
+  access: [refreshRefusals, refreshGrants],
+  hosts: [],
 };
 
-const chosenPeriod = () => PERIODS[find("#period :checked").value];
-const startOf = ({step, bars}) => (Math.floor(now() / step) - bars + 1) * step;
-
-let chain;
-let chainStarted = 0;
-let knownBreak = null; // Stands until a later check has reached the end.
-
-// Goes on from the last row that was checked, and starts over each hour to catch a changed one.
-async function checkChain() {
-  if (chain && (!chain.intact || (chain.done && now() - chainStarted > HOUR))) chain = undefined;
-  if (!chain) chainStarted = now();
-  for (let stretch = 0; stretch < CHAIN_STRETCHES; stretch++) {
-    chain = await read("chain", {cursor: chain?.cursor});
-    if (chain.done) break;
-  }
-  if (chain.done) knownBreak = chain.intact ? null : chain;
-  return knownBreak ?? chain;
+function showMessage(selector, text) {
+  find(selector).hidden = !text;
+  setText(find(selector), text ?? "");
 }
 
 async function requireRecording() {
-  const {audit, store} = await read("status");
+  const {audit, store} = await read("status", {}, STATUS_PATIENCE_MS);
   const cause = audit.error ?? store.error ?? "";
 
   if (!audit.writable)
     throw new Error(`The audit log cannot be written, so every request is denied. ${cause}`);
 }
 
-async function refreshHealth() {
-  const [{hosts}, checked] = await Promise.all([read("hosts"), checkChain()]);
-  showHealth(hosts, checked);
-}
+async function refreshPage() {
+  const view = currentView();
 
-async function refreshHistory() {
-  const period = chosenPeriod();
-  const since = startOf(period);
-  const [{buckets}, {refusals}, {grants}] = await Promise.all([
-    read("counts", {since, step: period.step}), read("refusals", {since}), read("grants")]);
-
-  if (period !== chosenPeriod()) return;
-  showChart(buckets, since, period);
-  showRefusals(refusals, grants);
-}
-
-async function refreshApprovals() {
-  const {approvals} = await read("approvals");
-  showApprovals(approvals);
-  document.title = approvals.length ? `(${approvals.length}) Tower` : "Tower";
-}
-
-async function refreshUsage() {
-  const {operators} = await read("usage");
-  showUsage(operators);
-  offerOperators(operators.map(({operator}) => operator));
-}
-
-// Old figures must not pass for current ones. The first task that fails gives the cause.
-async function settle(...tasks) {
-  const failed = (await Promise.allSettled(tasks)).find(({reason}) => reason);
-
-  document.body.classList.toggle("stale", Boolean(failed));
-  find("#trouble").hidden = !failed;
-  if (!failed) return;
-  setText(find("#trouble"), failed.reason.message);
-  showHeadline("bad", "Not live");
-}
-
-const refreshFeed = (force) => refreshActivity(startOf(chosenPeriod()), force);
-const refreshAll = (force) => settle(requireRecording(),
-  refreshHealth(), refreshHistory(), refreshApprovals(), refreshUsage(), refreshFeed(force));
-
-let wake = () => {};
-
-// A hidden tab keeps only its title up to date.
-async function poll() {
-  for (;;) {
-    const started = performance.now();
-
-    await (document.hidden ? settle(refreshApprovals()) : refreshAll());
-    await new Promise((resolve) => {
-      wake = resolve;
-      setTimeout(resolve, Math.max(INTERVAL_MS, REST_FACTOR * (performance.now() - started)));
-    });
+  try {
+    for (const refresh of PAGES[view.page]) await refresh(view);
+    showMessage("#notice");
+    document.body.classList.remove("loading");
+  } catch (error) {
+    if (error instanceof Rejected) showMessage("#notice", error.message);
+    else if (!(error instanceof Outdated)) throw error;
   }
 }
 
-document.addEventListener("visibilitychange", () => wake());
-find("#period").addEventListener("change", () => refreshAll(true));
-onFilterChange(() => settle(refreshFeed(true)));
-onChange(() => refreshAll());
-poll();
+const polls = [requireRecording, refreshHosts, refreshApprovals, refreshChain, refreshPage]
+  .map((task) => ({task, failure: null, wake: () => {}}));
+
+// Old figures must not pass for current ones. The first task that failed gives the cause.
+function showState() {
+  const failure = polls.find((each) => each.failure)?.failure;
+  const {tone, word} = failure ? {tone: "bad", word: "Not live"} : headlineOfHealth();
+
+  document.body.classList.toggle("stale", Boolean(failure));
+  showMessage("#trouble", failure?.message);
+  find("#headline").className = `status ${tone}`;
+  setText(find("#headline"), word);
+}
+
+// A hidden tab keeps only its title up to date. One slow round may be a stall, and earns no rest.
+async function keepUp(poll) {
+  for (let lastTook = 0; ;) {
+    const started = performance.now();
+    const woken = new Promise((resolve) => {
+      poll.wake = resolve;
+    });
+
+    if (!document.hidden || poll.task === refreshApprovals)
+      poll.failure = await poll.task().then(() => null, (error) => error);
+    showState();
+
+    const took = poll.failure ? 0 : performance.now() - started;
+    setTimeout(poll.wake, Math.max(INTERVAL_MS, REST_FACTOR * Math.min(took, lastTook)));
+    lastTook = took;
+    await woken;
+  }
+}
+
+const wakeAll = () => polls.forEach(({wake}) => wake());
+
+onViewChange((view, before) => {
+  if (view.page !== before.page || view.run !== before.run) document.body.classList.add("loading");
+  if (["page", "run", "before"].some((field) => view[field] !== before[field])) scrollTo(0, 0);
+  for (const part of document.querySelectorAll("[data-pages]"))
+    part.hidden = !part.dataset.pages.split(" ").includes(view.page);
+  for (const link of document.querySelectorAll("header nav a"))
+    link.ariaCurrent = link.hash === `#/${view.page === "run" ? "runs" : view.page}` ? "page" : null;
+  showFilters(view);
+  polls.at(-1).wake();
+});
+document.addEventListener("visibilitychange", wakeAll);
+onChange(wakeAll);
+polls.forEach(keepUp);

@@ -1,13 +1,13 @@
-// Refused requests by host, and the grants that let a host through for a while.
+// Refused requests by host, each with what would become of it now.
 
 import {button} from "./action.js";
 import {change} from "./api.js";
-import {el, find, showList} from "./dom.js";
-import {
-  HOUR, SECOND, ago, duration, endpoint, joined, microseconds, now, number,
-} from "./format.js";
+import {el, find} from "./dom.js";
+import {HOUR, SECOND, ago, endpoint, joined, remaining, searchWords, times} from "./format.js";
+import {showList} from "./list.js";
+import {rangeOf} from "./period.js";
+import {readFor} from "./view.js";
 
-const SHOWN = 50;
 const LOOKUP_PORT = 443; // A lookup names none.
 
 const MEANINGS = {
@@ -23,22 +23,27 @@ const MEANINGS = {
   enforcement_unavailable: "The governor did not answer",
 };
 
-function drawGrant({expires}) {
-  return el("span.status.good",
-    expires ? `allowed for ${duration(microseconds(expires) - now())}` : "allowed");
+const placeOf = ({operator, host, port = LOOKUP_PORT}) => `${endpoint(host, port)} for ${operator}`;
+
+// Only a connection finds out where a name leads, so `privatePlaces` has those that did.
+function drawStanding(refusal, privatePlaces) {
+  const {state, subject, expires, line} = refusal.now;
+  const through = subject !== refusal.host && `as ${subject}`;
+
+  if (state === "denied") return el("span.status.bad", `denied by line ${line} of tower.yaml`);
+  if (refusal.by_address) return el("span.status.bad", "a rule denies its address");
+  if (state === "private" || (privatePlaces.has(placeOf(refusal)) && !refusal.now.private))
+    return el("span.status.warn", "a private address: needs tower allow --private");
+  return state !== "unlisted" && el("span.status.good",
+    joined(expires ? `allowed for ${remaining(expires)}` : "allowed now", through));
 }
 
-function drawRemedy({operator, host, port = LOOKUP_PORT}, grant) {
-  const subject = `${endpoint(host, port)} for ${operator}`;
+function drawAllow(refusal) {
+  const {operator, host, port = LOOKUP_PORT} = refusal;
 
-  if (grant)
-    return button("", "Undo", subject, async () => {
-      await change("disallow", {id: grant.id});
-      return `Withdrew ${subject}`;
-    });
-  return button("", "Allow for an hour", subject, async () => {
+  return button("", "Allow for an hour", placeOf(refusal), async () => {
     await change("allow", {operator, host, port, ttl_seconds: HOUR / SECOND});
-    return `Allowed ${subject}`;
+    return `Allowed ${placeOf(refusal)}`;
   });
 }
 
@@ -48,25 +53,30 @@ function subjectOf({provider, host, port, requests}) {
   return `${requests[0].method} ${provider} ${requests[0].target}`;
 }
 
-function drawRefusal(refusal, grants) {
-  const {operator, host, port = LOOKUP_PORT, reason, count, instead} = refusal;
-  const grantable = reason === "host_not_allowed";
-  const grant = grantable && grants.find((each) =>
-    each.operator === operator && each.host === host && each.port === port);
+// No button takes the place of Allow, where a second click would meet it.
+function drawRefusal(refusal, privatePlaces) {
+  const {operator, reason, count, instead} = refusal;
+  const remedy = refusal.now &&
+    (drawStanding(refusal, privatePlaces) || (!instead && drawAllow(refusal)));
 
   return el("li",
     el("div",
       el("code", subjectOf(refusal)),
-      el("p.muted", el("span.reason", {title: MEANINGS[reason] ?? ""}, reason),
-        count > 1 && ` ×${number(count)}`),
-      el("p.muted.titled", joined(operator, ago(refusal.last_time)), grant && drawGrant(grant)),
+      el("p.muted", el("span.reason", {title: MEANINGS[reason] ?? ""}, reason), " · ",
+        joined(times(count), operator, ago(refusal.last_time))),
       instead && el("p.muted", `A tunnel to a provider carries no key. Instead, ${instead}.`)),
-    grantable && (grant || !instead) && drawRemedy(refusal, grant));
+    remedy);
 }
 
-export function showRefusals(refusals, grants) {
-  showList(find("#refusals ul"), refusals.slice(0, SHOWN),
+export async function refreshRefusals(view) {
+  const {refusals, truncated} = await readFor(view, "refusals",
+    {since: rangeOf(view).since, search: searchWords(view.search)});
+  const privatePlaces =
+    new Set(refusals.filter(({reason}) => reason === "private_address").map(placeOf));
+
+  showList(find("#refusals ul"), refusals,
     ({operator, path, provider, host, port, reason}) =>
       JSON.stringify([operator, path, provider, host, port, reason]),
-    (refusal) => drawRefusal(refusal, grants), {steady: true});
+    (refusal) => drawRefusal(refusal, privatePlaces), {steady: true});
+  find("#refusals .more").hidden = !truncated;
 }

@@ -2,8 +2,11 @@
 
 import {button, confirmed} from "./action.js";
 import {change} from "./api.js";
-import {el, find, showList} from "./dom.js";
+import {el, find} from "./dom.js";
+import {offerOperators} from "./filters.js";
 import {joined, number, plural} from "./format.js";
+import {showList} from "./list.js";
+import {readFor} from "./view.js";
 
 const NEARLY_SPENT = 0.8;
 
@@ -16,7 +19,7 @@ function drawMeter(used, limit) {
 }
 
 async function revoke(operator) {
-  const consequence = "Its running sandboxes lose the gateway at once, and their streams and " +
+  const consequence = "Its runs lose the gateway at once, and their streams and " +
     "tunnels are closed. New runs can still start.";
 
   if (!(await confirmed(`Revoke every token of ${operator}?`, consequence, "Revoke"))) return null;
@@ -31,8 +34,14 @@ function describeTokens({tokens_today: used, tokens_per_day: limit}) {
   return `${number(used)} of ${plural(limit, "model token")} (${percent}%)`;
 }
 
+export function describeBudgets(usage) {
+  const {requests_last_minute: used, requests_per_minute: rate} = usage;
+
+  return [describeTokens(usage), rate && `${number(used)} of ${plural(rate, "request")} a minute`];
+}
+
 function drawUsage(usage) {
-  const {operator, runtime_tokens: live, requests_per_minute: rate} = usage;
+  const {operator, runtime_tokens: live} = usage;
   const revoker = button(".danger", "Revoke tokens", operator, () => revoke(operator));
 
   revoker.disabled = live === 0;
@@ -41,12 +50,13 @@ function drawUsage(usage) {
       el("p.titled", el("b", operator), el("span.muted", joined(
         usage.environment, plural(live, "live token")))),
       usage.tokens_per_day && drawMeter(usage.tokens_today, usage.tokens_per_day),
-      el("p.muted", describeTokens(usage)),
-      rate && el("p.muted",
-        `${number(usage.requests_last_minute)} of ${plural(rate, "request")} a minute`)),
+      describeBudgets(usage).map((line) => line && el("p.muted", line))),
     revoker);
 }
 
-export function showUsage(operators) {
+export async function refreshUsage(view) {
+  const {operators} = await readFor(view, "usage");
+
+  offerOperators(operators.map(({operator}) => operator));
   showList(find("#usage ul"), operators, ({operator}) => operator, drawUsage, {steady: true});
 }

@@ -31,7 +31,7 @@ def test_nothing_is_served_without_the_sign_in(tower, panel):
 def test_the_cookie_opens_the_page_but_no_data(panel):
     page = panel.request(f"/?key={panel.key}")
     cookie, *attributes = page.headers["Set-Cookie"].split("; ")
-    assert {"HttpOnly", "SameSite=Strict"} <= set(attributes) and panel.key not in cookie
+    assert {"HttpOnly", "SameSite=Lax"} <= set(attributes) and panel.key not in cookie
     assert "default-src 'none'" in page.headers["Content-Security-Policy"]
 
     assert panel.request("/", Cookie=cookie).body == page.body

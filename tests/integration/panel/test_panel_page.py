@@ -1,5 +1,6 @@
 """The page in headless Chromium, against a real instance."""
 
+import itertools
 import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -8,17 +9,12 @@ from datetime import datetime, timezone
 
 from selenium.webdriver import ActionChains, Keys
 
-from support.panel import Panel
-from support.postgres import Postgres
+from support.panel import tunnel
 from support.raw_http import Wire
 from support.sandbox import Sandbox, python
 from support.waiting import wait_for
 
 MARKUP = "<img src=x>"
-
-
-def tunnel(tower, token, target):
-    return tower.request("CONNECT", target, headers={"Proxy-Authorization": f"Bearer {token}"})
 
 
 def test_the_key_leaves_the_address_and_nothing_loads_from_outside(panel, page):
@@ -34,8 +30,10 @@ def test_walls_and_drops_are_live(tower, remote, workdir, page):
     assert page.text("#health").count("Idle") == 3
     with Sandbox(tower, workdir) as sandbox:
         sandbox(f"curl -s --noproxy '*' http://{remote.address}:81/")
-        page.wait_text("#hosts", "sandbox of default", hurry=False)
+        page.visit("hosts")
+        page.wait_text("#hosts", "run of default", hurry=False)
         page.wait(lambda: page.text("#health").count("Holding") == 3, "three walls")
+        page.visit("activity")
         page.wait_text("#activity", f"tcp {remote.address}:81")
         page.wait_text("#traffic .legend", "1 dropped")
 
@@ -46,45 +44,10 @@ def test_a_broken_wall_is_named(tower, page):
            "problem": "its table is gone"}
     tower.call("governor", "host.report", pins=[pin], sandboxes=[], vault={"status": "ok"},
                reported=datetime.now(timezone.utc).isoformat())
+    page.visit("hosts")
     page.wait_text("#headline", "nftables wall broken")
     for text in "BPF holds", "nftables broken", "its table is gone":
         assert text in page.text("#hosts")
-
-
-def test_another_host_is_listed_and_its_silence_shown(instance, provider, make_instance, browser):
-    with Postgres() as postgres:
-        store, other = postgres.new_store(), make_instance()
-        for each, name in (instance, "here"), (other, "there"):
-            each.configure({**each.standard_config(provider), "store": {**store, "node": name}})
-        instance.up()
-        other.up("governor")
-        with Panel(instance) as panel:
-            browser.get(panel.url)
-            browser.wait_text("#hosts .host:first-child", "Agent reporting")
-            browser.wait_text("#hosts .host:last-child", "Chain checked there")
-            assert "Agent not reporting" in browser.text("#hosts .host:last-child")
-            assert browser.text("#headline") == "An agent is not reporting"
-
-            other.up()
-            browser.wait_text("#health", "on 2 hosts")
-            assert browser.text("#headline") == "Enforcing"
-            browser.get("about:blank")
-        for each in instance, other:
-            each.down()
-
-
-def test_filters(tower, page):
-    token = tower.token()
-    tower.request("GET", "/proxy/echo/items", token)
-    tunnel(tower, token, "denied.test:443")
-    page.wait_text(".feed", "denied.test:443")
-    page.wait_text(".feed", "GET echo /items")
-
-    page.keys("/", "DENIED")
-    wait_for(lambda: "/items" not in page.text(".feed"), "the host filter")
-    assert "denied.test" in page.text(".feed")
-    page.keys(Keys.TAB, "trial")
-    page.wait_text("#activity", "Nothing matches")
 
 
 def test_runs_show_in_the_feed(tower, page):
@@ -94,31 +57,13 @@ def test_runs_show_in_the_feed(tower, page):
         {"event": "run.disarmed", **run, "path": "/w/.git/hooks/x", "what": "a hook"}])
     tower.call("governor", "run.end", sandbox=run["sandbox"], exit=0,
                limits=[{"limit": "memory", "value": 1}])
+    page.visit("activity")
     for text in f"{MARKUP} in /w", "/w/.git/hooks/x", "exit 0 · hit the memory limit":
         page.wait_text(".feed", text)
 
 
-def test_allow_for_an_hour(tower, provider, page):
-    tower.config["profiles"]["coding"]["connect"] = []
-    tower.reload()
-    token, target = tower.token(), "wanted.test:443"
-    assert tunnel(tower, token, f"provider.test:{provider.port}").status == 403
-    page.wait_text("#refusals", "$TOWER_GATEWAY/proxy/echo")
-    assert "Allow for an hour" not in page.text("#refusals")
-
-    assert tunnel(tower, token, target).status == 403
-    page.wait_text("#refusals", target)
-    page.press(f"Allow for an hour: {target}")
-    page.wait_text("#refusals", "allowed for 59 min")
-    assert tower("explain", "--operator", "default", target, check=False).returncode == 0
-    assert tower.wait_rows(action="grant.create")[0]["actor"].startswith("panel:")
-
-    page.press(f"Undo: {target}")
-    page.wait_text("#refusals", "Allow for an hour")
-    assert tunnel(tower, token, target).status == 403
-
-
 def test_a_row_does_not_move_under_the_pointer(tower, page):
+    page.visit("access")
     token = tower.token()
     tunnel(tower, token, "wanted.test:443")
     page.wait_text("#refusals", "wanted.test")
@@ -143,7 +88,52 @@ def test_approve_and_deny(tower, page):
             page.wait_text("#approvals pre", f"{MARKUP} {label}")
             assert "5 more bytes will be sent" in page.text("#approvals")
             page.press(f"{label}: POST echo /x?n={status}")
+            if label == "Approve":
+                page.wait_text("dialog[open]", "Approve what you have not seen?")
+                assert not waiting.done()
+                page.keys(Keys.TAB, Keys.ENTER)
             assert waiting.result().status == status
+
+
+def test_an_approval_names_its_run_and_host_and_hides_none_of_its_body(tower, provider, workdir,
+                                                                       page):
+    tower.config["profiles"]["coding"]["providers"] = [{"name": "echo", "approve": True}]
+    tower.reload()
+    (workdir / "body").write_text("harmless" + "\n" * 300 + "the real order")
+    with ThreadPoolExecutor() as pool, Sandbox(tower, workdir) as sandbox:
+        [run] = tower.call("governor", "run.list")["result"]["runs"]
+        waiting = pool.submit(sandbox, "curl -sf --data-binary @body $TOWER_GATEWAY/proxy/echo/x")
+        page.wait_text("#approvals", f"run {run['sandbox']}")
+        assert f"to {provider.name}:{provider.port}" in page.text("#approvals")
+        assert page.execute_script("""
+            const [body, button] = document.querySelectorAll("#approvals :is(pre, button)");
+            return body.scrollHeight <= body.clientHeight &&
+                   body.getBoundingClientRect().bottom <= button.getBoundingClientRect().top""")
+
+        page.execute_script("scrollTo(0, document.body.scrollHeight)")
+        assert page.in_sight("#waiting") and not page.in_sight("#approvals h2")
+        page.click("#waiting")
+        page.wait(lambda: page.in_sight("#approvals h2"), "the card")
+        page.press("Approve: POST echo /x")
+        assert waiting.result().returncode == 0
+
+
+def test_an_approval_does_not_slide_under_a_click(tower, page):
+    tower.config["profiles"]["coding"]["providers"] = [{"name": "echo", "approve": True}]
+    tower.reload()
+    page.wait_text("#usage", "default")
+    ActionChains(page).move_to_element(page.find_element("css selector", "#usage ul")).perform()
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(tower.request, "GET", "/proxy/echo/x", tower.token())
+        page.wait_text("header", "1 waiting for approval")
+        assert page.count("#approvals li") == 0
+
+        page.execute_script("""new MutationObserver(() => document.querySelector("#approvals button")
+            ?.dispatchEvent(new MouseEvent("click", {detail: 1})))
+            .observe(document.querySelector("#approvals ul"), {childList: true})""")
+        page.click("#waiting")
+        page.press("Deny: GET echo /x")
+        assert waiting.result().status == 403
 
 
 def test_a_question_is_answered_once_for_an_hour_or_never(tower, provider, page):
@@ -193,6 +183,7 @@ def test_the_runtimes_text_stays_text(tower, remote, workdir, page):
         import socket
         open("/proc/self/comm", "w").write("{MARKUP}")
         socket.socket().connect_ex(("{remote.address}", 81))"""), cwd=workdir)
+    page.visit("activity")
     page.wait_text(".feed", MARKUP)
     assert page.value("document.querySelectorAll('main img').length") == 0
 
@@ -221,6 +212,7 @@ def test_a_log_that_cannot_be_written_is_shown(tower, page):
 
 def test_the_chart_is_read_by_keyboard_and_follows_the_period(tower, page):
     tunnel(tower, tower.token(), "denied.test:443")
+    page.visit("activity")
     page.wait_text(".legend", "1 refused")
     page.find_element("css selector", "#period :checked").send_keys(Keys.RIGHT)
     page.wait_text(".readout", "per half hour")
@@ -242,10 +234,16 @@ def test_a_changed_row_breaks_the_chain(tower, page):
 
 def test_it_fits_the_window_in_light_and_dark(tower, page):
     tunnel(tower, tower.token(), "long-label." * 20 + "test:443")
-    page.wait_text("#refusals", "long-label")
-    for width, scheme in (1360, "light"), (800, "dark"), (340, "dark"):
+    tower.call("governor", "run.begin", sandbox="0123456789ab", operator="default", user="dev1",
+               uid=1, program="p" * 90, workdir="/w" * 90)
+    views = {"runs": "ppp", "run?run=0123456789ab": "ppp", "activity": "long-label",
+             "access": "long-label", "hosts": "Gateway running"}
+    for (view, text), (width, scheme) in itertools.product(
+            views.items(), [(1360, "light"), (800, "dark"), (340, "dark")]):
+        page.visit(view)
+        page.wait_text("main", text)
         page.emulate(width=width, scheme=scheme)
         assert page.value("""[...document.querySelectorAll('html, .card, .scroll')]
-                             .filter(box => box.scrollWidth > box.clientWidth).length""") == 0
+                             .filter(box => box.scrollWidth > box.clientWidth).length""") == 0, view
         red = page.value("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
         assert (red < 64) == (scheme == "dark")

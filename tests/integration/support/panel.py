@@ -15,8 +15,8 @@ from support.waiting import wait_for
 
 
 class Panel:
-    def __init__(self, instance, *flags, address="127.0.0.1", **options):
-        self.port, self.address = free_port(), address.strip("[]")
+    def __init__(self, instance, *flags, address="127.0.0.1", port=None, **options):
+        self.port, self.address = port or free_port(), address.strip("[]")
         self.process = subprocess.Popen(
             instance.command("panel", "--listen", f"{address}:{self.port}", *flags),
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, **options)
@@ -45,6 +45,10 @@ class Panel:
     def __exit__(self, *_):
         self.process.terminate()
         assert self.process.wait(30) == 0
+
+
+def tunnel(tower, token, target):
+    return tower.request("CONNECT", target, headers={"Proxy-Authorization": f"Bearer {token}"})
 
 
 class Browser(webdriver.Chrome):
@@ -83,6 +87,21 @@ class Browser(webdriver.Chrome):
 
     def wait_text(self, selector, text, **options):
         self.wait(lambda: text in self.text(selector), f"{text!r} in {selector}", **options)
+
+    def visit(self, view):
+        self.execute_script("location.hash = arguments[0]", f"#/{view}")
+
+    def count(self, selector):
+        return self.value("document.querySelectorAll(arguments[0]).length", selector)
+
+    def click(self, selector):
+        self.wait(lambda: self.find_element("css selector", selector).click() is None
+                  if self.count(selector) else False, selector)
+
+    def in_sight(self, selector):
+        return self.execute_script(
+            """const part = document.querySelector(arguments[0]), box = part.getBoundingClientRect();
+               return part.contains(document.elementFromPoint(box.x + 9, box.y + 9))""", selector)
 
     def press(self, label):
         """Presses Enter on the button whose accessible name starts so."""
