@@ -1,10 +1,12 @@
 """The manual's commands and examples, run as they are written."""
 
+import json
 import re
+import shlex
 
 import pytest
 
-from support.instance import REPOSITORY, SECRET
+from support.instance import BIN, REPOSITORY, SECRET
 from support.model import serve_model
 from support.network import add_host_name
 from support.newcomer import blocks, follow
@@ -29,6 +31,19 @@ NPM = r"""
     git config --global user.name Newcomer
     git config --global user.email newcomer@example.test
 """
+# Where the guides begin.
+INSTALLED = f"install {shlex.quote(str(BIN))}/* /usr/local/bin\ncd ~/project\n"
+INITIALISED = INSTALLED + "sudo tower init --dev-root-file /root/tower.key\n"
+RUNNING = INITIALISED + "sudo tower up --detach\n"
+CONFIGURATION = "/etc/tower/tower.yaml"
+
+
+def guide(name, *files):
+    """Commands that write a guide's YAML to `files`, followed by the guide's own."""
+    page = f"docs/guide-{name}.md"
+    writing = [f"install -D -m 644 /dev/stdin {file} <<'END'\n{text}END\n"
+               for file, text in zip(files, blocks(page, "yaml"), strict=True)]
+    return "".join(writing + blocks(page, "sh")).replace("dev1", "newcomer")
 
 
 def anchors(page):
@@ -68,18 +83,45 @@ def test_the_tutorial_ends_in_a_commit_by_a_real_agent(internet, authority):
     assert {each.headers["x-api-key"] for each in calls} == {SECRET} and allowed.target == "/"
 
 
-def test_the_example_recipe_and_saved_flags_are_valid(dev):
-    recipe, saved = blocks("docs/recipes.md", "yaml")
-    dev.write(".config/tower/recipes/echo.yaml", recipe)
+def test_the_guide_to_a_coding_agent(internet, authority):
+    tutorial = "sudo tower secret set anthropic --operator default\n"
+    project = "as_user mkdir -p deploy/keys\n"
+    steps = guide("coding-agent", CONFIGURATION)
+    follow(STAND_IN + RUNNING + tutorial + project + steps, authority)
+    assert [each.headers["x-api-key"] for each in internet.requests] == [SECRET]
+
+
+def test_the_guide_to_a_teams_host(internet, authority):
+    colleague = "echo dev2:x:40998:40998::/home/dev2:/bin/bash >>/etc/passwd\n"
+    result = follow(STAND_IN + INITIALISED + colleague + guide("team", CONFIGURATION), authority)
+    assert [each.headers["x-api-key"] for each in internet.requests] == [SECRET]
+    assert re.search(r"^newcomer +\d+ of 20000000", result.stdout, re.M)
+
+
+def test_the_guide_to_ci(internet, authority):
+    job = "export ANTHROPIC_API_KEY=$KEY\n" + guide("ci", "~/ci.yaml") + "cat ~/audit.jsonl\n"
+    result = follow(STAND_IN + INSTALLED + job, authority)
+    assert [each.headers["x-api-key"] for each in internet.requests] == [SECRET]
+    rows = [json.loads(line) for line in result.stdout.splitlines() if line.startswith("{")]
+    assert [(row["user"], row["exit"]) for row in rows if row["event"] == "run.ended"] == [
+        ("newcomer", 0)]
+
+
+def test_the_guide_to_a_provider_and_a_recipe(remote, authority):
+    tool = "ln -s /usr/bin/echo /usr/local/bin/crm-tool\n"
+    steps = guide("provider", "/etc/tower/crm.yaml", CONFIGURATION,
+                  "~/.config/tower/recipes/crm-tool.yaml")
+    with Provider(remote, authority, "api.crm.example", 443) as crm:
+        result = follow(RUNNING + tool + steps, authority)
+    assert [(each.target, each.headers["Authorization"]) for each in crm.requests] == [
+        ("/v2/contacts/7", f"Token {SECRET}")]
+    assert re.search(r"--api=http://127.0.0.1:\d+/proxy/crm\n", result.stdout)
+
+
+def test_the_example_of_saved_flags_is_valid(dev):
+    (saved,) = blocks("docs/recipes.md", "yaml")
     dev.write(".config/tower/run.yaml", saved.replace("trial", "default"))
-    assert dev.boxed(["echo"]).stdout.startswith("--api=http://127.0.0.1:")
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/configuration.md"])
-def test_the_example_configuration_is_valid(instance, page):
-    (example,) = blocks(page, "yaml")
-    (instance.dir / "tower.yaml").write_text(example)
-    assert instance("check").stderr == ""
+    assert dev.boxed(["echo", "ran"]).stdout == "ran\n"
 
 
 def test_every_link_leads_somewhere():
