@@ -1,8 +1,8 @@
 #include "agent/admin_rows.h"
 
-#include "common/clock.h"
-#include "common/intent.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/state/intent.h"
 
 #define ROUND_INTERVAL (2 * SECOND)
 

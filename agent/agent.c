@@ -1,7 +1,7 @@
 #include "agent/agent.h"
 
 #include "agent/sandbox/sandbox.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 struct pin *agent_find(const struct agent *agent, const char *id)
 {

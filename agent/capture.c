@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include "agent/flow.h"
-#include "common/capture.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/wire/capture.h"
 
 #define IP_BITS 128
 #define MAX_LIST ((size_t)16 << 20)

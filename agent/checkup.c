@@ -11,7 +11,7 @@
 #include "agent/nft/netfilter.h"
 #include "agent/nft/wall.h"
 #include "agent/probe.h"
-#include "common/cgroup.h"
+#include "common/host/cgroup.h"
 
 #define INSTANCE "checkup"
 

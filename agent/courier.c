@@ -1,10 +1,10 @@
 #include "agent/courier.h"
 
 #include "agent/ledger.h"
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/rpc.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/ipc/rpc.h"
 
 #define REPORT_INTERVAL (5 * SECOND)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/agent.h"
-#include "common/rpc_server.h"
+#include "common/ipc/rpc_server.h"
 
 /* Starts whatever is due. */
 void courier_run(struct agent *agent);

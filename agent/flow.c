@@ -2,7 +2,7 @@
 
 #include <arpa/inet.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define V4_PREFIX_BITS 96
 #define IP_BITS 128

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bpf/types.h"
-#include "common/address.h"
-#include "common/buffer.h"
+#include "common/base/buffer.h"
+#include "common/net/address.h"
 
 /* "ADDR:PORT": TCP from anywhere to there. */
 int flow_parse_peer(const char *text, struct tower_flow *flow, struct error *error);

@@ -1,6 +1,6 @@
 #include "agent/health.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define CHECK_INTERVAL (3 * SECOND / 2)
 

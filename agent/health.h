@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/peer.h"
-#include "common/layout.h"
+#include "common/host/layout.h"
 
 struct checked_service {
     struct health *health;

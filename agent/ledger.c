@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 #include "agent/sandbox/sandbox.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 
 #define VERSION 2
 

@@ -12,11 +12,11 @@
 #include "agent/privileges.h"
 #include "agent/sandbox/sandbox.h"
 #include "agent/watch.h"
-#include "common/cgroup.h"
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/service.h"
-#include "common/socket.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/host/cgroup.h"
+#include "common/host/service.h"
+#include "common/net/socket.h"
 
 #define MAX_CALL (64 * 1024)
 #define EXIT_USAGE 2

@@ -1,7 +1,7 @@
 #include "agent/orders.h"
 
 #include "agent/sandbox/life.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define FETCH_INTERVAL SECOND
 #define STOP_PATIENCE (8 * SECOND)

@@ -1,8 +1,8 @@
 #include "agent/peer.h"
 
-#include "common/clock.h"
-#include "common/memory.h"
-#include "common/socket.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/net/socket.h"
 
 #define TIMEOUT (5 * SECOND)
 #define MAX_REPLY ((size_t)16 << 20)

@@ -4,8 +4,8 @@
 #include <sys/queue.h>
 #include <systemd/sd-event.h>
 
-#include "common/channel.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/ipc/channel.h"
 
 /* `status` is 0 with a `result`, -EREMOTEIO for the service's refusal, or another errno. */
 struct answer {

@@ -1,7 +1,7 @@
 #include "agent/pin.h"
 
 #include "agent/nft/netfilter.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 struct pin *pin_new(struct tower_id id, const struct spec *spec)
 {

@@ -6,9 +6,9 @@
 #include "agent/host/cgroup.h"
 #include "agent/ledger.h"
 #include "agent/walls.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/pin_file.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/state/pin_file.h"
 
 /* Who asks for a change, and its audit row once the change is stored. */
 struct order {

@@ -12,7 +12,7 @@
 #include "agent/host/netns.h"
 #include "agent/nft/wall.h"
 #include "agent/sandbox/sandbox.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define DISCARD_PORT 9
 #define DOCUMENTATION_ADDRESS 0xc0000201 /* 192.0.2.1, RFC 5737 */

@@ -7,7 +7,7 @@
 
 #include "agent/digest.h"
 #include "agent/flow.h"
-#include "common/capture.h"
+#include "common/wire/capture.h"
 
 #define ON(kind) (1U << (kind))
 #define ON_ALL (ON(PIN_CGROUP) | ON(PIN_INTERFACE) | ON(PIN_BRIDGE))

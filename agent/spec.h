@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bpf/types.h"
-#include "common/address.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/net/address.h"
 
 enum pin_kind { PIN_CGROUP, PIN_INTERFACE, PIN_BRIDGE, PIN_SANDBOX };
 

@@ -12,8 +12,8 @@
 #include "agent/host/interface.h"
 #include "agent/nft/wall.h"
 #include "agent/probe.h"
-#include "common/clock.h"
-#include "common/log.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
 
 #define RETRY_INTERVAL SECOND
 

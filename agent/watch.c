@@ -13,7 +13,7 @@
 #include "agent/orders.h"
 #include "agent/pins.h"
 #include "agent/sandbox/sandbox.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 /* The kernel gives no notice of a detached link or an edited map, so the agent makes rounds. With
  * more pins to visit it makes fewer, but never so few that a repair would take a second. */

@@ -7,7 +7,7 @@ BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $(WERROR) -Wno-missing-fi
 GENERATED += $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
 
 # Linking drops DWARF and keeps BTF, which gives `bpftool map dump` its field names.
-$(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h) common/capture.h
+$(BUILD)/generated/%.skel.h: bpf/%.bpf.c $(wildcard bpf/*.h) common/wire/capture.h
 	@mkdir -p $(@D)
 	@echo "  CC    $<"
 	@$(CLANG) $(BPF_CFLAGS) -c $< -o $(@D)/$*.unlinked.o

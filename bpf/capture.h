@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/packet.h"
-#include "common/capture.h"
+#include "common/wire/capture.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);

@@ -2,8 +2,8 @@
 
 #include <pwd.h>
 
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 
 #define PATIENCE (3 * SECOND) /* The agent will see to what is left. */
 

@@ -3,8 +3,8 @@
  * ends. */
 #pragma once
 
-#include "common/intent.h"
-#include "common/rpc.h"
+#include "common/ipc/rpc.h"
+#include "common/state/intent.h"
 
 /* The person behind the command: the user who called sudo, else the user who runs it. */
 const char *admin_actor(void);

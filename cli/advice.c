@@ -1,6 +1,6 @@
 #include "cli/advice.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 static bool reader_is_root;
 

@@ -4,8 +4,8 @@
 #include <getopt.h>
 
 #include "cli/dispatch.h"
+#include "common/base/memory.h"
 #include "common/config/config.h"
-#include "common/memory.h"
 
 struct given_flag {
     const char *name, *value;

@@ -2,9 +2,9 @@
  * come from these declarations. */
 #pragma once
 
-#include "common/error.h"
-#include "common/layout.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/host/layout.h"
 
 #define EXIT_USAGE 2
 #define ANY_NUMBER (-1)

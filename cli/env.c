@@ -4,12 +4,12 @@
 #include "cli/command.h"
 #include "cli/environment.h"
 #include "cli/output.h"
-#include "common/clock.h"
-#include "common/cursor.h"
-#include "common/file.h"
-#include "common/frame.h"
-#include "common/memory.h"
-#include "common/rpc.h"
+#include "common/base/clock.h"
+#include "common/base/cursor.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/ipc/rpc.h"
+#include "common/wire/frame.h"
 
 #define TOKEN_FILE_MAX 4096
 

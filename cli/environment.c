@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "common/command_link.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/wire/command_link.h"
 
 #define GATEWAY_NAME "gateway"
 

@@ -1,6 +1,6 @@
 #include "cli/dispatch.h"
 #include "cli/output.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define LINE_WIDTH 80
 

@@ -4,12 +4,11 @@
 
 #include "cli/advice.h"
 #include "cli/command.h"
-#include "cli/mirrors.h"
 #include "cli/vault/enrol.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 
-static const char starter_top[] =
+static const char starter[] =
     "# What is not listed here is denied. `tower check` validates this file, and\n"
     "# `tower reload` applies it.\n"
     "version: 1\n"
@@ -45,9 +44,7 @@ static const char starter_top[] =
     "    connect:\n"
     "      # - github.com\n"
     "      # - \"*.example.org\"\n"
-    "      # - {host: localhost, port: 5432, private: true, tls: false}\n";
-
-static const char starter_bottom[] =
+    "      # - {host: localhost, port: 5432, private: true, tls: false}\n"
     "    # ask: true  # A connection to any other host waits for your answer.\n"
     "    # limits: {requests_per_minute: 600, tokens_per_day: 2000000}\n"
     "\n"
@@ -77,9 +74,7 @@ static int write_starter(const char *path, const char *caller)
 {
     AUTO(buffer_release) struct buffer text = {0};
 
-    buffer_printf(&text, starter_top, caller);
-    mirrors_suggest(&text);
-    buffer_printf(&text, starter_bottom, caller, caller);
+    buffer_printf(&text, starter, caller, caller, caller);
     return file_create(path, buffer_slice(&text), 0644);
 }
 

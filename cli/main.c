@@ -4,7 +4,7 @@
 
 #include "cli/advice.h"
 #include "cli/dispatch.h"
-#include "common/log.h"
+#include "common/base/log.h"
 
 static bool is_help(const char *word)
 {

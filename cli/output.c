@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define COLUMN_GAP 2
 

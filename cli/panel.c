@@ -1,7 +1,7 @@
 #include "cli/admin.h"
 #include "cli/command.h"
 #include "cli/process.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 static const struct flag flags[] = {
     {"listen", "ADDR:PORT", "Where to serve (default: 127.0.0.1:8472)"},

@@ -2,9 +2,9 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/pins.h"
-#include "common/clock.h"
-#include "common/memory.h"
-#include "common/rpc.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/ipc/rpc.h"
 
 /* The flags that become fields of `pin.set`, and the targets that each is for. */
 static const struct setting {

@@ -1,7 +1,7 @@
 #include "cli/pins.h"
 
 #include "cli/output.h"
-#include "common/pin_file.h"
+#include "common/state/pin_file.h"
 
 json_t *pins_stored(const struct layout *layout)
 {

@@ -1,7 +1,7 @@
 /* Pins and sandboxes, as `tower status` shows them. */
 #pragma once
 
-#include "common/pin_file.h"
+#include "common/state/pin_file.h"
 
 /* The stored pins, for when the agent is down. Their state is "unwatched". */
 json_t *pins_stored(const struct layout *layout);

@@ -1,9 +1,9 @@
 /* Other programs that `tower` starts. */
 #pragma once
 
-#include "common/buffer.h"
-#include "common/error.h"
-#include "common/layout.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
+#include "common/host/layout.h"
 
 /* The path of one of Tower's programs: they are installed side by side. */
 char *process_sibling(const char *program);

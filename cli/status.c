@@ -4,7 +4,7 @@
 #include "cli/pins.h"
 #include "cli/services/supervisor.h"
 #include "cli/trouble.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define ANSWER_LIMIT (3 * SECOND)
 

@@ -4,12 +4,12 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "common/file.h"
-#include "common/keyfile.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/service.h"
-#include "common/socket.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/host/service.h"
+#include "common/keys/keyfile.h"
+#include "common/net/socket.h"
 #include "gateway/links/spool.h"
 #include "gateway/server/control.h"
 #include "gateway/server/listener.h"

@@ -1,6 +1,6 @@
 #include "governor/counters.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 const uint64_t duration_bounds[DURATION_BOUND_COUNT] = {
     MSEC,   5 * MSEC,    25 * MSEC,  100 * MSEC,  250 * MSEC,  500 * MSEC,

@@ -1,9 +1,9 @@
 /* What has happened since the governor started, for the metrics. */
 #pragma once
 
-#include "common/frame.h"
-#include "common/hashmap.h"
-#include "common/text.h"
+#include "common/base/hashmap.h"
+#include "common/base/text.h"
+#include "common/wire/frame.h"
 
 #define DURATION_BOUND_COUNT 12
 extern const uint64_t duration_bounds[DURATION_BOUND_COUNT];

@@ -1,6 +1,6 @@
 #include "governor/governor.h"
 
-#include "common/socket.h"
+#include "common/net/socket.h"
 #include "governor/access/links.h"
 #include "governor/methods/ending.h"
 #include "governor/methods/methods.h"

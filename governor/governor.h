@@ -7,7 +7,7 @@
 
 #include <sys/queue.h>
 
-#include "common/rpc_server.h"
+#include "common/ipc/rpc_server.h"
 #include "governor/access/budget.h"
 #include "governor/access/grants.h"
 #include "governor/access/runs.h"

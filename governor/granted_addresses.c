@@ -1,6 +1,6 @@
 #include "governor/granted_addresses.h"
 
-#include "common/file.h"
+#include "common/files/file.h"
 
 static void add_grant(json_t *by_operator, const struct host_grant *grant)
 {

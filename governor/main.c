@@ -1,4 +1,4 @@
-#include "common/service.h"
+#include "common/host/service.h"
 #include "governor/audit/methods.h"
 #include "governor/governor.h"
 #include "governor/methods/explain.h"

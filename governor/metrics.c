@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/counters.h"
 #include "governor/verdict/approval.h"
 

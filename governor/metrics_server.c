@@ -2,9 +2,9 @@
 
 #include <microhttpd.h>
 
-#include "common/clock.h"
-#include "common/memory.h"
-#include "common/socket.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/net/socket.h"
 #include "governor/metrics.h"
 
 #define MAX_CONNECTIONS 32U

@@ -2,8 +2,8 @@
 
 #include <getopt.h>
 
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 
 #define EXIT_USAGE 2
 

@@ -4,11 +4,11 @@
 #include <poll.h>
 #include <sys/queue.h>
 
-#include "common/accept.h"
-#include "common/keyfile.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/socket.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/keys/keyfile.h"
+#include "common/net/accept.h"
+#include "common/net/socket.h"
 #include "governor/verdict/server.h"
 
 #define ROLE_COUNT 4

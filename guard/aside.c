@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-#include "common/beneath.h"
-#include "common/hashmap.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
+#include "common/files/path.h"
 #include "guard/company.h"
 #include "guard/notes.h"
 #include "guard/plan.h"

@@ -5,8 +5,8 @@
 
 #include <stdbool.h>
 
-#include "common/guard_link.h"
-#include "common/slice.h"
+#include "common/base/slice.h"
+#include "common/wire/guard_link.h"
 
 /* The folder's descriptor, or -ENOENT if it does not exist and `make` is false. */
 int aside_folder(bool make);

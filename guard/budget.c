@@ -4,8 +4,8 @@
 #include <sys/fanotify.h>
 #include <sys/ioctl.h>
 
-#include "common/clock.h"
-#include "common/guard_link.h"
+#include "common/base/clock.h"
+#include "common/wire/guard_link.h"
 #include "guard/mounts.h"
 #include "guard/notes.h"
 

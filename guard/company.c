@@ -1,8 +1,8 @@
 #include "guard/company.h"
 
-#include "common/beneath.h"
-#include "common/hashmap.h"
-#include "common/memory.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
 #include "guard/plan.h"
 
 static struct hashmap locked; /* From a folder to the descriptor that holds its lock. */

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 struct row autorun_rows[] = {
 #include <list-autorun.h>

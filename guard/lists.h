@@ -3,7 +3,7 @@
 
 #include <regex.h>
 
-#include "common/slice.h"
+#include "common/base/slice.h"
 
 enum row_kind {
     ROW_OPEN,

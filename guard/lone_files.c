@@ -5,10 +5,10 @@
 #include <sys/inotify.h>
 #include <sys/sendfile.h>
 
-#include "common/beneath.h"
-#include "common/guard_link.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
+#include "common/files/path.h"
+#include "common/wire/guard_link.h"
 #include "guard/aside.h"
 #include "guard/mounts.h"
 #include "guard/notes.h"

@@ -3,7 +3,7 @@
  * link's place is written to the host's file. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 int lone_files_watch(struct error *error);
 

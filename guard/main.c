@@ -1,5 +1,5 @@
 /* tower-guard keeps what a run writes from acting outside it. The sandbox service starts one for
- * each run; see common/guard_link.h.
+ * each run; see common/wire/guard_link.h.
  *
  *   watch/   finds what matters in the shared folders, at the start and as they change
  *   view/    a file system, laid over what is the user's, that keeps the run's changes aside
@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "common/guard_link.h"
+#include "common/wire/guard_link.h"
 #include "guard/aside.h"
 #include "guard/budget.h"
 #include "guard/company.h"

@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <stdio.h>
 
-#include "common/memory.h"
-#include "common/packet.h"
+#include "common/base/memory.h"
+#include "common/ipc/packet.h"
 #include "guard/view/server.h"
 
 static struct mount_order *gathered;

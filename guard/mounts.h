@@ -4,8 +4,8 @@
 
 #include <stdbool.h>
 
-#include "common/error.h"
-#include "common/guard_link.h"
+#include "common/base/error.h"
+#include "common/wire/guard_link.h"
 
 /* `spared` may be NULL. */
 void mounts_order(enum mount_order_kind kind, const char *path, const char *node,

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-#include "common/guard_link.h"
-#include "common/hashmap.h"
+#include "common/base/hashmap.h"
+#include "common/wire/guard_link.h"
 
 static struct hashmap told[NOTE_FAILED + 1];
 

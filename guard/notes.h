@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* `kept` is NULL if there is nothing to keep. */
 void note_disarmed(const char *path, const char *what, const char *kept);

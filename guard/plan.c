@@ -1,9 +1,9 @@
 #include "guard/plan.h"
 
-#include "common/beneath.h"
-#include "common/memory.h"
-#include "common/path.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/files/beneath.h"
+#include "common/files/path.h"
 
 struct plan plan;
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <time.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 enum reach { REACH_NONE, REACH_READ, REACH_WRITE };
 

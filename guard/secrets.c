@@ -1,8 +1,8 @@
 #include "guard/secrets.h"
 
-#include "common/beneath.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
+#include "common/files/path.h"
 #include "guard/aside.h"
 #include "guard/git/layout.h"
 #include "guard/git/pointers.h"

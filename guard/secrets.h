@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "guard/watch/author.h"
 
 enum secret_kind {

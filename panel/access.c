@@ -4,7 +4,7 @@
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 #define HTTP_PORT 80
 

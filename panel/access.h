@@ -2,8 +2,8 @@
  * the page, which holds no data. The API wants the key itself, which the page keeps per origin. */
 #pragma once
 
-#include "common/address.h"
-#include "common/secret.h"
+#include "common/base/secret.h"
+#include "common/net/address.h"
 
 #define ACCESS_KEY_BYTES 32
 

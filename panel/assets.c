@@ -1,6 +1,6 @@
 #include "panel/assets.h"
 
-#include "common/cleanup.h"
+#include "common/base/cleanup.h"
 
 #define HTML "text/html; charset=utf-8"
 #define SCRIPT "text/javascript; charset=utf-8"

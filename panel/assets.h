@@ -1,7 +1,7 @@
 /* The files of panel/web/, embedded in the program. */
 #pragma once
 
-#include "common/slice.h"
+#include "common/base/slice.h"
 
 struct asset {
     const char *path, *type;

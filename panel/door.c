@@ -4,7 +4,7 @@
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 
-#include "common/socket.h"
+#include "common/net/socket.h"
 
 #define NO_OWNER ((uid_t)-1)
 

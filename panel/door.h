@@ -4,7 +4,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "common/address.h"
+#include "common/net/address.h"
 
 struct door {
     int listener, diagnostics;

@@ -1,6 +1,6 @@
 #include "panel/governor.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 /* Less than the page's own, so that it can show the cause. */
 #define PATIENCE (8 * SECOND)

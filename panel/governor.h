@@ -1,7 +1,7 @@
 /* The panel's one peer. */
 #pragma once
 
-#include "common/rpc.h"
+#include "common/ipc/rpc.h"
 
 struct governor {
     const struct layout *layout;

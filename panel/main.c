@@ -2,9 +2,9 @@
 #include <getopt.h>
 #include <signal.h>
 
-#include "common/keyfile.h"
-#include "common/memory.h"
-#include "common/service.h"
+#include "common/base/memory.h"
+#include "common/host/service.h"
+#include "common/keys/keyfile.h"
 #include "panel/door.h"
 #include "panel/server.h"
 

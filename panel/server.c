@@ -2,7 +2,7 @@
 
 #include <microhttpd.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "panel/assets.h"
 
 #define API_PREFIX "/api/"

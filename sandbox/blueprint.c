@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "common/command_link.h"
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/path.h"
-#include "common/text.h"
-#include "common/tree.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/files/file.h"
+#include "common/files/path.h"
+#include "common/files/tree.h"
+#include "common/wire/command_link.h"
 
 #define MAX_BLUEPRINT (4 << 20)
 

@@ -1,8 +1,8 @@
-/* One connection, served by a process that may block. The lines are those of common/rpc.h. */
+/* One connection, served by a process that may block. The lines are those of common/ipc/rpc.h. */
 #pragma once
 
-#include "common/packet.h"
-#include "common/rpc.h"
+#include "common/ipc/packet.h"
+#include "common/ipc/rpc.h"
 
 struct call {
     struct rpc_client line;

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* Whether confine_sockets() closes every UNIX socket that was made outside, wherever its file lies.
  * It does nothing on an older kernel. */

@@ -8,8 +8,8 @@
 #include <sys/fanotify.h>
 #include <sys/prctl.h>
 
-#include "common/guard_link.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/wire/guard_link.h"
 #include "sandbox/descriptors.h"
 
 #define MAX_NOTES_OF_A_KIND 200

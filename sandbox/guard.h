@@ -1,4 +1,4 @@
-/* The keeper's side of `tower-guard`; see common/guard_link.h. */
+/* The keeper's side of `tower-guard`; see common/wire/guard_link.h. */
 #pragma once
 
 #include "sandbox/run.h"

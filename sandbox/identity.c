@@ -5,9 +5,9 @@
 #include <pwd.h>
 #include <sys/prctl.h>
 
-#include "common/layout.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/host/layout.h"
 
 DEFINE_AUTO(cap_t, cap_free)
 

@@ -4,8 +4,8 @@
 #include <jansson.h>
 #include <sys/capability.h>
 
-#include "common/caller.h"
-#include "common/error.h"
+#include "common/base/error.h"
+#include "common/host/caller.h"
 
 #define NO_CAPABILITY (-1)
 

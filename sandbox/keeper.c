@@ -6,13 +6,13 @@
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/socket.h"
-#include "common/tree.h"
-#include "common/vault/missing_keys.h"
-#include "common/vault/root.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/config/missing_keys.h"
+#include "common/files/file.h"
+#include "common/files/tree.h"
+#include "common/keys/root.h"
+#include "common/net/socket.h"
 #include "sandbox/life.h"
 #include "sandbox/mounter.h"
 

@@ -1,7 +1,7 @@
 #include "sandbox/lease.h"
 
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 #include "sandbox/confine.h"
 
 enum { FD_NETWORK, FD_CGROUP, FD_DOORS };

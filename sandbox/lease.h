@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/config/config.h"
-#include "common/rpc.h"
+#include "common/ipc/rpc.h"
 #include "sandbox/run.h"
 
 struct lease {

@@ -3,9 +3,9 @@
 #include <poll.h>
 #include <sys/signalfd.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 #include "sandbox/call.h"
 
 #define STOP_GRACE (5 * SECOND)

@@ -18,12 +18,12 @@
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/path.h"
-#include "common/service.h"
-#include "common/socket.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/files/path.h"
+#include "common/host/service.h"
+#include "common/net/socket.h"
 #include "sandbox/visit.h"
 
 #define MAX_VISITS_OF_A_USER 128

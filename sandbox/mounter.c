@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "common/guard_link.h"
-#include "common/tree.h"
+#include "common/files/tree.h"
+#include "common/wire/guard_link.h"
 #include "sandbox/blueprint.h"
 #include "sandbox/descriptors.h"
 #include "sandbox/reaper.h"

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 
 #define LIMIT_NAME_WIDTH 26
 

@@ -6,8 +6,8 @@
 #include <sched.h>
 #include <sys/resource.h>
 
-#include "common/caller.h"
-#include "common/error.h"
+#include "common/base/error.h"
+#include "common/host/caller.h"
 
 struct origin {
     int mounts, root, network;

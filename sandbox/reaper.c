@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <sys/wait.h>
 
-#include "common/tree.h"
+#include "common/files/tree.h"
 #include "sandbox/confine.h"
 #include "sandbox/descriptors.h"
 #include "sandbox/session.h"

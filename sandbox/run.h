@@ -1,7 +1,7 @@
 /* What the keeper makes for its children, and what they say to each other. */
 #pragma once
 
-#include "common/packet.h"
+#include "common/ipc/packet.h"
 #include "sandbox/identity.h"
 #include "sandbox/origin.h"
 

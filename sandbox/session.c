@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/files/file.h"
 #include "sandbox/descriptors.h"
 
 /* As in a shell. */

@@ -5,8 +5,8 @@
 
 #include <poll.h>
 
-#include "common/command_link.h"
-#include "common/packet.h"
+#include "common/ipc/packet.h"
+#include "common/wire/command_link.h"
 
 struct session {
     int link, children;

@@ -2,8 +2,8 @@
 
 #include <sys/un.h>
 
-#include "common/command_link.h"
-#include "common/packet.h"
+#include "common/ipc/packet.h"
+#include "common/wire/command_link.h"
 
 static void answer(int link, int fd)
 {

@@ -1,4 +1,5 @@
-/* The reaper's side of the link on which `tower run` gets sockets; see common/command_link.h. */
+/* The reaper's side of the link on which `tower run` gets sockets; see common/wire/command_link.h.
+ */
 #pragma once
 
 void socket_link_open(int link);

@@ -7,8 +7,8 @@
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 
-#include "common/memory.h"
-#include "common/tree.h"
+#include "common/base/memory.h"
+#include "common/files/tree.h"
 
 #define MAX_SET_ASIDE 1000
 

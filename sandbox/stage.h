@@ -37,7 +37,7 @@ int stage_make(struct stage *stage, const char *path, mode_t mode, const char *t
 /* Keeps the path and the folders above it from being renamed or removed, as far as they exist. */
 int stage_hold(struct stage *stage, const char *path);
 
-/* See MOUNT_VIEW in common/guard_link.h. */
+/* See MOUNT_VIEW in common/wire/guard_link.h. */
 int stage_lay_view(struct stage *stage, const char *node, const char *path, const char *spared);
 
 uint64_t stage_mount_id(int fd);

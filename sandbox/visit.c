@@ -4,8 +4,8 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#include "common/memory.h"
-#include "common/tree.h"
+#include "common/base/memory.h"
+#include "common/files/tree.h"
 #include "sandbox/identity.h"
 #include "sandbox/keeper.h"
 #include "sandbox/origin.h"

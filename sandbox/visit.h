@@ -2,8 +2,8 @@
  * Each has a process of its own, which serves one request and exits. */
 #pragma once
 
-#include "common/caller.h"
 #include "common/config/config.h"
+#include "common/host/caller.h"
 #include "sandbox/call.h"
 
 struct visit {

@@ -1,6 +1,6 @@
 /* A change is committed with its audit row. vaultd can call nobody, so root fetches the rows. */
-#include "common/intent.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/state/intent.h"
 #include "vaultd/vault.h"
 
 bool is_by_root(const struct rpc_call *call)

@@ -10,9 +10,9 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/vault/root.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/keys/root.h"
 
 #define LOCKED_HEAP (4 << 20)
 #define LOCKED_STACK (96 << 10)

@@ -1,8 +1,8 @@
 /* What vaultd does, beyond the other services, while it still has root's rights. */
 #pragma once
 
-#include "common/error.h"
-#include "common/layout.h"
+#include "common/base/error.h"
+#include "common/host/layout.h"
 
 /* Moves to an empty network namespace, or makes sure that it was started in one. */
 int confine_network(struct error *error);

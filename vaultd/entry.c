@@ -1,6 +1,6 @@
 #include "vaultd/entry.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 static int check_id(const char *name, const char *id, struct error *error)
 {

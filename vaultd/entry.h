@@ -7,8 +7,8 @@
  * destination. It hangs on the data key, and so survives a new root key. */
 #pragma once
 
-#include "common/error.h"
-#include "common/vault/crypto.h"
+#include "common/base/error.h"
+#include "common/keys/crypto.h"
 
 #define ENTRY_VERSION 1
 #define ID_MAX 255

@@ -9,13 +9,13 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/keyfile.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/service.h"
-#include "common/socket.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/host/service.h"
+#include "common/keys/keyfile.h"
+#include "common/net/socket.h"
 #include "vaultd/confine.h"
 #include "vaultd/unsealer.h"
 #include "vaultd/vault.h"

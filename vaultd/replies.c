@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "common/cursor.h"
-#include "common/memory.h"
+#include "common/base/cursor.h"
+#include "common/base/memory.h"
 
 #define MAX_BYTES ((size_t)32 << 20)
 #define MAX_ID_DIGITS 18

@@ -3,8 +3,8 @@
  * Zeroed, it is empty. */
 #pragma once
 
-#include "common/hashmap.h"
-#include "common/vault/crypto.h"
+#include "common/base/hashmap.h"
+#include "common/keys/crypto.h"
 
 struct replies {
     struct hashmap by_call; /* A call's line behind its id, to a struct buffer. */

@@ -1,9 +1,9 @@
 /* The calls about the root key. A key only ever comes in by them: `tower vault` does the work with
  * the TPM, which the confined vaultd cannot reach, and hands over the result. */
-#include "common/file.h"
-#include "common/log.h"
-#include "common/vault/root.h"
-#include "common/vault/tpm.h"
+#include "common/base/log.h"
+#include "common/files/file.h"
+#include "common/keys/root.h"
+#include "common/keys/tpm.h"
 #include "vaultd/vault.h"
 
 static json_t *describe_source(const json_t *record)

@@ -1,7 +1,7 @@
 /* The admin's calls on stored secrets. */
-#include "common/clock.h"
-#include "common/keyfile.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/keys/keyfile.h"
 #include "vaultd/inject/inject.h"
 #include "vaultd/inject/pasted.h"
 #include "vaultd/vault.h"

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "common/memory.h"
-#include "common/vault/root.h"
+#include "common/base/memory.h"
+#include "common/keys/root.h"
 
 #define STORE_VERSION 2
 

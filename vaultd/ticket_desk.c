@@ -1,6 +1,6 @@
 #include "vaultd/ticket_desk.h"
 
-#include "common/file.h"
+#include "common/files/file.h"
 
 #define MAX_REMEMBERED 65536
 

@@ -1,9 +1,9 @@
 /* Checks the governor's tickets. Zeroed, it knows no key but that of this host's governor. */
 #pragma once
 
+#include "common/base/hashmap.h"
 #include "common/config/vault.h"
-#include "common/hashmap.h"
-#include "common/ticket.h"
+#include "common/keys/ticket.h"
 
 struct ticket_desk {
     struct buffer remote_keys; /* End to end. */

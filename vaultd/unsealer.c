@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "common/file.h"
+#include "common/files/file.h"
 
 #define MAX_RECORD (64 * 1024)
 #define TPM_PATIENCE_SECONDS 20

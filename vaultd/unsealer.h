@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "common/vault/root.h"
+#include "common/keys/root.h"
 
 struct unsealer {
     pid_t pid;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/config/follower.h"
-#include "common/layout.h"
-#include "common/rpc_server.h"
+#include "common/host/layout.h"
+#include "common/ipc/rpc_server.h"
 #include "vaultd/replies.h"
 #include "vaultd/store.h"
 #include "vaultd/ticket_desk.h"

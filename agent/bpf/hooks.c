@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 
 /* Ahead of any filter that could end the search with a verdict of its own. */
 #define FILTER_PRIORITY 1

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 /* Only a refusal fills it. Before Linux 6.4, one that is too small loses the reason at the end. */
 #define LOG_SIZE ((size_t)16 << 20)

@@ -3,8 +3,8 @@
 
 #include <bpf/libbpf.h>
 
-#include "common/error.h"
-#include "common/slice.h"
+#include "common/base/error.h"
+#include "common/base/slice.h"
 
 #define VERIFIER_REFUSED "verifier_refused"
 

@@ -10,11 +10,11 @@
 #include "agent/bpf/load.h"
 #include "agent/digest.h"
 #include "bpf/types.h"
-#include "common/caller.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/socket.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/host/caller.h"
+#include "common/net/socket.h"
 
 #include <cgroup.skel.h>
 #include <interface.skel.h>

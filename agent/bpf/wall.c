@@ -4,8 +4,8 @@
 
 #include "agent/bpf/hooks.h"
 #include "agent/digest.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 
 union policy {
     struct tower_cgroup_policy cgroup;

@@ -3,12 +3,12 @@
 #include <sys/stat.h>
 
 #include "agent/sandbox/limits.h"
-#include "common/beneath.h"
-#include "common/cgroup.h"
-#include "common/clock.h"
-#include "common/container_tokens.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
+#include "common/host/cgroup.h"
+#include "common/state/container_tokens.h"
 
 static json_int_t shortages_in(const char *cgroup)
 {

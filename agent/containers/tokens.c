@@ -1,8 +1,8 @@
 #include "agent/containers/tokens.h"
 
-#include "common/clock.h"
-#include "common/container_tokens.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/state/container_tokens.h"
 
 #define UNKNOWN_TOKEN_PAUSE (5 * SECOND)
 

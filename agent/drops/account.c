@@ -1,7 +1,7 @@
 #include "agent/drops/account.h"
 
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 
 const char *layer_name(enum layer layer)
 {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bpf/types.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 enum layer { LAYER_BPF, LAYER_NFT, LAYER_COUNT };
 

@@ -4,7 +4,7 @@
 #include <netinet/ip.h>
 
 #include "agent/flow.h"
-#include "common/cursor.h"
+#include "common/base/cursor.h"
 
 #define MAX_SUMMARY 64
 

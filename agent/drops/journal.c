@@ -8,7 +8,7 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
-#include "common/address.h"
+#include "common/net/address.h"
 
 #define MESSAGE_ID_DROP "3e94e4ffc219745f99377134f5fd001b"
 #define MESSAGE_ID_TAMPER "305c3fe781d18f376c6fa8d9238ef367"

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 struct journal {
     int queue, thread_end;

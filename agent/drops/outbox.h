@@ -2,7 +2,7 @@
  * ledger, and a batch keeps its id until it is acknowledged, so no row is lost or stored twice. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* Rows that one pin may have waiting. Beyond that, its rows are folded into counts. */
 #define OUTBOX_ROWS_PER_PIN 512

@@ -4,8 +4,8 @@
 #include "agent/drops/drop.h"
 #include "agent/nft/wall.h"
 #include "agent/sandbox/sandbox.h"
-#include "common/clock.h"
-#include "common/log.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
 
 static json_t *row_new(const char *event, const struct pin *pin, json_t *fields)
 {

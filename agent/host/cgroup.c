@@ -14,8 +14,8 @@
 #include <sys/vfs.h>
 #include <sys/wait.h>
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 
 #define FOLDER (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 #define PROBE_CGROUP "tower-probe"

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/cleanup.h"
+#include "common/base/cleanup.h"
 
 /* Gives a descriptor, and the id that BPF and nftables know. -EMEDIUMTYPE for another folder. */
 int cgroup_open(const char *folder, uint64_t *id);

@@ -6,7 +6,7 @@
 
 #include "agent/host/cgroup.h"
 #include "agent/host/netlink.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 struct survey {
     const struct spec *spec;

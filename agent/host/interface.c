@@ -8,7 +8,7 @@
 #include <linux/rtnetlink.h>
 
 #include "agent/host/netlink.h"
-#include "common/address.h"
+#include "common/net/address.h"
 
 static struct ifinfomsg *begin(union netlink_message *message, int type, unsigned index)
 {

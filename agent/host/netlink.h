@@ -3,7 +3,7 @@
 
 #include <libmnl/libmnl.h>
 
-#include "common/cleanup.h"
+#include "common/base/cleanup.h"
 
 DEFINE_AUTO(struct mnl_socket *, mnl_socket_close)
 

@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <sys/socket.h>
 
-#include "common/log.h"
+#include "common/base/log.h"
 
 int netns_open(void)
 {

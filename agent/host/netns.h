@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "common/cleanup.h"
+#include "common/base/cleanup.h"
 
 /* `AUTO(netns_leave) int home = netns_enter(fd);` Each gives the way back, or a negative errno. */
 int netns_enter(int netns_fd);

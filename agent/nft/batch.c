@@ -11,7 +11,7 @@
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define MAX_MESSAGE 4096
 

@@ -5,7 +5,7 @@
 
 #include "agent/host/netlink.h"
 #include "bpf/types.h"
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 struct table {
     struct mnl_socket *socket;

@@ -6,8 +6,8 @@
 
 #include "agent/host/netlink.h"
 #include "bpf/types.h"
-#include "common/error.h"
-#include "common/slice.h"
+#include "common/base/error.h"
+#include "common/base/slice.h"
 
 struct netfilter {
     struct mnl_socket *rules, *log;

@@ -11,7 +11,7 @@
 
 #include "agent/flow.h"
 #include "agent/nft/netfilter.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define LOGGED_PER_SECOND 200
 

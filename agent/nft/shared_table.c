@@ -8,7 +8,7 @@
 #include "agent/digest.h"
 #include "agent/nft/netfilter.h"
 #include "agent/nft/query.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 /* In place of a junction's digest, so that the pin's next inspection finds the tampering. */
 #define REPAIRED_FOR_ANOTHER 1

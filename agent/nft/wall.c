@@ -12,7 +12,7 @@
 #include "agent/nft/netfilter.h"
 #include "agent/nft/query.h"
 #include "agent/nft/shared_table.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define TRIES 5
 

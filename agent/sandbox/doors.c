@@ -6,8 +6,8 @@
 #include "agent/host/cgroup.h"
 #include "agent/host/netns.h"
 #include "agent/sandbox/life.h"
-#include "common/capture.h"
-#include "common/socket.h"
+#include "common/net/socket.h"
+#include "common/wire/capture.h"
 
 static int set_option(int fd, int level, int name, int value)
 {

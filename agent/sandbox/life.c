@@ -17,8 +17,8 @@
 #include "agent/host/netns.h"
 #include "agent/sandbox/limits.h"
 #include "agent/walls.h"
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 
 #define MAX_ENDING_DELAY (200 * MSEC)
 

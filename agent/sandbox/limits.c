@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "common/cgroup.h"
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/host/cgroup.h"
 
 static const struct {
     const char *setting;

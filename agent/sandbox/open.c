@@ -13,9 +13,9 @@
 #include "agent/sandbox/life.h"
 #include "agent/sandbox/limits.h"
 #include "agent/walls.h"
-#include "common/capture.h"
-#include "common/file.h"
-#include "common/packet.h"
+#include "common/files/file.h"
+#include "common/ipc/packet.h"
+#include "common/wire/capture.h"
 
 /* With no address but 127.0.0.1 and ::1, the C library takes a host for one that has no network,
  * and AI_ADDRCONFIG finds no name. A host without IPv6 refuses the second. */

@@ -7,9 +7,9 @@
 #include "agent/host/cgroup.h"
 #include "agent/host/netns.h"
 #include "agent/sandbox/life.h"
-#include "common/capture.h"
-#include "common/log.h"
-#include "common/rpc.h"
+#include "common/base/log.h"
+#include "common/ipc/rpc.h"
+#include "common/wire/capture.h"
 
 json_t *sandbox_save(const struct pin *pin)
 {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/agent.h"
-#include "common/rpc_server.h"
+#include "common/ipc/rpc_server.h"
 
 struct sandbox {
     struct agent *agent;

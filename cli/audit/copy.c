@@ -5,7 +5,7 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
-#include "common/file.h"
+#include "common/files/file.h"
 
 #define CURSOR_VERSION 1
 #define JOURNAL_SOCKET "/run/systemd/journal/socket"

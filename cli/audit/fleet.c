@@ -3,7 +3,7 @@
 #include "cli/audit/moment.h"
 #include "cli/audit/source.h"
 #include "cli/output.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 static void add_heartbeat(struct table *table, const json_t *host)
 {

@@ -8,9 +8,9 @@
 #include "cli/audit/moment.h"
 #include "cli/audit/source.h"
 #include "cli/audit/verify.h"
-#include "common/address.h"
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/net/address.h"
 
 #define FOLLOW_INTERVAL (200 * MSEC)
 #define LAST_MAX 100000

@@ -1,8 +1,8 @@
 #include "cli/audit/log_table.h"
 
-#include "common/address.h"
-#include "common/clock.h"
-#include "common/want.h"
+#include "common/base/clock.h"
+#include "common/net/address.h"
+#include "common/wire/want.h"
 
 #define SECONDS_LEN ((int)sizeof("12:00:00") - 1)
 #define DATE_LEN ((int)sizeof("2026-01-31") - 1)

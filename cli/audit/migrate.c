@@ -9,9 +9,9 @@
 #include "cli/command.h"
 #include "cli/process.h"
 #include "cli/services/apply.h"
+#include "common/base/memory.h"
 #include "common/config/config.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/files/file.h"
 
 #define CONFIG_MAX ((size_t)256 << 20)
 

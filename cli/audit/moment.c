@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <time.h>
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 
 static const char *read_fraction(const char *at, uint64_t *usec)
 {

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "cli/process.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define ANSWER_TIMEOUT MINUTE /* Some filters have no index. */
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "common/rpc.h"
+#include "common/ipc/rpc.h"
 
 struct log_source {
     struct rpc_client client;

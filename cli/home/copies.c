@@ -5,8 +5,8 @@
 #include <zlib.h>
 
 #include "cli/home/trail.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 
 #define ORIGINAL_MAX ((size_t)256 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "common/beneath.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
 
 /* Of each older folder. It was named when it was made, and the run's end must not wait for it. */
 #define MAX_LOOKS 20000

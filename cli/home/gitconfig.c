@@ -6,9 +6,9 @@
 #include "cli/home/copies.h"
 #include "cli/home/programs.h"
 #include "cli/process.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 
 #define MAX_DEPTH 10 /* git's own limit. */
 #define MAX_FILES 64

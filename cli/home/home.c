@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "common/beneath.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
+#include "common/files/file.h"
 
 #define SETTINGS_MAX ((size_t)16 << 20)
 

@@ -9,8 +9,8 @@
 #include "cli/command.h"
 #include "cli/home/project.h"
 #include "cli/output.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 
 DEFINE_AUTO(FTS *, fts_close)
 

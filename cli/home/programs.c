@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "cli/home/trail.h"
-#include "common/beneath.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
 
 #define MAX_INTERPRETERS 4 /* As in execve(2). */
 

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 static const struct {
     const char *name;

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define MAX_LINKS 40 /* As in path_resolution(7). */
 

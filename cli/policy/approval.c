@@ -1,6 +1,6 @@
 /* The governor has escaped every text that a runtime chose, so each can be printed as it is. */
 #include "cli/policy/ask.h"
-#include "common/want.h"
+#include "common/wire/want.h"
 
 #define GLIMPSE_LINES 4
 #define GLIMPSE_BYTES 400

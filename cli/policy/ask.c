@@ -1,7 +1,7 @@
 #include "cli/policy/ask.h"
 
 #include "cli/admin.h"
-#include "common/rpc.h"
+#include "common/ipc/rpc.h"
 
 int ask_governor(struct invocation *call, const char *method, json_t *params, json_t **result)
 {

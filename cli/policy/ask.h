@@ -3,8 +3,8 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "common/address.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
+#include "common/net/address.h"
 
 #define OPERATOR_FILTER_FLAG                                                                       \
     {                                                                                              \

@@ -2,10 +2,10 @@
 
 #include "cli/policy/ask.h"
 #include "cli/process.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "common/config/rule.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/want.h"
+#include "common/wire/want.h"
 
 /* The governor's program judges the file too, so that there is one set of code that decides. */
 static int ask_about_file(struct invocation *call, const json_t *params, json_t **answer)

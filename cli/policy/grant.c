@@ -1,7 +1,7 @@
 #include "cli/advice.h"
 #include "cli/policy/ask.h"
+#include "common/base/log.h"
 #include "common/config/rule.h"
-#include "common/log.h"
 
 static void print_grant(const struct invocation *call, const json_t *grant)
 {

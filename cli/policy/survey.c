@@ -4,13 +4,13 @@
 
 #include "cli/policy/ask.h"
 #include "cli/policy/proposal.h"
-#include "common/address_class.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "common/config/host_advice.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/refusal.h"
-#include "common/rpc.h"
-#include "common/want.h"
+#include "common/ipc/rpc.h"
+#include "common/net/address_class.h"
+#include "common/wire/refusal.h"
+#include "common/wire/want.h"
 
 #define LOGGED_TARGET_MAX 1024 /* The log cuts a longer one. */
 #define LISTED_CALLS_MAX 20    /* audit.refusals gives no more for one operator and provider. */

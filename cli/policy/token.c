@@ -1,5 +1,5 @@
 #include "cli/policy/ask.h"
-#include "common/token_id.h"
+#include "common/wire/token_id.h"
 
 static int run_create(struct invocation *call)
 {

@@ -1,8 +1,8 @@
 #include "cli/recipe/apply.h"
 
 #include "cli/advice.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 
 static bool lacks_key(const struct recipe_context *context, const struct provider *provider)
 {

@@ -1,6 +1,6 @@
 #include "cli/recipe/recipe.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 static const struct builtin {
     const char *name;

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
+#include "common/base/memory.h"
 #include "common/config/config.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/files/path.h"
 
 /* These choose whose flags are read, and which. */
 static const char *const never_saved[] = {"user", "workdir"};

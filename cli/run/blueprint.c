@@ -1,9 +1,9 @@
 #include "cli/run/blueprint.h"
 
 #include "cli/home/gitconfig.h"
-#include "common/command_link.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/wire/command_link.h"
 
 static json_t *describe_share(const struct share *share, json_t *seeds)
 {

@@ -6,7 +6,7 @@
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define DISK "is a disk, which would pass by the guard on files. Share a folder with --ro or --rw"
 #define TERMINAL "is a terminal or a keyboard, with which a run could type outside or listen in"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/run/view.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 bool path_is_device(const char *path);
 

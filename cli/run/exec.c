@@ -5,10 +5,10 @@
 #include "cli/command.h"
 #include "cli/run/job.h"
 #include "cli/run/variables.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/packet.h"
-#include "common/rpc.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/ipc/packet.h"
+#include "common/ipc/rpc.h"
 
 static int ask_about_run(struct invocation *call, const char *method, json_t **run,
                          struct fd_list *fds)

@@ -2,7 +2,7 @@
 
 #include "cli/process.h"
 #include "cli/run/guards.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 static const struct share *share_within(const struct view *view, const char *path)
 {

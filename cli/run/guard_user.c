@@ -5,9 +5,9 @@
 #include "cli/home/trail.h"
 #include "cli/recipe/saved_flags.h"
 #include "cli/run/guards.h"
-#include "common/beneath.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
+#include "common/files/file.h"
 
 /* Also each link on the way, as people keep such files in a repository and link to them. */
 static int guard_trail(struct view *view, const char *path, enum guard_kind kind,

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/packet.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/ipc/packet.h"
 
 #define KEYBOARD_CHECK_MS 100
 

@@ -6,7 +6,7 @@
 #include "cli/run/terminal.h"
 
 struct job {
-    int link; /* See common/command_link.h. */
+    int link; /* See common/wire/command_link.h. */
     struct terminal terminal;
     struct streams streams;
     int signals;

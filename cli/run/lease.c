@@ -2,8 +2,8 @@
 
 #include <poll.h>
 
-#include "common/clock.h"
-#include "common/packet.h"
+#include "common/base/clock.h"
+#include "common/ipc/packet.h"
 
 int lease_open(struct lease *lease, const struct layout *layout, const char *operator_name,
                uid_t uid, struct error *error)

@@ -2,13 +2,13 @@
  * process dies, the service ends the run by itself. */
 #pragma once
 
-#include "common/rpc.h"
+#include "common/ipc/rpc.h"
 
 struct lease {
     struct rpc_client keeper;
     json_t *opened;  /* {groups, closes_sockets, root_key_files, missing_keys} */
     json_t *started; /* {sandbox, gateway, token, warnings} */
-    int link;        /* See common/command_link.h. */
+    int link;        /* See common/wire/command_link.h. */
     int sockets;     /* Likewise. */
     int devpts;
 };

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "common/guard_link.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/wire/guard_link.h"
 
 static bool is_writable_file(const struct share *share)
 {

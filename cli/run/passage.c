@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/memory.h"
-#include "common/tree.h"
+#include "common/base/memory.h"
+#include "common/files/tree.h"
 
 #define MAX_LINKS 40
 

@@ -12,7 +12,7 @@
 #include "cli/run/loosen.h"
 #include "cli/run/passage.h"
 #include "cli/run/repository.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 static int blame_saved(const struct plan *plan, struct invocation *call, const char *flag,
                        size_t index, int status)

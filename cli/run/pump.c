@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "common/cleanup.h"
+#include "common/base/cleanup.h"
 
 /* O_NONBLOCK on the caller's socket would change it for the caller too. */
 static ssize_t read_now(int fd, char *data, size_t size)

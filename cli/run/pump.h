@@ -5,7 +5,7 @@
 #include <poll.h>
 
 #include "cli/screen/answers.h"
-#include "common/slice.h"
+#include "common/base/slice.h"
 
 struct pump {
     int from, to;                  /* Both -1 once it has ended. */

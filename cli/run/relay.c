@@ -12,12 +12,12 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "common/capture.h"
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/packet.h"
-#include "common/socket.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/ipc/packet.h"
+#include "common/net/socket.h"
+#include "common/wire/capture.h"
 
 #define CONNECTIONS_MAX 512 /* On each listener. More wait their turn. */
 #define STACK_SIZE ((size_t)256 * 1024)

@@ -2,10 +2,10 @@
 
 #include <sys/stat.h>
 
-#include "common/git_link.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/files/git_link.h"
 
 static char *follow(const char *folder, const char *name, const char *prefix)
 {

@@ -8,8 +8,8 @@
 #include "cli/run/blueprint.h"
 #include "cli/run/job.h"
 #include "cli/run/summary.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 
 static bool workdir_is(const struct plan *plan, enum share_mode mode)
 {

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "common/memory.h"
-#include "common/packet.h"
-#include "common/rpc.h"
+#include "common/base/memory.h"
+#include "common/ipc/packet.h"
+#include "common/ipc/rpc.h"
 
 static const char *const stream_names[STREAM_COUNT] = {"input", "output", "error"};
 

@@ -4,9 +4,9 @@
 
 #include "cli/run/feed.h"
 #include "cli/run/pump.h"
-#include "common/command_link.h"
-#include "common/error.h"
-#include "common/layout.h"
+#include "common/base/error.h"
+#include "common/host/layout.h"
+#include "common/wire/command_link.h"
 
 #define STREAM_TERMINAL (-2)
 

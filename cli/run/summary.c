@@ -5,8 +5,8 @@
 #include "cli/advice.h"
 #include "cli/output.h"
 #include "cli/runs/remedy.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/memory.h"
+#include "common/files/path.h"
 
 #define FEW 6 /* Of hosts, refusals or drops, in the closing summary. */
 #define FILES_SHOWN 20

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define TERMINAL_FLAGS (O_RDWR | O_NOCTTY | O_CLOEXEC)
 #define LINE_MODES (ICANON | ECHO)

@@ -5,7 +5,7 @@
 
 #include "cli/run/pump.h"
 #include "cli/screen/screen.h"
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct terminal {
     struct pump keys; /* Closed, as is the screen, if no standard descriptor is a terminal. */

@@ -1,7 +1,7 @@
 #include "cli/run/variables.h"
 
-#include "common/command_link.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/wire/command_link.h"
 
 static const char *const of_terminal[] = {"TERM", "COLORTERM"};
 static const char *const inherited[] = {

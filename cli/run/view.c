@@ -4,8 +4,8 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
-#include "common/buffer.h"
-#include "common/memory.h"
+#include "common/base/buffer.h"
+#include "common/base/memory.h"
 
 static const char *const system_folders[] = {
     "/usr", "/etc", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",

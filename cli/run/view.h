@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/run/account.h"
-#include "common/path.h"
+#include "common/files/path.h"
 
 enum share_mode {
     SHARE_READ,

@@ -4,7 +4,7 @@
 #include <regex.h>
 #include <string.h>
 
-#include "common/cleanup.h"
+#include "common/base/cleanup.h"
 
 #define NUMBER "[0-9]{0,5}"
 #define COLOUR "(\\?|#?[[:alnum:]:/. ]+)"

@@ -2,7 +2,7 @@
  * and how text is drawn. A `sequence` lacks its ESC and its terminator. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 #define KEYBOARD_STACK_SIZE 16
 

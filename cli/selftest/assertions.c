@@ -1,7 +1,7 @@
 #include "cli/selftest/assertions.h"
 
 #include "cli/selftest/provider.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define ROW_PATIENCE (10 * SECOND)
 #define ROW_INTERVAL (50 * MSEC)

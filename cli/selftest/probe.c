@@ -7,9 +7,9 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/process.h"
-#include "common/address.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/net/address.h"
 
 #define PATIENCE_SECONDS 15
 #define MAX_REPLY (1 << 20)

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "common/error.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
 
 struct probe {
     FILE *orders, *answers;

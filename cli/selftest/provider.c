@@ -5,8 +5,8 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-#include "common/file.h"
-#include "common/socket.h"
+#include "common/files/file.h"
+#include "common/net/socket.h"
 
 #define REQUESTS_FILE "requests"
 #define MAX_HEAD 8192

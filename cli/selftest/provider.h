@@ -1,8 +1,8 @@
 /* A TLS server that stands in for a provider, and notes each request head that reaches it. */
 #pragma once
 
-#include "common/buffer.h"
-#include "common/error.h"
+#include "common/base/buffer.h"
+#include "common/base/error.h"
 
 /* Kept for documentation by RFC 5737, and given to the self-test's own network namespace. */
 #define PROVIDER_ADDRESS "198.51.100.2"

@@ -14,9 +14,9 @@
 
 #include "cli/process.h"
 #include "cli/selftest/provider.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 
 #define NOBODY 65534
 #define STATE_FOLDER "/run/state"

@@ -5,12 +5,12 @@
 #include "cli/admin.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/rpc.h"
-#include "common/vault/crypto.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/ipc/rpc.h"
+#include "common/keys/crypto.h"
 
 #define RELOAD_TIMEOUT (60 * SECOND)
 

@@ -7,11 +7,11 @@
 #include <sys/wait.h>
 
 #include "cli/process.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "common/config/gateway.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/service.h"
+#include "common/files/file.h"
+#include "common/host/service.h"
 
 #define SHORTEST_PAUSE (10 * MSEC)
 #define LONGEST_PAUSE (2 * SECOND)

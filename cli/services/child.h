@@ -9,9 +9,9 @@
  * An exit during the start that somebody asked for is that caller's error, and is not retried. */
 #pragma once
 
-#include "common/clock.h"
-#include "common/layout.h"
-#include "common/rpc_server.h"
+#include "common/base/clock.h"
+#include "common/host/layout.h"
+#include "common/ipc/rpc_server.h"
 
 #define CHILD_START_LIMIT (90 * SECOND)
 #define CHILD_STOP_LIMIT (10 * SECOND)

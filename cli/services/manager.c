@@ -7,10 +7,10 @@
 #include "cli/output.h"
 #include "cli/services/supervisor.h"
 #include "cli/services/units.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/socket.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/net/socket.h"
 
 void auto_manager_close(struct manager *manager)
 {

@@ -1,7 +1,7 @@
 /* Whoever starts and stops an instance's services: systemd, or the supervisor. */
 #pragma once
 
-#include "common/rpc.h"
+#include "common/ipc/rpc.h"
 
 /* A set of services has a bit for each. */
 #define ALL_SERVICES ((1U << CORE_SERVICE_COUNT) - 1)

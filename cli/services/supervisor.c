@@ -7,8 +7,8 @@
 
 #include "cli/command.h"
 #include "cli/services/child.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 
 struct supervisor {
     sd_event *loop;

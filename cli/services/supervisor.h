@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "common/rpc.h"
+#include "common/ipc/rpc.h"
 
 /* -ECONNREFUSED if there is none. */
 int supervisor_connect(struct rpc_client *client, const struct layout *layout, struct error *error);

@@ -8,9 +8,9 @@
 
 #include "cli/process.h"
 #include "cli/services/child.h"
-#include "common/clock.h"
-#include "common/memory.h"
-#include "common/socket.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/net/socket.h"
 
 static char *socket_path(const struct layout *layout)
 {

@@ -3,7 +3,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "cli/process.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 bool units_in_charge(const struct layout *layout)
 {

@@ -1,8 +1,8 @@
 /* The system instance's services, where systemd runs them. */
 #pragma once
 
-#include "common/error.h"
-#include "common/layout.h"
+#include "common/base/error.h"
+#include "common/host/layout.h"
 
 bool units_in_charge(const struct layout *layout);
 

@@ -9,7 +9,7 @@
 #include "cli/services/apply.h"
 #include "cli/services/manager.h"
 #include "cli/vault/stage.h"
-#include "common/log.h"
+#include "common/base/log.h"
 
 static int chosen_services(struct invocation *call, unsigned *services)
 {

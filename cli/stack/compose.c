@@ -7,7 +7,7 @@
 #include "cli/screen/escort.h"
 #include "cli/stack/network.h"
 #include "cli/vault/enrol.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 static void set_taking(const char *name, char *value)
 {

@@ -1,8 +1,8 @@
 #include "cli/stack/handover.h"
 
 #include "cli/vault/stage.h"
-#include "common/keyfile.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/keys/keyfile.h"
 
 int handover_add(struct handover *handover, struct slice key, uid_t uid, const char **staged,
                  struct error *error)

@@ -4,8 +4,8 @@
 
 #include <sys/types.h>
 
-#include "common/error.h"
-#include "common/slice.h"
+#include "common/base/error.h"
+#include "common/base/slice.h"
 
 struct handover {
     char **files;

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 
 #include "cli/stack/spec.h"
-#include "common/beneath.h"
-#include "common/cgroup.h"
-#include "common/container_tokens.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
+#include "common/host/cgroup.h"
+#include "common/state/container_tokens.h"
 
 static const struct profile *profile_of(const struct stack *stack)
 {

@@ -6,7 +6,7 @@
 #include <net/if.h>
 #include <sched.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define REQUEST_MAX 128
 

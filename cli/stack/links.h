@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "common/address.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/net/address.h"
 
 /* Appends to `names` the host's end of each veth in the network namespace of `pid`. Any other
  * kind of link is an error, since the host would not see its traffic. */

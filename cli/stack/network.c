@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 /* The last number of an address, the same on each network. */
 #define HOST "1"

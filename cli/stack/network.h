@@ -1,8 +1,8 @@
 /* The stack's three networks, and what may cross each. The compose files use the same plan. */
 #pragma once
 
-#include "common/address.h"
 #include "common/config/stack.h"
+#include "common/net/address.h"
 
 enum network { FRONTNET, AGENTNET, DATANET, NETWORK_COUNT };
 

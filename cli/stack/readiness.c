@@ -2,10 +2,10 @@
 
 #include <sys/stat.h>
 
-#include "common/clock.h"
-#include "common/memory.h"
-#include "common/rpc.h"
-#include "common/socket.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/ipc/rpc.h"
+#include "common/net/socket.h"
 
 #define RETRY_INTERVAL (100 * MSEC)
 

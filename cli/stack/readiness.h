@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "common/layout.h"
+#include "common/host/layout.h"
 
 /* Asks at least once. */
 bool readiness_await(const struct layout *layout, enum service service, uint64_t limit);

@@ -8,9 +8,9 @@
 #include "cli/screen/escort.h"
 #include "cli/stack/engine.h"
 #include "cli/stack/network.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/vault/missing_keys.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/config/missing_keys.h"
 
 /* No argument or variable can hold it by chance. */
 #define TOKEN_MARK "\001token\001"

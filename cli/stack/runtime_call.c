@@ -1,7 +1,7 @@
 #include "cli/stack/runtime_call.h"
 
-#include "common/memory.h"
-#include "common/slice.h"
+#include "common/base/memory.h"
+#include "common/base/slice.h"
 
 static const struct {
     const char *word;

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 enum runtime_verb { VERB_OTHER, VERB_CREATE, VERB_START, VERB_DELETE, VERB_CREATE_AND_START };
 

@@ -1,8 +1,8 @@
 /* Checks and edits a container's config.json (the OCI runtime specification, config-linux.md). */
 #pragma once
 
-#include "common/container_tokens.h"
-#include "common/run_limits.h"
+#include "common/host/run_limits.h"
+#include "common/state/container_tokens.h"
 
 #define KEYS_FOLDER "/run/keys/"
 

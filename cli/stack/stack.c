@@ -2,8 +2,8 @@
 
 #include "cli/admin.h"
 #include "cli/process.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 
 #define RUNNING_VERSION 1
 

@@ -3,10 +3,10 @@
 #include "cli/process.h"
 #include "cli/stack/network.h"
 #include "cli/stack/readiness.h"
-#include "common/clock.h"
-#include "common/container_tokens.h"
-#include "common/memory.h"
-#include "common/rpc.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/ipc/rpc.h"
+#include "common/state/container_tokens.h"
 
 /* A restarted Docker starts all containers at once. */
 #define GOVERNOR_WAIT (30 * SECOND)

@@ -12,13 +12,13 @@
 #include "cli/stack/readiness.h"
 #include "cli/stack/tokens.h"
 #include "cli/stack/walls.h"
-#include "common/clock.h"
-#include "common/container_tokens.h"
-#include "common/file.h"
-#include "common/keyfile.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/rpc.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/ipc/rpc.h"
+#include "common/keys/keyfile.h"
+#include "common/state/container_tokens.h"
 
 /* The first start makes the database. */
 #define START_LIMIT (5 * MINUTE)

@@ -3,11 +3,11 @@
 #include "cli/stack/links.h"
 #include "cli/stack/network.h"
 #include "cli/stack/spec.h"
-#include "common/cgroup.h"
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/rpc.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/host/cgroup.h"
+#include "common/ipc/rpc.h"
 
 /* Six containers may be asking at once, and each wall is probed. */
 #define PIN_TIMEOUT (60 * SECOND)

@@ -7,11 +7,11 @@
 #include "cli/vault/key_place.h"
 #include "cli/vault/prompt.h"
 #include "cli/vault/recovery.h"
-#include "common/file.h"
-#include "common/keyfile.h"
-#include "common/memory.h"
-#include "common/vault/root.h"
-#include "common/vault/tpm.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/keys/keyfile.h"
+#include "common/keys/root.h"
+#include "common/keys/tpm.h"
 
 #define TPM_FLAG                                                                                   \
     {                                                                                              \

@@ -5,8 +5,8 @@
 
 #include "cli/admin.h"
 #include "cli/process.h"
-#include "common/clock.h"
-#include "common/vault/root.h"
+#include "common/base/clock.h"
+#include "common/keys/root.h"
 
 /* A call may wait for a slow TPM, or for every entry to be rewrapped. */
 #define PATIENCE (2 * MINUTE)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "common/rpc.h"
+#include "common/ipc/rpc.h"
 
 struct vault_client {
     struct rpc_client rpc;

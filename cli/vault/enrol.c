@@ -4,10 +4,10 @@
 
 #include "cli/vault/client.h"
 #include "cli/vault/recovery.h"
-#include "common/file.h"
-#include "common/keyfile.h"
-#include "common/memory.h"
-#include "common/vault/root.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/keys/keyfile.h"
+#include "common/keys/root.h"
 
 static int refuse_if_enrolled(struct invocation *call)
 {

@@ -4,13 +4,13 @@
 
 #include "cli/output.h"
 #include "cli/vault/recovery.h"
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/keyfile.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/vault/root.h"
-#include "common/vault/tpm.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/keys/keyfile.h"
+#include "common/keys/root.h"
+#include "common/keys/tpm.h"
 
 void key_place_release(struct key_place *place)
 {

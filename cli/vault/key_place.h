@@ -1,8 +1,8 @@
 /* Where a root key is to be kept, in a TPM or in a development file, and putting it there. */
 #pragma once
 
-#include "common/error.h"
-#include "common/vault/tpm_signed.h"
+#include "common/base/error.h"
+#include "common/keys/tpm_signed.h"
 
 struct key_place {
     char *file; /* Absolute; NULL for a TPM. */

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <termios.h>
 
-#include "common/keyfile.h"
+#include "common/keys/keyfile.h"
 
 #define TERMINAL_LINE_MAX 4095 /* termios(3): the rest of a longer line is dropped in silence. */
 #define PASTE_GRACE_MS 100

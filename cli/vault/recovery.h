@@ -6,8 +6,8 @@
  * The MAC, under the root key, keeps anyone who can edit the record from naming their own. */
 #pragma once
 
-#include "common/error.h"
-#include "common/vault/crypto.h"
+#include "common/base/error.h"
+#include "common/keys/crypto.h"
 
 /* Nine groups of eight hex digits; the last is a checksum. */
 struct secret *recovery_key_format(const struct secret *key);

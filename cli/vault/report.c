@@ -1,9 +1,9 @@
 /* tower vault status, and tower secret list */
 #include "cli/output.h"
 #include "cli/vault/client.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "common/config/config.h"
-#include "common/memory.h"
-#include "common/text.h"
 
 static void print_field(const char *label, enum style style, const char *format, ...)
     PRINTF_LIKE(3);

@@ -3,10 +3,10 @@
 
 #include "cli/vault/client.h"
 #include "cli/vault/prompt.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "common/config/config.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/vault/crypto.h"
+#include "common/keys/crypto.h"
 
 #define OPERATOR_FLAG                                                                              \
     {                                                                                              \

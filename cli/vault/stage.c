@@ -8,11 +8,11 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "common/beneath.h"
-#include "common/cursor.h"
-#include "common/file.h"
-#include "common/hashmap.h"
-#include "common/memory.h"
+#include "common/base/cursor.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
+#include "common/files/file.h"
 
 #define FOLDER_PREFIX KEY_STAGING_FOLDER "/start-"
 #define ABANDONED_AFTER_SECONDS (10 * 60)

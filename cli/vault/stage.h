@@ -7,8 +7,8 @@
 
 #include <sys/types.h>
 
-#include "common/error.h"
-#include "common/slice.h"
+#include "common/base/error.h"
+#include "common/base/slice.h"
 
 #define KEY_STAGING_FOLDER "/run/tower-keys"
 

@@ -2,12 +2,12 @@
 #include "cli/admin.h"
 #include "cli/output.h"
 #include "cli/vault/client.h"
+#include "common/base/cursor.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "common/config/config.h"
-#include "common/cursor.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/vault/crypto.h"
+#include "common/files/file.h"
+#include "common/keys/crypto.h"
 
 #define MAX_INPUT ((size_t)256 << 20)
 #define PROGRESS_ROWS 1000

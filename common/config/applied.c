@@ -3,8 +3,8 @@
 
 #include <libgen.h>
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 
 #define APPLIED_VERSION 1
 #define APPLIED_MAX ((size_t)256 << 20)

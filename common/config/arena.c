@@ -2,7 +2,7 @@
 
 #include <stdalign.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define BLOCK_SIZE 8192
 

@@ -2,8 +2,8 @@
 
 #include <libgen.h>
 
+#include "common/base/memory.h"
 #include "common/config/arena.h"
-#include "common/memory.h"
 
 #define CONFIG_VERSION 1
 

@@ -2,6 +2,7 @@
  * reference. */
 #pragma once
 
+#include "common/base/hashmap.h"
 #include "common/config/gateway.h"
 #include "common/config/governor.h"
 #include "common/config/profile.h"
@@ -9,8 +10,7 @@
 #include "common/config/stack.h"
 #include "common/config/store.h"
 #include "common/config/vault.h"
-#include "common/hashmap.h"
-#include "common/layout.h"
+#include "common/host/layout.h"
 
 struct config {
     struct gateway_config gateway;

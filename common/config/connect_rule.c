@@ -1,5 +1,5 @@
-#include "common/address_class.h"
 #include "common/config/rule.h"
+#include "common/net/address_class.h"
 
 static const struct port_range any_port = {1, UINT16_MAX};
 static const struct port_range default_port = {CONNECT_DEFAULT_PORT, CONNECT_DEFAULT_PORT};

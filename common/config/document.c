@@ -1,8 +1,8 @@
 /* The files of a configuration, each read once. */
+#include "common/base/memory.h"
 #include "common/config/config.h"
 #include "common/config/yaml_tree.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/files/file.h"
 
 #define FILE_MAX ((size_t)16 << 20)
 

@@ -7,8 +7,8 @@
 #include <sys/queue.h>
 #include <sys/stat.h>
 
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 
 /* Tells one file from another, whatever its name. Zeroed, it is no file. */
 struct identity {

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "common/config/config.h"
-#include "common/rpc_server.h"
+#include "common/ipc/rpc_server.h"
 
 struct config_user {
     void *context;

@@ -1,9 +1,9 @@
 /* The `gateway` section. */
 #pragma once
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "common/config/reader.h"
-#include "common/host_pattern.h"
+#include "common/net/host_pattern.h"
 
 struct upstream_proxy {
     struct url url;

@@ -1,6 +1,6 @@
 #include "common/config/governor.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 void governor_config_defaults(struct governor_config *governor)
 {

@@ -1,8 +1,8 @@
 /* The `governor` section. */
 #pragma once
 
-#include "common/address.h"
 #include "common/config/reader.h"
+#include "common/net/address.h"
 
 /* The file of each role's key; NULL keeps the role off the TCP listener. */
 struct role_key_files {

@@ -1,7 +1,7 @@
 #include "common/config/host_advice.h"
 
-#include "common/address_class.h"
-#include "common/text.h"
+#include "common/base/text.h"
+#include "common/net/address_class.h"
 
 static bool is_at(const struct url *url, struct slice host, uint16_t port)
 {

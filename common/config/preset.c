@@ -2,7 +2,7 @@
 
 #include <libgen.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 struct builtin {
     const char *name;

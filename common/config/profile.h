@@ -3,7 +3,7 @@
 
 #include "common/config/rule.h"
 #include "common/config/users.h"
-#include "common/run_limits.h"
+#include "common/host/run_limits.h"
 
 struct profile_limits {
     uint64_t requests_per_minute, tokens_per_day; /* For each operator. 0: no limit. */

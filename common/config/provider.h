@@ -1,11 +1,11 @@
 /* The `providers` and `region_api` sections. */
 #pragma once
 
-#include "common/address.h"
 #include "common/config/api.h"
 #include "common/config/canned.h"
 #include "common/config/reader.h"
 #include "common/config/variables.h"
+#include "common/net/address.h"
 
 struct upstream {
     struct url url;      /* Its path has no trailing slash. */

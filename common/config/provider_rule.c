@@ -1,7 +1,7 @@
 #include <ctype.h>
 
+#include "common/base/memory.h"
 #include "common/config/config.h"
-#include "common/memory.h"
 
 static int read_rule_provider(struct reader *reader, yaml_node_t *node, void *target)
 {

@@ -4,9 +4,9 @@
 #include <ctype.h>
 #include <stdarg.h>
 
+#include "common/base/memory.h"
 #include "common/config/arena.h"
 #include "common/config/config.h"
-#include "common/memory.h"
 
 #define NAME_MAX_LEN 63 /* A provider's name is also a DNS label. */
 

@@ -4,9 +4,9 @@
 #include <stddef.h>
 #include <yaml.h>
 
-#include "common/error.h"
-#include "common/glob.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/glob.h"
+#include "common/base/text.h"
 
 struct config;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config/reader.h"
-#include "common/host_pattern.h"
+#include "common/net/host_pattern.h"
 
 #define CONNECT_DEFAULT_PORT 443
 #define SSH_PORT 22 /* A rule for it is of no use without `tls: false`. */

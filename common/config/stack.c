@@ -2,7 +2,7 @@
 
 #include <arpa/inet.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define NETWORK_SIZE 1024U
 

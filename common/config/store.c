@@ -1,6 +1,6 @@
 #include "common/config/store.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define KIB UINT64_C(1024)
 #define SMALLEST_LOG (64 * KIB)

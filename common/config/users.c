@@ -5,8 +5,8 @@
 #include <grp.h>
 #include <pwd.h>
 
+#include "common/base/memory.h"
 #include "common/config/config.h"
-#include "common/memory.h"
 
 #define ID_MAX ((id_t)-2)
 

@@ -4,8 +4,8 @@
  * cannot reach the user database. Who is in a group is the kernel's word on each caller. */
 #pragma once
 
-#include "common/caller.h"
 #include "common/config/reader.h"
+#include "common/host/caller.h"
 
 struct user_entry {
     bool is_group;

@@ -1,7 +1,7 @@
 /* The readers of single values that reader.h declares. */
 #include "common/config/reader.h"
 
-#include "common/address.h"
+#include "common/net/address.h"
 
 int read_string(struct reader *reader, yaml_node_t *node, void *target)
 {

@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
+#include "common/base/cursor.h"
 #include "common/config/preset.h"
-#include "common/cursor.h"
 
 enum placeholder placeholder_take(struct slice *text)
 {

@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 
-#include "common/address.h"
-#include "common/cursor.h"
-#include "common/ticket.h"
+#include "common/base/cursor.h"
+#include "common/keys/ticket.h"
+#include "common/net/address.h"
 
 static int read_governor_keys(struct reader *reader, yaml_node_t *node, void *target)
 {

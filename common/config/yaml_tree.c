@@ -1,7 +1,7 @@
 #include "common/config/yaml_tree.h"
 
-#include "common/hashmap.h"
-#include "common/memory.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
 
 #define MAX_DEPTH 32
 #define MAX_VALUES 250000   /* An alias counts for all that it stands for. */

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "common/cursor.h"
+#include "common/base/cursor.h"
 
 #define FLAG_RESPONSE 0x8000
 #define FLAG_OPCODE 0x7800

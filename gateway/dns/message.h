@@ -1,8 +1,8 @@
 /* Reads a runtime's DNS query and writes the answer (RFC 1035 section 4). No I/O. */
 #pragma once
 
-#include "common/address.h"
-#include "common/buffer.h"
+#include "common/base/buffer.h"
+#include "common/net/address.h"
 
 /* A header, the longest name, its type and its class. What follows them is never read. */
 #define DNS_QUERY_MAX (12 + 255 + 4)

@@ -2,7 +2,7 @@
  * anywhere. Extensions and trailers are checked and dropped. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 #define CHUNKED_LAST SLICE("0\r\n\r\n")
 

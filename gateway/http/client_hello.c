@@ -1,8 +1,8 @@
 /* Sections are those of RFC 8446 unless another is named. */
 #include "gateway/http/client_hello.h"
 
-#include "common/buffer.h"
-#include "common/cursor.h"
+#include "common/base/buffer.h"
+#include "common/base/cursor.h"
 
 #define RECORD_HANDSHAKE 22
 #define RECORD_MAJOR_VERSION 3

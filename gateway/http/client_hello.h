@@ -1,7 +1,7 @@
 /* Reads the server name from the first bytes of a TLS connection. */
 #pragma once
 
-#include "common/address.h"
+#include "common/net/address.h"
 
 /* With its record headers. Real ones stay under 3 KiB. */
 #define CLIENT_HELLO_MAX ((size_t)32 * 1024)

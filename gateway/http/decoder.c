@@ -5,7 +5,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define GZIP_WRAPPER 16
 #define ZSTD_WINDOW_LOG_MAX 23 /* RFC 9659: 8 MiB. */

@@ -1,6 +1,6 @@
 #include "gateway/http/framing.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "gateway/http/syntax.h"
 
 /* Each option is looked for among all the headers, so their number is bounded. */

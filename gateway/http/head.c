@@ -4,8 +4,8 @@
 
 #include <stddef.h>
 
-#include "common/cleanup.h"
-#include "common/cursor.h"
+#include "common/base/cleanup.h"
+#include "common/base/cursor.h"
 #include "gateway/http/framing.h"
 #include "gateway/http/syntax.h"
 

@@ -1,6 +1,6 @@
 #include "gateway/http/header.h"
 
-#include "common/cleanup.h"
+#include "common/base/cleanup.h"
 #include "gateway/http/syntax.h"
 
 _Static_assert(HEADER_ID_COUNT <= 32, "a set of ids must fit in a uint32_t");

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "common/slice.h"
+#include "common/base/slice.h"
 
 enum header_id {
     HEADER_OTHER,

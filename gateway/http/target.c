@@ -1,6 +1,6 @@
 #include "gateway/http/target.h"
 
-#include "common/cursor.h"
+#include "common/base/cursor.h"
 
 static int reject(const char **reason, const char *text)
 {

@@ -1,8 +1,8 @@
 /* Where a request is addressed (RFC 9112 §3.2). */
 #pragma once
 
-#include "common/address.h"
-#include "common/url_path.h"
+#include "common/net/address.h"
+#include "common/net/url_path.h"
 #include "gateway/http/head.h"
 
 enum target_form {

@@ -2,7 +2,7 @@
  * refuses is written again in clean form, and that must pass. Requests get no such leave. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "gateway/http/head.h"
 
 /* As http_response_parse(). A head that needed tidying points into `storage`, and ends keep-alive:

@@ -2,8 +2,8 @@
 
 #include <openssl/evp.h>
 
-#include "common/cursor.h"
-#include "common/frame.h"
+#include "common/base/cursor.h"
+#include "common/wire/frame.h"
 
 #define RANDOM_PART_LEN 40
 

@@ -1,7 +1,7 @@
 /* Finds the runtime token, wherever the client's SDK put it. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "gateway/http/head.h"
 
 #define TOKEN_STORAGE_LEN 512

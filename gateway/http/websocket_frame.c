@@ -1,6 +1,6 @@
 #include "gateway/http/websocket_frame.h"
 
-#include "common/cursor.h"
+#include "common/base/cursor.h"
 
 #define RESERVED 0x70
 #define MASKED 0x80

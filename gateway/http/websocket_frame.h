@@ -1,7 +1,7 @@
 /* The header of a WebSocket frame (RFC 6455 §5.2). */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 /* In its first byte. */
 #define WEBSOCKET_FINAL 0x80

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 /* Under AddressSanitizer every block goes back to malloc, so that a stale slice is caught. */
 #ifdef __SANITIZE_ADDRESS__

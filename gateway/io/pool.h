@@ -1,7 +1,7 @@
 /* Memory and pipes, lent only while bytes are in flight. Each thread keeps a few spare. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 #define POOL_BLOCK_SIZE ((size_t)32 * 1024)
 #define POOL_LARGE_SIZE ((size_t)256 * 1024)

@@ -1,8 +1,8 @@
 #include "gateway/io/resumption.h"
 
-#include "common/clock.h"
-#include "common/hashmap.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
 
 #define CHECK_LASTS (10 * MINUTE)
 #define PEERS_MAX 256

@@ -6,7 +6,7 @@
 
 #include <openssl/types.h>
 
-#include "common/address.h"
+#include "common/net/address.h"
 #include "gateway/io/loop.h"
 #include "gateway/io/pool.h"
 

@@ -1,8 +1,8 @@
 /* TCP sockets, as the gateway wants them. */
 #pragma once
 
-#include "common/address.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
+#include "common/net/address.h"
 
 /* No delay on small writes, and keep-alive probes, which hold a NAT's mapping through long silences
  * and find a peer that has vanished. Accepted sockets inherit both from their listener. */

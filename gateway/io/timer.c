@@ -1,7 +1,7 @@
 #include "gateway/io/timer.h"
 
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 
 struct filing {
     uint64_t time; /* Never later than the timer's deadline. */

@@ -2,7 +2,7 @@
 
 #include <sys/random.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define OBJECT_START 0
 #define ODD_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)

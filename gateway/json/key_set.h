@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "common/slice.h"
+#include "common/base/slice.h"
 
 #define KEY_SET_MAX 16384
 

@@ -5,7 +5,7 @@
 #include <openssl/crypto.h>
 #include <stddef.h>
 
-#include "common/cursor.h"
+#include "common/base/cursor.h"
 #include "gateway/json/scan.h"
 
 enum expectation { DOCUMENT, VALUE, VALUE_OR_END, KEY, KEY_OR_END, COLON, COMMA_OR_END, NOTHING };

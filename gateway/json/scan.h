@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "common/slice.h"
+#include "common/base/slice.h"
 
 #define SCAN_BLOCK 64
 #define SCAN_ANCHOR_LEN 3

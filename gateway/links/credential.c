@@ -1,6 +1,6 @@
 #include "gateway/links/credential.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 static struct slice slice_of_json(const json_t *string)
 {

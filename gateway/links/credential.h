@@ -2,7 +2,7 @@
  * that asked together share one. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "gateway/reply/redact.h"
 
 struct directive {

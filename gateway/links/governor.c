@@ -1,6 +1,6 @@
 #include "gateway/links/governor.h"
 
-#include "common/log.h"
+#include "common/base/log.h"
 #include "gateway/links/lease.h"
 #include "gateway/links/spool.h"
 

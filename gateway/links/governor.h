@@ -1,7 +1,8 @@
-/* A worker's connection to the governor. common/frame.h has the protocol, and lease.h its users. */
+/* A worker's connection to the governor. common/wire/frame.h has the protocol, and lease.h its
+ * users. */
 #pragma once
 
-#include "common/frame.h"
+#include "common/wire/frame.h"
 #include "gateway/links/link.h"
 
 void governor_link_start(const struct link_address *address);

@@ -1,7 +1,7 @@
 #include "gateway/links/lease.h"
 
-#include "common/memory.h"
-#include "common/ticket.h"
+#include "common/base/memory.h"
+#include "common/keys/ticket.h"
 #include "gateway/links/governor.h"
 #include "gateway/links/lease_table.h"
 #include "gateway/links/spool.h"

@@ -1,4 +1,5 @@
-/* Asks the governor, and keeps its answer for as long as it holds. common/frame.h has the protocol.
+/* Asks the governor, and keeps its answer for as long as it holds. common/wire/frame.h has the
+ * protocol.
  *
  *   ASKING ---> PENDING ---> WAITING ---> GRANTED   for a person, and for room in the budget
  *      |           |            |            |
@@ -8,7 +9,7 @@
  * is GRANTED outlives its connection, for GOVERNOR_AWAY_LIMIT, and is judged again on the next. */
 #pragma once
 
-#include "common/frame.h"
+#include "common/wire/frame.h"
 #include "gateway/links/link.h"
 
 enum lease_state { LEASE_ASKING, LEASE_PENDING, LEASE_WAITING, LEASE_GRANTED, LEASE_REFUSED };

@@ -1,6 +1,6 @@
 #include "gateway/links/lease_table.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 /* Far more slots than a process can have connections. */
 #define SLOT_BITS 22

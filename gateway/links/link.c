@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <sys/epoll.h>
 
-#include "common/socket.h"
+#include "common/net/socket.h"
 #include "gateway/io/tcp.h"
 
 /* A peer that is this far behind is taken for dead, rather than queued for without end. */

@@ -3,8 +3,8 @@
  * is found by the very next request. */
 #pragma once
 
-#include "common/address.h"
-#include "common/channel.h"
+#include "common/ipc/channel.h"
+#include "common/net/address.h"
 #include "gateway/io/timer.h"
 
 struct link_address {

@@ -6,10 +6,10 @@
 #include <syslog.h>
 #include <systemd/sd-journal.h>
 
-#include "common/hashmap.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/secret.h"
+#include "common/base/hashmap.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/base/secret.h"
 #include "gateway/links/spool_file.h"
 
 #define TARGET_KEPT 256

@@ -5,8 +5,8 @@
  * but without the details, so it can push out neither another's entries nor its own. */
 #pragma once
 
-#include "common/error.h"
-#include "common/frame.h"
+#include "common/base/error.h"
+#include "common/wire/frame.h"
 
 #define SPOOL_ENTRIES_MAX 4096
 #define SPOOL_ENTRIES_PER_SANDBOX 256

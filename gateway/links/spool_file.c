@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 
 #define APPENDED_MAX ((size_t)4 * 1024 * 1024)
 #define FILE_MAX ((size_t)32 * 1024 * 1024)

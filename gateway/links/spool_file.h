@@ -1,7 +1,7 @@
 /* The spool's file: frames, to which each addition is appended. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 struct spool_file {
     char *path;

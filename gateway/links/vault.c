@@ -1,6 +1,6 @@
 #include "gateway/links/vault.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define VAULT_TIMEOUT (5 * SECOND)
 

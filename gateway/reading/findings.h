@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config/provider.h"
-#include "common/frame.h"
+#include "common/wire/frame.h"
 
 /* Zeroed, it is empty. */
 struct findings {

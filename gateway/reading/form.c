@@ -1,7 +1,7 @@
 /* Forms. Any may override the method. For a model's API each field counts as a JSON value would,
  * and the file may be a list of requests for a batch. */
-#include "common/memory.h"
-#include "common/method_override.h"
+#include "common/base/memory.h"
+#include "common/wire/method_override.h"
 #include "gateway/reading/findings.h"
 #include "gateway/reading/multipart.h"
 

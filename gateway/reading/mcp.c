@@ -1,7 +1,7 @@
 /* JSON-RPC messages to an MCP server: one, or a batch. Only the method and a tool's name are taken
  * from them, and the ids, to answer a refusal with. */
+#include "common/base/memory.h"
 #include "common/config/place.h"
-#include "common/memory.h"
 #include "gateway/json/reader.h"
 #include "gateway/reading/findings.h"
 

@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <sys/param.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/json/finder.h"
 #include "gateway/reading/findings.h"
 #include "gateway/reply/meter.h"

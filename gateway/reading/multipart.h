@@ -2,7 +2,7 @@
  * is not spelled exactly so, and all of that is refused. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 enum part_event {
     PART_EVENT_NONE, /* More input is needed, or `fault` is set. */

@@ -2,8 +2,8 @@
  * with a flush. What follows it, options and the pack, cannot name another ref. */
 #include <ctype.h>
 
-#include "common/cursor.h"
-#include "common/memory.h"
+#include "common/base/cursor.h"
+#include "common/base/memory.h"
 #include "gateway/reading/findings.h"
 
 #define LENGTH_LEN 4

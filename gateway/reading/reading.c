@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <sys/param.h>
 
-#include "common/memory.h"
-#include "common/method_override.h"
-#include "common/url_path.h"
+#include "common/base/memory.h"
+#include "common/net/url_path.h"
+#include "common/wire/method_override.h"
 #include "gateway/http/decoder.h"
 #include "gateway/reply/meter.h"
 

@@ -4,7 +4,7 @@
  *   body -> decoder -> a model call, MCP messages, a git push, or a form -> findings */
 #pragma once
 
-#include "common/frame.h"
+#include "common/wire/frame.h"
 #include "gateway/http/head.h"
 #include "gateway/reading/findings.h"
 

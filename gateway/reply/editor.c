@@ -1,6 +1,6 @@
 #include "gateway/reply/editor.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/json/finder.h"
 
 #define HELD_MAX ((size_t)6 * JSON_TEXT_MAX + 64) /* The longest link, all in escapes. */

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "common/slice.h"
+#include "common/base/slice.h"
 
 enum event_piece { EVENT_FRAMING, EVENT_DATA, EVENT_END };
 

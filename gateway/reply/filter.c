@@ -1,6 +1,6 @@
 #include "gateway/reply/filter.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "gateway/http/decoder.h"
 #include "gateway/reply/tool_list.h"
 #include "gateway/reply/websocket.h"

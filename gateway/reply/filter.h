@@ -5,7 +5,7 @@
  * A body comes out as long as it went in, unless `rewrites` is set. */
 #pragma once
 
-#include "common/error.h"
+#include "common/base/error.h"
 #include "gateway/http/head.h"
 #include "gateway/reply/editor.h"
 #include "gateway/reply/meter.h"

@@ -3,8 +3,8 @@
 #include <openssl/evp.h>
 #include <sys/param.h>
 
-#include "common/memory.h"
-#include "common/secret.h"
+#include "common/base/memory.h"
+#include "common/base/secret.h"
 
 /* A shorter run of base64 would turn up by chance in large binary replies. */
 #define BASE64_FORM_MIN 8

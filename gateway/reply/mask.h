@@ -1,8 +1,8 @@
 /* The byte strings in which a credential can come back. */
 #pragma once
 
-#include "common/cleanup.h"
-#include "common/slice.h"
+#include "common/base/cleanup.h"
+#include "common/base/slice.h"
 
 /* It never changes, so requests on one thread may share it. */
 struct mask {

@@ -5,7 +5,7 @@
 
 #include <sys/param.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/http/header.h"
 #include "gateway/reply/events.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config/api.h"
-#include "common/frame.h"
+#include "common/wire/frame.h"
 #include "gateway/json/finder.h"
 #include "gateway/reply/pattern.h"
 

@@ -1,6 +1,6 @@
 #include "gateway/reply/pattern.h"
 
-#include "common/cursor.h"
+#include "common/base/cursor.h"
 
 void pattern_learn(struct pattern *pattern, struct slice event, struct slice text)
 {

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "common/slice.h"
+#include "common/base/slice.h"
 
 /* Zeroed, it matches nothing. */
 struct pattern {

@@ -1,7 +1,7 @@
 /* Masks credentials in a stream. Each masked byte becomes REDACT_BYTE, so lengths stay true. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "gateway/reply/mask.h"
 
 #define REDACT_BYTE '*'

@@ -1,6 +1,6 @@
 #include "gateway/reply/rewrite.h"
 
-#include "common/cursor.h"
+#include "common/base/cursor.h"
 
 static bool is_authority_byte(uint8_t byte)
 {

@@ -1,8 +1,8 @@
 /* Turns the provider's own URLs in a reply into ones that lead back through the gateway. */
 #pragma once
 
-#include "common/address.h"
-#include "common/buffer.h"
+#include "common/base/buffer.h"
+#include "common/net/address.h"
 #include "gateway/http/header.h"
 
 #define REWRITTEN_HEADERS                                                                          \

@@ -2,8 +2,8 @@
  * tool is held until it ends, and the commas between tools are written afresh. */
 #include "gateway/reply/tool_list.h"
 
-#include "common/glob.h"
-#include "common/memory.h"
+#include "common/base/glob.h"
+#include "common/base/memory.h"
 #include "gateway/json/reader.h"
 #include "gateway/reply/events.h"
 

@@ -1,7 +1,7 @@
 /* Leaves out of an MCP server's answer to `tools/list` the tools that the runtime may not call. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 /* Each list has a pattern on each line, and must outlast the filter. */
 struct tool_list *tool_list_new(struct slice shown, struct slice hidden, bool in_events);

@@ -3,7 +3,7 @@
  * as a fragment of its own (§5.4 allows that), and the final fragment grows by what was held. */
 #include "gateway/reply/websocket.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/http/websocket_frame.h"
 
 struct websocket_filter {

@@ -1,6 +1,6 @@
 /* A request that needs approval is read to its end first. What the approver sees, and the hash that
  * the approval covers, are then of the very bytes that go upstream. */
-#include "common/vault/crypto.h"
+#include "common/keys/crypto.h"
 #include "gateway/request/source.h"
 
 static enum step await_decision(struct request *request)

@@ -1,6 +1,6 @@
 #include "gateway/request/client.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/links/governor.h"
 #include "gateway/request/refuse.h"
 #include "gateway/request/request.h"

@@ -5,8 +5,8 @@
  *
  * The name matters because one address may serve many sites. No byte moves either way before it has
  * been checked. A captured connection needs no 200, so it is dialled only after its opening. */
+#include "common/base/memory.h"
 #include "common/config/rule.h"
-#include "common/memory.h"
 #include "gateway/http/client_hello.h"
 #include "gateway/request/request.h"
 #include "gateway/request/tunnel.h"

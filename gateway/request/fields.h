@@ -1,7 +1,7 @@
 /* Writes header fields. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "gateway/http/head.h"
 
 void field_write(struct buffer *out, struct slice name, struct slice value);

@@ -1,7 +1,7 @@
 #include "gateway/request/inject.h"
 
-#include "common/memory.h"
-#include "common/vault/crypto.h"
+#include "common/base/memory.h"
+#include "common/keys/crypto.h"
 #include "gateway/request/source.h"
 #include "gateway/request/upstream_head.h"
 #include "gateway/upstream/exchange.h"

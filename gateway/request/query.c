@@ -1,6 +1,6 @@
 #include "gateway/request/query.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/links/lease.h"
 #include "gateway/shared/snapshot.h"
 

@@ -1,6 +1,6 @@
 #include "gateway/request/refuse.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 static const uint16_t statuses[REFUSAL_COUNT] = {
     [REFUSAL_BAD_REQUEST] = 400,      [REFUSAL_INVALID_TOKEN] = 401,

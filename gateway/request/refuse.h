@@ -1,8 +1,8 @@
 /* The gateway's own answer to a request that it will not serve. */
 #pragma once
 
-#include "common/buffer.h"
-#include "common/refusal.h"
+#include "common/base/buffer.h"
+#include "common/wire/refusal.h"
 
 struct refusal_reply {
     enum refusal refusal;

@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "gateway/request/inject.h"
 #include "gateway/request/inspect.h"
 #include "gateway/request/invariants.h"

@@ -2,7 +2,7 @@
 
 #include <openssl/evp.h>
 
-#include "common/cursor.h"
+#include "common/base/cursor.h"
 
 #define PROVIDER_PREFIX SLICE("/proxy/")
 #define REGION_PREFIX SLICE("/v1/")

@@ -1,7 +1,7 @@
 /* Names a request's path, finds its token, and says what the governor will be asked. */
 #pragma once
 
-#include "common/frame.h"
+#include "common/wire/frame.h"
 #include "gateway/http/target.h"
 #include "gateway/http/token.h"
 #include "gateway/shared/snapshot.h"

@@ -3,7 +3,7 @@
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define TCP_HEADER_MAX 60
 

@@ -2,7 +2,7 @@
  * it opened a tunnel there and then spoke plain HTTP. */
 #pragma once
 
-#include "common/capture.h"
+#include "common/wire/capture.h"
 #include "gateway/links/lease.h"
 #include "gateway/shared/origin.h"
 #include "gateway/upstream/connection.h"

@@ -1,6 +1,6 @@
 /* A sandbox operator's call is read to its end and answered here. Nothing is resolved or dialled,
  * and vaultd is not asked. */
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/reply/synthetic.h"
 #include "gateway/request/source.h"
 

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/reply/websocket.h"
 #include "gateway/request/turns.h"
 

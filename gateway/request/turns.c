@@ -1,6 +1,6 @@
 #include "gateway/request/turns.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/http/websocket_frame.h"
 #include "gateway/request/refuse.h"
 

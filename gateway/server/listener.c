@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <netinet/tcp.h>
 
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "gateway/io/tcp.h"
 #include "gateway/request/query.h"
 #include "gateway/request/refuse.h"

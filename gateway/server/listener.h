@@ -4,9 +4,9 @@
 
 #include <systemd/sd-event.h>
 
-#include "common/capture.h"
-#include "common/error.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/wire/capture.h"
 
 /* Takes over `doors`, of which all but the first may be -1, and replaces the sandbox's if it has
  * any. An empty `sandbox` stands for the shared listener. */

@@ -5,8 +5,8 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "gateway/io/resumption.h"
 #include "gateway/links/governor.h"
 #include "gateway/links/vault.h"

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define TURNED_AWAY_PER_ORIGIN 32
 #define TURNED_AWAY_IN_ALL 128

@@ -3,8 +3,8 @@
 #include <openssl/x509_vfy.h>
 #include <pthread.h>
 
-#include "common/keyfile.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/keys/keyfile.h"
 #include "gateway/io/tls.h"
 
 static pthread_mutex_t publishing = PTHREAD_MUTEX_INITIALIZER;

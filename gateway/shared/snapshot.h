@@ -5,8 +5,8 @@
 #include <openssl/types.h>
 #include <stdatomic.h>
 
+#include "common/base/secret.h"
 #include "common/config/config.h"
-#include "common/secret.h"
 #include "gateway/reading/reading.h"
 
 /* A provider, or the region API. */

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "common/capture.h"
-#include "common/clock.h"
-#include "common/memory.h"
-#include "common/vault/crypto.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/keys/crypto.h"
+#include "common/wire/capture.h"
 
 /* The low bits of a stand-in name its set. */
 #define SETS 512

@@ -5,7 +5,7 @@
  * the place of an old one, and last of all of one that was connected to. Any thread may use it. */
 #pragma once
 
-#include "common/address.h"
+#include "common/net/address.h"
 
 /* In the file `fd`, which an earlier gateway may have filled; with -1, in memory. NULL on failure.
  */

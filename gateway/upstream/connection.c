@@ -1,7 +1,7 @@
 #include "gateway/upstream/connection.h"
 
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 
 #define IDLE_MAX 256               /* In the whole process, since it is descriptors that run out. */
 #define IDLE_TIMEOUT (45 * SECOND) /* Most servers and load balancers allow 60 or more. */

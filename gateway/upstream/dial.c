@@ -1,6 +1,6 @@
 #include "gateway/upstream/dial.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/io/tls.h"
 #include "gateway/upstream/guard.h"
 #include "gateway/upstream/proxy.h"

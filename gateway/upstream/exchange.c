@@ -1,6 +1,6 @@
 #include "gateway/upstream/exchange.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/http/tidy.h"
 #include "gateway/io/body.h"
 #include "gateway/links/credential.h"

@@ -1,8 +1,8 @@
 /* The check that every address passes before it is dialled. */
 #pragma once
 
-#include "common/address.h"
-#include "common/address_class.h"
+#include "common/net/address.h"
+#include "common/net/address_class.h"
 
 /* Its class, or ADDRESS_FORBIDDEN if it would reach one of the listeners in `own`. */
 enum address_class guard_classify(const union socket_address *address,

@@ -1,6 +1,6 @@
 #include "gateway/upstream/proxy.h"
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "gateway/http/head.h"
 
 void proxy_write_authorization(struct buffer *out, const struct secret *credentials)

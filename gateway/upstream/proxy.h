@@ -1,7 +1,7 @@
 /* Speaks to the corporate proxy that `upstream_proxy` names. */
 #pragma once
 
-#include "common/secret.h"
+#include "common/base/secret.h"
 #include "gateway/io/stream.h"
 #include "gateway/reply/mask.h"
 

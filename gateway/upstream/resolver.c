@@ -3,7 +3,7 @@
 #include <ares.h>
 #include <sys/epoll.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/io/timer.h"
 
 /* c-ares reads resolv.conf once for a channel. So a channel takes new lookups for this long only,

@@ -2,8 +2,8 @@
  * is added, so the name that is resolved is exactly the name that was allowed. */
 #pragma once
 
-#include "common/address.h"
-#include "common/frame.h"
+#include "common/net/address.h"
+#include "common/wire/frame.h"
 #include "gateway/io/loop.h"
 
 struct address_list {

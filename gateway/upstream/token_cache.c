@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 
-#include "common/clock.h"
-#include "common/hashmap.h"
-#include "common/memory.h"
-#include "common/secret.h"
+#include "common/base/clock.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
+#include "common/base/secret.h"
 
 /* A token is dropped this long before it expires, or after half its life if that is sooner. */
 #define MARGIN MINUTE

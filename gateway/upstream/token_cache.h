@@ -5,7 +5,7 @@
  * secret. A `holder` names the tenant and the provider. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "gateway/upstream/dial.h"
 
 enum token_state {

@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define LIFETIME_UNSTATED (5 * MINUTE)
 #define LIFETIME_MAX DAY

@@ -1,8 +1,8 @@
 /* Reads a token endpoint's answer (RFC 6749 section 5, and GitHub's variant of it). */
 #pragma once
 
-#include "common/error.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
 
 struct fetched_token {
     json_t *directives; /* In the form of a use() result: {headers, mask}. */

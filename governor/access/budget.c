@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/access/window.h"
 
 #define MODELS_A_DAY 256 /* For each operator, since the runtime chooses their names. */

@@ -10,9 +10,9 @@
  * What calls in flight have reserved is kept in memory, by each host for itself. */
 #pragma once
 
+#include "common/base/hashmap.h"
 #include "common/config/provider.h"
-#include "common/frame.h"
-#include "common/hashmap.h"
+#include "common/wire/frame.h"
 #include "governor/store/store.h"
 
 #define USAGE_DAYS_KEPT 93

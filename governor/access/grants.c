@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 
 struct record grant_to_record(const char *id, const struct grant_terms *terms)
 {

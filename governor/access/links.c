@@ -1,6 +1,6 @@
 #include "governor/access/links.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/access/record.h"
 
 struct record link_to_record(const char *address, const struct token *token)

@@ -2,9 +2,9 @@
 
 #include <stdarg.h>
 
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/secret.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/secret.h"
 
 bool record_unpack(const struct record *record, const char *format, ...)
 {

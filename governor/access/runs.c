@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "common/clock.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 #include "governor/access/record.h"
 
 void runs_init(struct runs *runs)

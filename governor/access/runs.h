@@ -2,7 +2,7 @@
  * goes together with the storing of its `run.ended` row, so no end is forgotten. */
 #pragma once
 
-#include "common/hashmap.h"
+#include "common/base/hashmap.h"
 #include "governor/store/store.h"
 
 #define RUN_KIND "run"

@@ -2,8 +2,8 @@
 
 #include <openssl/crypto.h>
 
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 #include "governor/access/record.h"
 
 #define RANDOM_LEN 40 /* Of five bits each. */

@@ -1,9 +1,9 @@
 /* The runtime tokens of the whole fleet, by their hashes. The store keeps this copy current. */
 #pragma once
 
-#include "common/hashmap.h"
-#include "common/secret.h"
-#include "common/token_id.h"
+#include "common/base/hashmap.h"
+#include "common/base/secret.h"
+#include "common/wire/token_id.h"
 #include "governor/store/store.h"
 
 #define TOKEN_KIND "token"

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/audit/methods.h"
 #include "governor/audit/row.h"
 #include "governor/audit/state.h"

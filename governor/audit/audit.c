@@ -1,7 +1,7 @@
 /* Making and unmaking the audit log, and turning decisions into rows. queue.c stores them. */
 
-#include "common/keyfile.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/keys/keyfile.h"
 #include "governor/audit/inquiry.h"
 #include "governor/audit/retention.h"
 #include "governor/audit/row.h"

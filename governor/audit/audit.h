@@ -11,8 +11,8 @@
  * Every function is called on the event loop, and every callback runs there. */
 #pragma once
 
-#include "common/frame.h"
-#include "common/intent.h"
+#include "common/state/intent.h"
+#include "common/wire/frame.h"
 #include "governor/store/store.h"
 
 struct audit;

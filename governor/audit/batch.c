@@ -1,6 +1,6 @@
 #include "governor/audit/batch.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/audit/row.h"
 #include "governor/store/records.h"
 

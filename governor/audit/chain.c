@@ -3,7 +3,7 @@
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/audit/row.h"
 
 /* The first byte of each message, so that one kind of MAC never passes for another. */

@@ -5,8 +5,8 @@
  * processors without SHA instructions. */
 #pragma once
 
-#include "common/error.h"
-#include "common/secret.h"
+#include "common/base/error.h"
+#include "common/base/secret.h"
 #include "governor/store/value.h"
 
 #define MAC_LEN 16

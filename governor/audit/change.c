@@ -1,6 +1,6 @@
 /* Records and rows that are stored together. batch.c writes them. */
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/audit/row.h"
 #include "governor/audit/state.h"
 #include "governor/store/records.h"

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 
 #define CHECKPOINT_VERSION 2
 #define CHECKPOINT_MAX ((size_t)64 * 1024 * 1024)

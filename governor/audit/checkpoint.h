@@ -2,7 +2,7 @@
  * that some were cut off either end. The file is a line of JSON, and a line with its MAC. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "governor/audit/chain.h"
 #include "governor/store/db.h"
 

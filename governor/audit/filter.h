@@ -1,7 +1,7 @@
 /* Which rows a caller wants. */
 #pragma once
 
-#include "common/rpc_server.h"
+#include "common/ipc/rpc_server.h"
 #include "governor/store/db.h"
 
 #define SEARCH_WORDS_MAX 8

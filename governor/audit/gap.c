@@ -1,6 +1,6 @@
 #include "governor/audit/gap.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 enum { LAST_SEQ, FIRST_SEQ, LAST_MAC, CLOSES, MAC };
 

@@ -1,6 +1,6 @@
 #include "governor/audit/inquiry.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 #define WAITING_MAX 64 /* Of one user. */
 

@@ -1,7 +1,7 @@
 /* The log's JSON methods, for the governor's table. docs/audit.md gives their fields. */
 #pragma once
 
-#include "common/rpc_server.h"
+#include "common/ipc/rpc_server.h"
 #include "governor/audit/audit.h"
 
 int audit_method_append(struct audit *audit, struct rpc_call *call);

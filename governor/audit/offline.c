@@ -9,8 +9,8 @@
 #include <fcntl.h>
 
 #include "common/config/config.h"
-#include "common/file.h"
-#include "common/service.h"
+#include "common/files/file.h"
+#include "common/host/service.h"
 #include "governor/audit/inquiry.h"
 #include "governor/audit/transfer.h"
 

@@ -4,7 +4,7 @@
  * thread switches. Otherwise it goes to the writer's lane. When a batch fails its requests are
  * refused, and wait among the folds to be recorded as such; its outcomes join the next batch. */
 
-#include "common/log.h"
+#include "common/base/log.h"
 #include "governor/audit/row.h"
 #include "governor/audit/state.h"
 

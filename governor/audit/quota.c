@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 #include "governor/audit/row.h"
 
 /* Parts of `max_size`. */

@@ -3,8 +3,8 @@
  * senders of one operator share a further quota. */
 #pragma once
 
+#include "common/base/hashmap.h"
 #include "common/config/store.h"
-#include "common/hashmap.h"
 #include "governor/store/value.h"
 
 #define ROW_UNIT 512

@@ -2,8 +2,8 @@
 
 #include <sys/param.h>
 
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "governor/audit/expiry.h"
 #include "governor/audit/row.h"
 #include "governor/audit/state.h"

@@ -1,6 +1,6 @@
 #include "governor/audit/row.h"
 
-#include "common/refusal.h"
+#include "common/wire/refusal.h"
 #include <inttypes.h>
 
 static const char *const field_names[ROW_FIELDS] = {

@@ -1,7 +1,7 @@
 /* The columns of the log, and a row as people and programs see it. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 #include "governor/store/node.h"
 
 #define EVENT_ACTIVITY "activity.logged"

@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/audit/inquiry.h"
 #include "governor/audit/row.h"
 

@@ -1,6 +1,6 @@
 #include "governor/audit/running.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 void running_set(struct running *running, int64_t seq, uint64_t owed)
 {

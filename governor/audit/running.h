@@ -2,8 +2,8 @@
  * The checkpoint lists them, so that the next governor need not search the log. */
 #pragma once
 
-#include "common/buffer.h"
-#include "common/hashmap.h"
+#include "common/base/buffer.h"
+#include "common/base/hashmap.h"
 
 #define RUNNING_FIELD_LEN 8 /* A packed list has a seq and the tokens, for each row. */
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 #include "governor/access/tokens.h"
 #include "governor/audit/gap.h"
 #include "governor/audit/row.h"

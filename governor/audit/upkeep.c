@@ -7,8 +7,8 @@
 
 #include "governor/audit/upkeep.h"
 
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "governor/audit/retention.h"
 #include "governor/audit/state.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/granted_addresses.h"
 #include "governor/methods/withdrawal.h"
 

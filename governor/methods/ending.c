@@ -1,6 +1,6 @@
 #include "governor/methods/ending.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/audit/methods.h"
 #include "governor/verdict/server.h"
 

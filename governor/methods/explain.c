@@ -1,8 +1,8 @@
 /* A verdict with nothing sent, counted or logged, from the functions that judge real requests. */
 #include "governor/methods/explain.h"
 
-#include "common/address_class.h"
-#include "common/method_override.h"
+#include "common/net/address_class.h"
+#include "common/wire/method_override.h"
 #include "governor/methods/change.h"
 #include "governor/methods/methods.h"
 #include "governor/methods/people.h"

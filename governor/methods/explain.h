@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/layout.h"
+#include "common/host/layout.h"
 
 /* `tower-governor --explain JSON`: what policy.explain would answer if tower.yaml were in force,
  * with no grant and nothing used. Prints {result} or {error, code}, and gives main() its exit

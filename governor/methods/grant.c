@@ -1,6 +1,6 @@
-#include "common/address_class.h"
+#include "common/base/memory.h"
 #include "common/config/host_advice.h"
-#include "common/memory.h"
+#include "common/net/address_class.h"
 #include "governor/methods/change.h"
 #include "governor/methods/methods.h"
 #include "governor/methods/people.h"

@@ -1,6 +1,6 @@
 /* Adds to each refused host what the policy would say of it now. */
-#include "common/address_class.h"
 #include "common/config/host_advice.h"
+#include "common/net/address_class.h"
 #include "governor/access/record.h"
 #include "governor/audit/methods.h"
 #include "governor/methods/methods.h"

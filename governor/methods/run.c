@@ -1,5 +1,5 @@
 /* The start of a run, what is known of runs, and orders to stop them. ending.c has their ends. */
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/methods/change.h"
 #include "governor/methods/methods.h"
 #include "governor/methods/people.h"

@@ -1,4 +1,4 @@
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/access/links.h"
 #include "governor/methods/change.h"
 #include "governor/methods/ending.h"

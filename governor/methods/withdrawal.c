@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 #include "governor/methods/change.h"
 #include "governor/verdict/server.h"
 

@@ -1,6 +1,6 @@
 #include "governor/policy/hosts.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 /* Rules for one port are filed under it, and those for a range under this. */
 #define SEVERAL_PORTS 0

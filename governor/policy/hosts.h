@@ -2,8 +2,8 @@
  * name, one for each domain above it, or one for each prefix length in use. */
 #pragma once
 
+#include "common/base/hashmap.h"
 #include "common/config/rule.h"
-#include "common/hashmap.h"
 
 /* Zeroed, it is empty. The rules must outlive it. */
 struct host_index {

@@ -1,9 +1,9 @@
 #include "governor/policy/paths.h"
 
-#include "common/buffer.h"
-#include "common/glob.h"
-#include "common/hashmap.h"
-#include "common/memory.h"
+#include "common/base/buffer.h"
+#include "common/base/glob.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
 
 /* A glob is filed under the text before its first star, cut to a length that fits `stems`. */
 #define STEM_MAX 63

@@ -3,7 +3,7 @@
  * cost depends on the path and not on the number of patterns, and no path makes it backtrack. */
 #pragma once
 
-#include "common/slice.h"
+#include "common/base/slice.h"
 
 struct path_index;
 

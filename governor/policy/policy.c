@@ -1,6 +1,6 @@
 #include "governor/policy/policy.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/policy/routes.h"
 #include "governor/policy/wants.h"
 

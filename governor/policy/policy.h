@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/config/config.h"
-#include "common/frame.h"
+#include "common/wire/frame.h"
 #include "governor/policy/hosts.h"
 
 struct policy {

@@ -1,8 +1,8 @@
 #include "governor/policy/routes.h"
 
+#include "common/base/memory.h"
 #include "common/config/provider.h"
-#include "common/memory.h"
-#include "common/url_path.h"
+#include "common/net/url_path.h"
 #include "governor/policy/paths.h"
 
 #define LIST_OF(...)                                                                               \

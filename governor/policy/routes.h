@@ -7,7 +7,7 @@
 #pragma once
 
 #include "common/config/rule.h"
-#include "common/frame.h"
+#include "common/wire/frame.h"
 
 /* Zeroed, it is empty. The rules must outlive it. */
 struct route_index {

@@ -1,7 +1,7 @@
 #include "governor/policy/subject.h"
 
-#include "common/memory.h"
-#include "common/url_path.h"
+#include "common/base/memory.h"
+#include "common/net/url_path.h"
 
 static void refuse(struct subject *subject, enum refusal refusal, const char *reason)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config/config.h"
-#include "common/frame.h"
+#include "common/wire/frame.h"
 
 /* The request's slices point into the rest of this struct, the text and the configuration. */
 struct subject {

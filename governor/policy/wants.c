@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
+#include "common/base/glob.h"
 #include "common/config/api.h"
-#include "common/glob.h"
 
 static struct slice lower(struct slice text, char storage[WANT_NAME_MAX])
 {

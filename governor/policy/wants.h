@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config/rule.h"
-#include "common/frame.h"
+#include "common/wire/frame.h"
 
 /* One thing to decide: a want, or with WANT_NOTHING the call as such, under one of its models. */
 struct question {

@@ -1,6 +1,6 @@
 #include "governor/store/alarm.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 static int on_time(sd_event_source *source, uint64_t usec, void *context)
 {

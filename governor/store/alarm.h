@@ -3,7 +3,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct alarm {
     sd_event_source *source;

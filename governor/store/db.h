@@ -7,10 +7,10 @@
 
 #include <stdatomic.h>
 
-#include "common/error.h"
-#include "common/file.h"
-#include "common/hashmap.h"
-#include "common/secret.h"
+#include "common/base/error.h"
+#include "common/base/hashmap.h"
+#include "common/base/secret.h"
+#include "common/files/file.h"
 #include "governor/store/value.h"
 
 #define DB_MAX_COLUMNS 40

@@ -1,6 +1,6 @@
 #include "governor/store/exchange.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/store/records.h"
 #include "governor/store/schema.h"
 #include "governor/store/tally.h"

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 
 STAILQ_HEAD(job_list, job);
 

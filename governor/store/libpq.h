@@ -4,7 +4,7 @@
 
 #include <libpq-fe.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 /* clang-format off */
 #define LIBPQ_FUNCTIONS(X) \

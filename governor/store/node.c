@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 #include "governor/store/records.h"
 #include "governor/store/schema.h"
 

@@ -1,8 +1,8 @@
 /* A node is one host's governor. (In the log, `host` is where a request was going.) */
 #pragma once
 
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "governor/store/db.h"
 #include "governor/store/sure_clock.h"
 

@@ -4,7 +4,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 struct patrol;
 struct store;

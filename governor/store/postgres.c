@@ -6,8 +6,8 @@
 #include <poll.h>
 #include <stdio.h>
 
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 #include "governor/store/db.h"
 #include "governor/store/libpq.h"
 

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "common/clock.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 
 /* A host that was cut off for up to this long still finds every change that it has missed. */
 #define CATCH_UP_TIME (30 * DAY)

@@ -6,8 +6,8 @@
 
 #include <sys/param.h>
 
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
 #include "governor/store/records.h"
 #include "governor/store/state.h"
 

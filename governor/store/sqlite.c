@@ -4,8 +4,8 @@
 #include <pthread.h>
 #include <sqlite3.h>
 
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 #include "governor/store/db.h"
 #include "governor/store/sqlite_vfs.h"
 

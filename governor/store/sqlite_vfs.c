@@ -3,8 +3,8 @@
 #include <sqlite3.h>
 #include <stdio.h>
 
-#include "common/buffer.h"
-#include "common/cursor.h"
+#include "common/base/buffer.h"
+#include "common/base/cursor.h"
 
 /* sqlite.org/fileformat2.html, 4.1: a frame is a header and a page. The header's second number is
  * zero in all but the last frame of a commit. */

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <sys/utsname.h>
 
-#include "common/file.h"
-#include "common/keyfile.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/keys/keyfile.h"
 #include "governor/store/libpq.h"
 #include "governor/store/state.h"
 

@@ -9,7 +9,7 @@
 #include <systemd/sd-event.h>
 
 #include "common/config/store.h"
-#include "common/layout.h"
+#include "common/host/layout.h"
 
 struct store;
 

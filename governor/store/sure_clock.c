@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 
 #define SMALL_STEP MINUTE
 #define BELIEVED_AFTER DAY

@@ -1,7 +1,7 @@
 #include "governor/store/tally.h"
 
-#include "common/clock.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 
 enum { KEY_TEXT, AMOUNT, EXPIRES, NODE, FIELD_COUNT };
 

@@ -1,8 +1,8 @@
 /* A value on its way to or from a database, and the one way to write values down as bytes. */
 #pragma once
 
-#include "common/buffer.h"
-#include "common/cursor.h"
+#include "common/base/buffer.h"
+#include "common/base/cursor.h"
 
 /* The numbers are part of the audit chain's format. */
 enum value_type {

@@ -1,6 +1,6 @@
 #include "governor/verdict/approval.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/verdict/rows.h"
 
 /* A record outlives its request by this much, in case the hosts' clocks differ. */

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/verdict/rows.h"
 #include "governor/verdict/spending.h"
 #include "governor/verdict/stranded.h"

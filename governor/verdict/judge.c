@@ -2,8 +2,8 @@
 
 #include <stdarg.h>
 
+#include "common/base/memory.h"
 #include "common/config/host_advice.h"
-#include "common/memory.h"
 
 #define NEW_TOKEN "Make one on the host with: sudo tower token create "
 

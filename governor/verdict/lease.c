@@ -1,6 +1,6 @@
 #include "governor/verdict/lease.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/verdict/approval.h"
 #include "governor/verdict/rows.h"
 #include "governor/verdict/spending.h"

@@ -1,5 +1,5 @@
 /* Whether a lease still holds. Budgets are left out: they stop new requests, not running ones. */
-#include "common/address_class.h"
+#include "common/net/address_class.h"
 #include "governor/verdict/approval.h"
 
 static bool same_identity(const struct operator_config *was, const struct operator_config *is)

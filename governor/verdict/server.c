@@ -1,8 +1,8 @@
 #include "governor/verdict/server.h"
 
-#include "common/accept.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/base/log.h"
+#include "common/base/memory.h"
+#include "common/net/accept.h"
 #include "governor/granted_addresses.h"
 #include "governor/verdict/handover.h"
 #include "governor/verdict/rows.h"

@@ -1,6 +1,6 @@
 #include "governor/verdict/stranded.h"
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/verdict/spending.h"
 
 /* In heartbeats, so that a pause of the host does not count. The gateway gives up before then. */

@@ -1,9 +1,9 @@
 #include "governor/verdict/tickets.h"
 
-#include "common/file.h"
-#include "common/keyfile.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/files/file.h"
+#include "common/keys/keyfile.h"
 
 static int show_public_key(const struct tickets *tickets, const struct layout *layout,
                            struct error *error)

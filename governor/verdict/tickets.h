@@ -1,9 +1,9 @@
-/* Signs the tickets of common/ticket.h, each once in a period. */
+/* Signs the tickets of common/keys/ticket.h, each once in a period. */
 #pragma once
 
-#include "common/error.h"
-#include "common/hashmap.h"
-#include "common/ticket.h"
+#include "common/base/error.h"
+#include "common/base/hashmap.h"
+#include "common/keys/ticket.h"
 
 struct tickets {
     struct secret *key;

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/files/path.h"
 #include "guard/aside.h"
 #include "guard/git/gates.h"
 #include "guard/git/program.h"

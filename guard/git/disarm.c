@@ -3,9 +3,9 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "common/beneath.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
+#include "common/files/path.h"
 #include "guard/aside.h"
 #include "guard/git/gates.h"
 #include "guard/git/layout.h"

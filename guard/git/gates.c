@@ -2,8 +2,8 @@
 
 #include <fnmatch.h>
 
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "guard/notes.h"
 #include "guard/plan.h"
 

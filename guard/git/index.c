@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "common/cursor.h"
+#include "common/base/cursor.h"
 
 #define STAT_SIZE 40
 #define FLAG_EXTENDED 0x4000

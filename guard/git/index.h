@@ -2,7 +2,7 @@
  * "../.bashrc", `git checkout .` writes that file. The format is gitformat-index(5). */
 #pragma once
 
-#include "common/slice.h"
+#include "common/base/slice.h"
 
 #define INDEX_LIMIT ((size_t)256 << 20)
 

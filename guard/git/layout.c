@@ -1,8 +1,8 @@
 #include "guard/git/layout.h"
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/files/path.h"
 #include "guard/git/index.h"
 #include "guard/git/pointers.h"
 #include "guard/lists.h"

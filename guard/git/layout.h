@@ -2,7 +2,7 @@
  * worktree. The rows of git-files.txt apply to the innermost. */
 #pragma once
 
-#include "common/git_link.h"
+#include "common/files/git_link.h"
 #include "guard/view/place.h"
 
 /* By git's own test, a little widened. */

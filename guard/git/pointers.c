@@ -2,9 +2,9 @@
 
 #include <fnmatch.h>
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/files/path.h"
 #include "guard/git/layout.h"
 #include "guard/git/settings.h"
 #include "guard/lists.h"

@@ -7,9 +7,9 @@
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 
-#include "common/beneath.h"
-#include "common/file.h"
-#include "common/guard_link.h"
+#include "common/files/beneath.h"
+#include "common/files/file.h"
+#include "common/wire/guard_link.h"
 
 #define PATIENCE_MS 5000
 

@@ -2,7 +2,7 @@
  * start another program. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 /* `words` is NULL-ended, and `output` may be NULL. Gives git's exit status, or a negative errno:
  * -ENOENT if it is not installed. */

@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
 #include "guard/aside.h"
 #include "guard/git/program.h"
 #include "guard/lists.h"

@@ -1,8 +1,8 @@
 /* The settings of one file of git's configuration, in order, without those of its includes. */
 #pragma once
 
-#include "common/buffer.h"
-#include "common/hashmap.h"
+#include "common/base/buffer.h"
+#include "common/base/hashmap.h"
 
 struct setting {
     char *key;

@@ -1,8 +1,8 @@
 #include "guard/git/trees.h"
 
-#include "common/hashmap.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
+#include "common/files/path.h"
 #include "guard/aside.h"
 #include "guard/git/layout.h"
 #include "guard/git/pointers.h"

@@ -1,8 +1,8 @@
 #include "guard/view/nodes.h"
 
-#include "common/hashmap.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
+#include "common/files/path.h"
 
 static struct hashmap named;
 

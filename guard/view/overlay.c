@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-#include "common/file.h"
-#include "common/hashmap.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/files/path.h"
 #include "guard/aside.h"
 #include "guard/git/config_view.h"
 #include "guard/git/layout.h"

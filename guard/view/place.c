@@ -1,7 +1,7 @@
 #include "guard/view/place.h"
 
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/memory.h"
+#include "common/files/path.h"
 #include "guard/aside.h"
 #include "guard/git/layout.h"
 #include "guard/holds.h"

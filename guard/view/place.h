@@ -1,7 +1,7 @@
 /* A place is one path in a cover, and what becomes of the run's writes to it. */
 #pragma once
 
-#include "common/beneath.h"
+#include "common/files/beneath.h"
 #include "guard/view/cover.h"
 
 enum treatment {

@@ -3,8 +3,8 @@
 #define FUSE_USE_VERSION 35
 #include <fuse_lowlevel.h>
 
-#include "common/guard_link.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/wire/guard_link.h"
 #include "guard/git/config_view.h"
 #include "guard/view/nodes.h"
 #include "guard/view/overlay.h"

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "common/error.h"
+#include "common/base/error.h"
 
 int server_open(struct error *error);
 

@@ -1,8 +1,8 @@
 #include "guard/watch/aliases.h"
 
-#include "common/beneath.h"
-#include "common/hashmap.h"
-#include "common/memory.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
 
 static struct hashmap originals;
 

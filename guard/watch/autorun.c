@@ -1,9 +1,9 @@
 #include "guard/watch/autorun.h"
 
-#include "common/beneath.h"
-#include "common/hashmap.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
+#include "common/files/path.h"
 #include "guard/aside.h"
 #include "guard/company.h"
 #include "guard/git/trees.h"

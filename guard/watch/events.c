@@ -4,11 +4,11 @@
 #include <sys/fanotify.h>
 #include <sys/statfs.h>
 
-#include "common/beneath.h"
-#include "common/guard_link.h"
-#include "common/hashmap.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
+#include "common/files/path.h"
+#include "common/wire/guard_link.h"
 #include "guard/budget.h"
 #include "guard/notes.h"
 #include "guard/watch/aliases.h"

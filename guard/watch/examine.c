@@ -2,9 +2,9 @@
 
 #include <limits.h>
 
-#include "common/beneath.h"
-#include "common/memory.h"
-#include "common/path.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
+#include "common/files/path.h"
 #include "guard/git/repositories.h"
 #include "guard/git/trees.h"
 #include "guard/holds.h"

@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 /* Sees to the watch, and appends the folder's listing (see listings.h). */
 int folder_enter(const char *path, const struct stat *status, struct buffer *names);

@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 void listings_load(void);
 void listings_save(void);

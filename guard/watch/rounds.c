@@ -1,9 +1,9 @@
 #include "guard/watch/rounds.h"
 
-#include "common/beneath.h"
-#include "common/clock.h"
-#include "common/hashmap.h"
-#include "common/memory.h"
+#include "common/base/clock.h"
+#include "common/base/hashmap.h"
+#include "common/base/memory.h"
+#include "common/files/beneath.h"
 #include "guard/plan.h"
 
 #define SHORTEST_PAUSE (100 * MSEC)

@@ -11,7 +11,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 #define OK "HTTP/1.1 200 OK\r\nContent-Type: "
 #define USAGE "\"usage\":{\"input_tokens\":50000,\"output_tokens\":%d}"

@@ -10,7 +10,8 @@ BEYOND_GATEWAY := $(addprefix cli/screen/,filter.c harmless.c modes.c) guard/git
 	governor/policy/paths.c $(wildcard vaultd/inject/*.c) agent/flow.c $(addprefix agent/drops/,account.c drop.c)
 FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard $(addsuffix /*.c,$(addprefix gateway/,dns http json reading reply))) \
 	gateway/request/route.c gateway/upstream/token_reply.c $(BEYOND_GATEWAY) \
-	$(addprefix common/,address.c config/place.c frame.c glob.c method_override.c url_path.c want.c)
+	$(addprefix common/,base/glob.c config/place.c net/address.c net/url_path.c) \
+	$(addprefix common/wire/,frame.c method_override.c want.c)
 LLHTTP := $(addprefix $(BUILD)/llhttp/,llhttp.o api.o http.o)
 
 # Debian 12 ships llhttp as source, so the oracle can be built in strict mode. Debian 13 does not.

@@ -3,7 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include "common/cursor.h"
+#include "common/base/cursor.h"
 #include "gateway/http/client_hello.h"
 #include "tests/fuzz/property.h"
 

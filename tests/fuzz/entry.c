@@ -2,8 +2,8 @@
  */
 #include <errno.h>
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 #include "tests/fuzz/property.h"
 
 int LLVMFuzzerInitialize(const int *argc, char ***argv);

@@ -1,5 +1,5 @@
 /* A frame that decodes encodes to the same bytes, and no start of it is refused. */
-#include "common/frame.h"
+#include "common/wire/frame.h"
 #include "tests/fuzz/property.h"
 
 static bool check(struct slice input)

@@ -1,6 +1,6 @@
 /* A head gives one result however it arrives, and llhttp reads whatever is accepted the same way.
  * What is then done with an accepted head stays within its bounds. */
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/http/target.h"
 #include "gateway/http/token.h"
 #include "gateway/reply/rewrite.h"

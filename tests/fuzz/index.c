@@ -1,8 +1,8 @@
 /* In an index that passes, no path leaves the work tree. The check ends a name at its first zero;
  * here it is as long as its entry says, which is how git reads it. */
 #include "guard/git/index.h"
-#include "common/cursor.h"
-#include "common/memory.h"
+#include "common/base/cursor.h"
+#include "common/base/memory.h"
 #include "tests/fuzz/property.h"
 
 #define HASH 20

@@ -1,9 +1,9 @@
 /* The first line is a request's path, and each other a rule's pattern. The governor's index and the
  * matcher for single patterns must both agree with a table of all the ways to match. */
 #include "governor/policy/paths.h"
-#include "common/glob.h"
-#include "common/memory.h"
-#include "common/url_path.h"
+#include "common/base/glob.h"
+#include "common/base/memory.h"
+#include "common/net/url_path.h"
 #include "tests/fuzz/property.h"
 
 #define PATTERNS_MAX 16

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <zlib.h>
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/text.h"
+#include "common/base/memory.h"
+#include "common/base/text.h"
+#include "common/files/file.h"
 
 bool cut_everywhere;
 static struct slice current_input;

@@ -2,7 +2,7 @@
  * tests/unit/gateway/test_properties.c tries seeded mutations, cut at every point. */
 #pragma once
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 typedef void (*seed_sink)(struct slice seed);
 

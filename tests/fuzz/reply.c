@@ -2,8 +2,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "common/cursor.h"
-#include "common/text.h"
+#include "common/base/cursor.h"
+#include "common/base/text.h"
 #include "gateway/reply/filter.h"
 #include "gateway/reply/tool_list.h"
 #include "tests/fuzz/property.h"

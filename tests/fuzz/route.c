@@ -1,8 +1,8 @@
 /* Whatever the head says, a call with a credential goes to its own provider, by a path that cannot
  * climb out of the provider's, and the governor is asked about just that. */
 #include "gateway/request/route.h"
-#include "common/memory.h"
-#include "common/url_path.h"
+#include "common/base/memory.h"
+#include "common/net/url_path.h"
 #include "tests/fuzz/property.h"
 
 #define TOKEN "twr_abcdefghijklmnopqrstuvwxyz234567abcdefgh"

@@ -2,8 +2,8 @@
  * keep all that they say, and must not depend on how they are spelled. */
 #include <ctype.h>
 
-#include "common/memory.h"
-#include "common/url_path.h"
+#include "common/base/memory.h"
+#include "common/net/url_path.h"
 #include "tests/fuzz/property.h"
 #include "vaultd/inject/sigv4_canonical.h"
 

@@ -1,7 +1,7 @@
 /* A token endpoint's reply gives one clean header, whose token is masked, or an error that quotes
  * none of it. */
 #include "gateway/upstream/token_reply.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "gateway/links/credential.h"
 #include "tests/fuzz/property.h"
 

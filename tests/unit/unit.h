@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "agent/bpf/load.h"
-#include "common/file.h"
+#include "common/files/file.h"
 
 int main(int argc, char **argv)
 {

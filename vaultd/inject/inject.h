@@ -4,8 +4,8 @@
 
 #include <time.h>
 
-#include "common/error.h"
-#include "common/vault/crypto.h"
+#include "common/base/error.h"
+#include "common/keys/crypto.h"
 
 struct injection {
     const json_t *settings; /* The destination's "inject". */

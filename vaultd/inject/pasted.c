@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "common/cursor.h"
+#include "common/base/cursor.h"
 
 static bool is_variable_byte(uint8_t byte)
 {

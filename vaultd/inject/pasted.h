@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "common/error.h"
-#include "common/text.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
 
 /* Refuses a new secret that holds more than the key. The message never quotes it. */
 int pasted_check(const json_t *settings, struct slice secret, struct error *error);

@@ -1,7 +1,7 @@
 /* AWS Signature Version 4. The gateway gets a signature for one request, never the secret key. */
 #include <ctype.h>
 
-#include "common/cursor.h"
+#include "common/base/cursor.h"
 #include "vaultd/inject/inject.h"
 #include "vaultd/inject/sigv4_canonical.h"
 

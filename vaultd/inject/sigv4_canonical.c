@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "common/cursor.h"
-#include "common/memory.h"
+#include "common/base/cursor.h"
+#include "common/base/memory.h"
 #include "vaultd/inject/inject.h"
 
 struct pair {

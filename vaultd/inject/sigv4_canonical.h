@@ -1,7 +1,7 @@
 /* The canonical request of AWS Signature Version 4. */
 #pragma once
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* S3 signs the path as it is sent. Other services normalise it and encode it a second time. */
 void canonical_path(struct buffer *out, struct slice path, bool s3);

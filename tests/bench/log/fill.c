@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "common/memory.h"
-#include "common/service.h"
+#include "common/base/memory.h"
+#include "common/host/service.h"
 #include "governor/audit/audit.h"
 
 #define LOG_SPAN (30 * DAY)

@@ -1,8 +1,6 @@
-"""What leads clients to the gateway: `tower env`, presets, and the mirrors of `tower init`."""
+"""What leads clients to the gateway: `tower env` and presets."""
 
 import json
-import os
-import re
 import subprocess
 
 import pytest
@@ -77,17 +75,3 @@ def test_a_mistake_prints_no_variables(world, flags, status, message):
 
     assert (result.returncode, result.stdout) == (status, "")
     assert message in result.stderr
-
-
-def test_init_offers_mirrors_that_work_once_uncommented(make_instance, tmp_path):
-    (tmp_path / ".npmrc").write_text("registry=https://user:hunter2@npm.mirror.test:8443/\n")
-    instance = make_instance(init=False)
-    instance("init", "--dev-root-file", instance.root_file,
-             env={**os.environ, "HOME": str(tmp_path)})
-    config = instance.dir / "tower.yaml"
-    explain = ["explain", "--operator", "default", "npm.mirror.test:8443"]
-
-    assert "hunter2" not in config.read_text()
-    assert instance(*explain, check=False).returncode == 1
-    config.write_text(re.sub(r"# (- .*# (apt|npm|pip)\n)", r"\1", config.read_text()))
-    instance(*explain)

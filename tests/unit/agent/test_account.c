@@ -1,5 +1,5 @@
 #include "agent/drops/account.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/unit/unit.h"
 
 struct log {

@@ -1,7 +1,7 @@
 #include <net/ethernet.h>
 
 #include "agent/drops/drop.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "tests/unit/unit.h"
 
 /* UDP from 10.0.0.1:7 to 192.0.2.1:53, behind four bytes of IP options. */

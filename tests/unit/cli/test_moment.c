@@ -1,5 +1,5 @@
 #include "cli/audit/moment.h"
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/unit/unit.h"
 
 #define NOON (1769860800 * SECOND) /* 2026-01-31T12:00:00Z */

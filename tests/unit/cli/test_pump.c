@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 
 #include "cli/run/pump.h"
-#include "common/cleanup.h"
+#include "common/base/cleanup.h"
 #include "tests/unit/unit.h"
 
 static struct pump pump;

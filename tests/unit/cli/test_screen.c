@@ -1,6 +1,6 @@
 #include "cli/screen/answers.h"
 #include "cli/screen/filter.h"
-#include "common/text.h"
+#include "common/base/text.h"
 #include "tests/unit/unit.h"
 
 #define CSI "\033["

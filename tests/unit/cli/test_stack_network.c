@@ -1,7 +1,7 @@
 #include "cli/stack/network.h"
 
+#include "common/base/memory.h"
 #include "common/config/config.h"
-#include "common/memory.h"
 #include "tests/unit/unit.h"
 
 static int parse_network(const char *network, struct config **config, struct error *error)

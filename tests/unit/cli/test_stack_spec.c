@@ -1,6 +1,6 @@
 #include "cli/stack/spec.h"
 
-#include "common/file.h"
+#include "common/files/file.h"
 #include "tests/unit/unit.h"
 
 #define OWN_NAMESPACES "[{\"type\": \"pid\"}, {\"type\": \"network\"}]"

@@ -6,8 +6,8 @@
 #include <time.h>
 #include <utime.h>
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 #include "tests/unit/unit.h"
 
 #define RECEIVER 4242

@@ -1,8 +1,8 @@
 #include <sys/stat.h>
 
 #include "cli/run/view.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 #include "tests/unit/unit.h"
 
 struct fixture {

@@ -1,4 +1,4 @@
-#include "common/address.h"
+#include "common/net/address.h"
 #include "tests/unit/unit.h"
 
 TEST(a_host_has_one_spelling)

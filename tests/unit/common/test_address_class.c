@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "common/address_class.h"
+#include "common/net/address_class.h"
 
 static void expect(enum address_class class, const char *const *addresses)
 {

@@ -1,4 +1,4 @@
-#include "common/cursor.h"
+#include "common/base/cursor.h"
 #include "tests/unit/unit.h"
 
 TEST(keeps_order_through_growth_and_compaction)

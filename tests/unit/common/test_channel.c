@@ -1,4 +1,4 @@
-#include "common/channel.h"
+#include "common/ipc/channel.h"
 #include "tests/unit/unit.h"
 
 static struct channel client, server;

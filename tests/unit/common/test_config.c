@@ -1,7 +1,7 @@
-#include "common/clock.h"
+#include "common/base/clock.h"
+#include "common/base/memory.h"
 #include "common/config/config.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/files/file.h"
 #include "tests/unit/unit.h"
 
 #define V1 "version: 1\n"

@@ -1,5 +1,5 @@
+#include "common/base/memory.h"
 #include "common/config/config.h"
-#include "common/memory.h"
 #include "tests/unit/unit.h"
 
 static int parse(const char *profile, struct config **config, struct error *error)

@@ -1,9 +1,9 @@
 #include <sys/stat.h>
 
-#include "common/file.h"
-#include "common/layout.h"
-#include "common/memory.h"
-#include "common/socket.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
+#include "common/host/layout.h"
+#include "common/net/socket.h"
 #include "tests/unit/unit.h"
 
 static char *enter_scratch(void)

@@ -1,4 +1,4 @@
-#include "common/frame.h"
+#include "common/wire/frame.h"
 #include "tests/unit/unit.h"
 
 #define HASH "0123456789abcdef0123456789abcdef"

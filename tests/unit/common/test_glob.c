@@ -1,6 +1,6 @@
 #include <fnmatch.h>
 
-#include "common/glob.h"
+#include "common/base/glob.h"
 #include "tests/unit/unit.h"
 
 TEST(a_name_matches_as_in_the_shell)

@@ -1,4 +1,4 @@
-#include "common/hashmap.h"
+#include "common/base/hashmap.h"
 #include "tests/unit/unit.h"
 
 static int values[1000];

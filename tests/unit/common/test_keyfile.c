@@ -1,8 +1,8 @@
-#include "common/keyfile.h"
+#include "common/keys/keyfile.h"
 
 #include <sys/stat.h>
 
-#include "common/file.h"
+#include "common/files/file.h"
 #include "tests/unit/unit.h"
 
 #define PATH "/run/test-keyfile" /* The box has a /run of its own. */

@@ -1,8 +1,8 @@
 #include <glob.h>
 
+#include "common/base/memory.h"
 #include "common/config/config.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/files/file.h"
 #include "tests/unit/unit.h"
 
 #define FOLDER "/run/test-provider" /* The box has a /run of its own. */

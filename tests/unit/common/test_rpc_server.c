@@ -1,5 +1,5 @@
-#include "common/file.h"
-#include "common/rpc_server.h"
+#include "common/files/file.h"
+#include "common/ipc/rpc_server.h"
 #include "tests/unit/unit.h"
 
 static sd_event *loop;

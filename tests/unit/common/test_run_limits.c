@@ -1,8 +1,8 @@
-#include "common/run_limits.h"
+#include "common/host/run_limits.h"
 
+#include "common/base/memory.h"
 #include "common/config/config.h"
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/files/file.h"
 #include "tests/unit/unit.h"
 
 #define ROOT "/run/test-run-limits"

@@ -1,5 +1,5 @@
-#include "common/clock.h"
-#include "common/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "tests/unit/unit.h"
 
 TEST(escapes_what_could_steer_a_terminal)

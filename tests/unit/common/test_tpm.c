@@ -1,4 +1,4 @@
-#include "common/vault/tpm.h"
+#include "common/keys/tpm.h"
 
 #include "tests/unit/unit.h"
 

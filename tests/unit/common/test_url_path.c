@@ -1,4 +1,4 @@
-#include "common/url_path.h"
+#include "common/net/url_path.h"
 #include "tests/unit/unit.h"
 
 static char storage[64];

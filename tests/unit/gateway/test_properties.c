@@ -1,6 +1,6 @@
 /* The properties of tests/fuzz on their seeds, cut at every point, and on mutations of them. The
  * generator is seeded, so a failure repeats. */
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "tests/fuzz/property.h"
 #include "tests/unit/unit.h"
 

@@ -1,6 +1,6 @@
 #include <zstd.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/json/key_set.h"
 #include "gateway/reading/reading.h"
 #include "tests/unit/gateway/presets.h"

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "common/file.h"
+#include "common/files/file.h"
 #include "tests/unit/unit.h"
 
 struct tally {

@@ -1,6 +1,6 @@
 #include <sys/mman.h>
 
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "gateway/shared/stand_ins.h"
 #include "tests/unit/unit.h"
 

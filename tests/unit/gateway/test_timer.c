@@ -1,6 +1,6 @@
 #include "gateway/io/timer.h"
 
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "tests/unit/unit.h"
 
 #define COUNT 200

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 #include "governor/audit/methods.h"
 #include "governor/audit/state.h"
 #include "tests/unit/unit.h"

@@ -1,4 +1,4 @@
-#include "common/memory.h"
+#include "common/base/memory.h"
 #include "governor/policy/policy.h"
 #include "governor/policy/subject.h"
 #include "tests/unit/unit.h"

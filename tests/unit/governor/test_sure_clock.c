@@ -1,4 +1,4 @@
-#include "common/clock.h"
+#include "common/base/clock.h"
 #include "governor/store/sure_clock.h"
 #include "tests/unit/unit.h"
 

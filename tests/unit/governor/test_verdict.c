@@ -1,7 +1,7 @@
 /* A whole governor on SQLite, with the test as its gateway: for orders of frames that a real one
  * sends only in a race, or never. */
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/base/memory.h"
+#include "common/files/file.h"
 #include "governor/verdict/approval.h"
 #include "tests/unit/unit.h"
 

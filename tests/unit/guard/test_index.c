@@ -1,5 +1,5 @@
 /* Indexes that git would never write. tests/integration/guard has those that it does. */
-#include "common/buffer.h"
+#include "common/base/buffer.h"
 #include "guard/git/index.h"
 #include "tests/unit/unit.h"
 
