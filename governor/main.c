@@ -1,6 +1,6 @@
 #include "common/host/service.h"
 #include "governor/audit/methods.h"
-#include "governor/governor.h"
+#include "governor/lifecycle.h"
 #include "governor/methods/explain.h"
 
 static int serve(struct governor *governor, struct error *error)

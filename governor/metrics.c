@@ -6,7 +6,7 @@
 #include <stdarg.h>
 
 #include "common/base/memory.h"
-#include "governor/counters.h"
+#include "governor/audit/counters.h"
 #include "governor/verdict/approval.h"
 
 struct page {

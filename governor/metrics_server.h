@@ -1,7 +1,7 @@
 /* Serves GET /metrics on the governor's own loop. */
 #pragma once
 
-#include "governor/governor.h"
+#include "governor/state/governor.h"
 
 int metrics_server_new(struct governor *governor, const union socket_address *address,
                        struct metrics_server **server, struct error *error);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config/follower.h"
-#include "governor/governor.h"
+#include "governor/state/governor.h"
 
 /* Sets the first policy. */
 int reload_start(struct governor *governor, struct error *error);

@@ -2,7 +2,7 @@
  * the gateway to the verdict server, any other role to the JSON methods. */
 #pragma once
 
-#include "governor/governor.h"
+#include "governor/state/governor.h"
 
 /* As root: reads the keys and binds. Leaves `*listener` NULL if none is configured. */
 int tcp_listener_new(struct governor *governor, const struct governor_config *config,

@@ -4,10 +4,10 @@
 #include <stdio.h>
 
 #include "common/base/memory.h"
+#include "governor/audit/counters.h"
 #include "governor/audit/methods.h"
 #include "governor/audit/row.h"
 #include "governor/audit/state.h"
-#include "governor/counters.h"
 
 #define EVENTS_MAX 1024
 #define DETAIL_MAX 8192

@@ -3,8 +3,8 @@
 #include <stdarg.h>
 
 #include "common/base/memory.h"
-#include "governor/granted_addresses.h"
 #include "governor/methods/withdrawal.h"
+#include "governor/state/granted_addresses.h"
 
 #define ACTOR_MAX 128
 #define TTL_MAX_SECONDS (100 * 366 * DAY / SECOND)

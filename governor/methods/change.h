@@ -1,7 +1,7 @@
 /* What the methods for tokens, grants, approvals and usage share. */
 #pragma once
 
-#include "governor/governor.h"
+#include "governor/state/governor.h"
 
 /* Who is behind the call: the person on the socket, or else its `actor`, marked with the role
  * unless that is admin. To be freed. */

@@ -8,7 +8,7 @@
  * Whatever fails or crashes on the way, the next attempt finds all of that or none. */
 #pragma once
 
-#include "governor/governor.h"
+#include "governor/state/governor.h"
 
 /* Gives what a method's handler should. */
 int ending_join(struct rpc_call *call, const char *sandbox, bool wants_report);

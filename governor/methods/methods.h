@@ -1,7 +1,7 @@
 /* The JSON methods of docs/governor-protocol.md. A call's context is the governor. */
 #pragma once
 
-#include "governor/governor.h"
+#include "governor/state/governor.h"
 
 extern const struct rpc_method governor_methods[];
 

@@ -2,7 +2,7 @@
  * operators that list them. */
 #pragma once
 
-#include "governor/governor.h"
+#include "governor/state/governor.h"
 
 enum role people_identify(void *governor, const struct caller *caller);
 

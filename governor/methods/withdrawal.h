@@ -3,7 +3,7 @@
  * whose room is set aside at the start, so that it outlasts a restart on a full disk. */
 #pragma once
 
-#include "governor/governor.h"
+#include "governor/state/governor.h"
 
 enum withdrawn { WITHDRAWN_TOKEN, WITHDRAWN_OPERATOR, WITHDRAWN_GRANT };
 

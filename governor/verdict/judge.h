@@ -2,7 +2,7 @@
  * leaves its cause and remedy in `message`. None of them changes a count. */
 #pragma once
 
-#include "governor/governor.h"
+#include "governor/state/governor.h"
 
 struct judgement {
     struct governor *governor;

@@ -1,6 +1,6 @@
 #include "governor/verdict/rows.h"
 
-#include "governor/counters.h"
+#include "governor/audit/counters.h"
 
 #define NAMES_MAX 1024 /* The log cuts a field there. */
 

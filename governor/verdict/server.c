@@ -3,7 +3,7 @@
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/net/accept.h"
-#include "governor/granted_addresses.h"
+#include "governor/state/granted_addresses.h"
 #include "governor/verdict/handover.h"
 #include "governor/verdict/rows.h"
 #include "governor/verdict/spending.h"

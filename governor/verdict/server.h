@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "governor/governor.h"
+#include "governor/state/governor.h"
 
 /* One connection. Each of the gateway's threads has its own, with its own ids. */
 struct link {

@@ -1,6 +1,6 @@
 #include "governor/verdict/spending.h"
 
-#include "governor/counters.h"
+#include "governor/audit/counters.h"
 
 #define WAITING_PER_OPERATOR 256
 #define COUNTED_NAME_MAX 128

@@ -1,6 +1,6 @@
+#include "governor/audit/counters.h"
 #include "governor/audit/summary.h"
 #include "governor/audit/upkeep.h"
-#include "governor/counters.h"
 #include "tests/unit/governor/audit_rig.h"
 
 #define LONG_LOG (2 * BLOCK_ROWS + 100)

@@ -1,4 +1,4 @@
-#include "governor/options.h"
+#include "governor/state/options.h"
 
 #include <getopt.h>
 

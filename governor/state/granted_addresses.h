@@ -2,7 +2,7 @@
  * a name needs none of this, since its lookup comes to the governor. */
 #pragma once
 
-#include "governor/governor.h"
+#include "governor/state/governor.h"
 
 /* Writes the file again if a grant in it has come, gone or run out. */
 void granted_addresses_publish(struct governor *governor);

@@ -1,4 +1,4 @@
-#include "governor/governor.h"
+#include "governor/lifecycle.h"
 
 #include "common/net/socket.h"
 #include "governor/access/links.h"

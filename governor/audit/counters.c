@@ -1,4 +1,4 @@
-#include "governor/counters.h"
+#include "governor/audit/counters.h"
 
 #include "common/base/memory.h"
 

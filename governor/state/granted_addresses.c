@@ -1,4 +1,4 @@
-#include "governor/granted_addresses.h"
+#include "governor/state/granted_addresses.h"
 
 #include "common/files/file.h"
 

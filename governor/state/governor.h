@@ -13,10 +13,10 @@
 #include "governor/access/runs.h"
 #include "governor/access/tokens.h"
 #include "governor/audit/audit.h"
-#include "governor/options.h"
 #include "governor/policy/policy.h"
+#include "governor/state/options.h"
+#include "governor/state/tickets.h"
 #include "governor/store/alarm.h"
-#include "governor/verdict/tickets.h"
 
 struct governor {
     sd_event *loop;
@@ -54,15 +54,6 @@ struct governor {
     sd_event_source *pruning;
     bool stopping;
 };
-
-/* As root, with the layout and the options set: reads the configuration and keys, and binds. */
-int governor_open(struct governor *governor, struct error *error);
-
-/* After privileges are dropped: opens the store. */
-int governor_start(struct governor *governor, struct error *error);
-
-/* Also after either has failed. */
-void governor_close(struct governor *governor);
 
 /* The last report of tower-agent, or NULL if that has stopped or been silent for three of them. */
 static inline const json_t *governor_current_report(const struct governor *governor)

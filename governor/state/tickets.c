@@ -1,4 +1,4 @@
-#include "governor/verdict/tickets.h"
+#include "governor/state/tickets.h"
 
 #include "common/base/memory.h"
 #include "common/base/text.h"
