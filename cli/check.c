@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/base/command.h"
 #include "cli/services/apply.h"
 #include <stdio.h>
 

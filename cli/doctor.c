@@ -5,11 +5,11 @@
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/pins.h"
-#include "cli/process.h"
-#include "cli/trouble.h"
+#include "cli/base/command.h"
+#include "cli/base/output.h"
+#include "cli/base/pins.h"
+#include "cli/base/process.h"
+#include "cli/base/trouble.h"
 #include "cli/vault/enrol.h"
 #include "common/base/memory.h"
 #include "common/config/config.h"

@@ -1,9 +1,9 @@
 #include <ctype.h>
 
-#include "cli/admin.h"
-#include "cli/command.h"
-#include "cli/environment.h"
-#include "cli/output.h"
+#include "cli/base/admin.h"
+#include "cli/base/command.h"
+#include "cli/base/environment.h"
+#include "cli/base/output.h"
 #include "common/base/clock.h"
 #include "common/base/cursor.h"
 #include "common/base/memory.h"

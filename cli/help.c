@@ -1,5 +1,5 @@
-#include "cli/dispatch.h"
-#include "cli/output.h"
+#include "cli/base/dispatch.h"
+#include "cli/base/output.h"
 #include "common/base/memory.h"
 
 #define LINE_WIDTH 80

@@ -2,8 +2,8 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
-#include "cli/advice.h"
-#include "cli/command.h"
+#include "cli/base/advice.h"
+#include "cli/base/command.h"
 #include "cli/vault/enrol.h"
 #include "common/base/memory.h"
 #include "common/files/file.h"

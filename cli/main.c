@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <signal.h>
 
-#include "cli/advice.h"
-#include "cli/dispatch.h"
+#include "cli/base/advice.h"
+#include "cli/base/dispatch.h"
 #include "common/base/log.h"
 
 static bool is_help(const char *word)

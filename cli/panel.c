@@ -1,6 +1,6 @@
-#include "cli/admin.h"
-#include "cli/command.h"
-#include "cli/process.h"
+#include "cli/base/admin.h"
+#include "cli/base/command.h"
+#include "cli/base/process.h"
 #include "common/base/memory.h"
 
 static const struct flag flags[] = {

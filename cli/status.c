@@ -1,9 +1,9 @@
 #include "cli/audit/fleet.h"
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/pins.h"
+#include "cli/base/command.h"
+#include "cli/base/output.h"
+#include "cli/base/pins.h"
+#include "cli/base/trouble.h"
 #include "cli/services/supervisor.h"
-#include "cli/trouble.h"
 #include "common/base/clock.h"
 
 #define ANSWER_LIMIT (3 * SECOND)

@@ -4,7 +4,7 @@
 # Everything that the command started ends with it.
 set -euo pipefail
 
-furnish() {
+set_up() {
     mount -t sysfs sysfs /sys
     mount -t cgroup2 cgroup2 /sys/fs/cgroup
     mount -t bpf -o mode=700 bpf /sys/fs/bpf
@@ -33,7 +33,7 @@ furnish() {
 
 if [[ ${1:-} == --inside ]]; then
     shift
-    furnish
+    set_up
     unset http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY
     unset TOWER_DIR
     TOWER_BOX=1 exec "$@"

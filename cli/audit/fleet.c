@@ -2,7 +2,7 @@
 
 #include "cli/audit/moment.h"
 #include "cli/audit/source.h"
-#include "cli/output.h"
+#include "cli/base/output.h"
 #include "common/base/clock.h"
 
 static void add_heartbeat(struct table *table, const json_t *host)

@@ -2,12 +2,12 @@
 
 #include <ctype.h>
 
-#include "cli/admin.h"
 #include "cli/audit/copy.h"
 #include "cli/audit/log_table.h"
 #include "cli/audit/moment.h"
 #include "cli/audit/source.h"
 #include "cli/audit/verify.h"
+#include "cli/base/admin.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 #include "common/net/address.h"

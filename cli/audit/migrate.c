@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "cli/admin.h"
 #include "cli/audit/source.h"
-#include "cli/command.h"
-#include "cli/process.h"
+#include "cli/base/admin.h"
+#include "cli/base/command.h"
+#include "cli/base/process.h"
 #include "cli/services/apply.h"
 #include "common/base/memory.h"
 #include "common/config/config.h"

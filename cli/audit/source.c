@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/wait.h>
 
-#include "cli/process.h"
+#include "cli/base/process.h"
 #include "common/base/clock.h"
 
 #define ANSWER_TIMEOUT MINUTE /* Some filters have no index. */

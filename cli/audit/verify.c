@@ -1,7 +1,7 @@
 #include "cli/audit/verify.h"
 
 #include "cli/audit/source.h"
-#include "cli/output.h"
+#include "cli/base/output.h"
 
 static void print_intact(const json_t *state)
 {

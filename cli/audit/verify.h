@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/command.h"
+#include "cli/base/command.h"
 
 /* `tower log --verify`. Gives 1 for a broken chain. */
 int log_verify(struct invocation *call);

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
+#include "cli/base/process.h"
 #include "cli/home/copies.h"
 #include "cli/home/programs.h"
-#include "cli/process.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"

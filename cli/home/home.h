@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/home/shell.h"
-#include "cli/run/view.h"
+#include "cli/view/view.h"
 
 struct home {
     const struct view *view;

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "cli/command.h"
+#include "cli/base/command.h"
+#include "cli/base/output.h"
 #include "cli/home/project.h"
-#include "cli/output.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 

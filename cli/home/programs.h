@@ -7,7 +7,7 @@
 
 #include "cli/home/rules.h"
 #include "cli/home/shell.h"
-#include "cli/run/view.h"
+#include "cli/view/view.h"
 
 struct programs {
     struct view *view;

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "cli/home/shell.h"
-#include "cli/run/view.h"
+#include "cli/view/view.h"
 
 #define PROJECT_VERSION 1
 #define PROJECT_LABEL "project.json"

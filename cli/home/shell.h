@@ -1,8 +1,8 @@
 /* What the user's shell knows: its variables, and so where the user keeps things. */
 #pragma once
 
-#include "cli/environment.h"
-#include "cli/run/account.h"
+#include "cli/base/account.h"
+#include "cli/base/environment.h"
 
 struct shell {
     const struct account *account;

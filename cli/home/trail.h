@@ -1,7 +1,7 @@
 /* The links on the way to a file, which realpath(3) follows and does not tell. */
 #pragma once
 
-#include "cli/run/view.h"
+#include "cli/view/view.h"
 
 struct trail {
     struct view_link *links; /* Each `path` has no link above it. */

@@ -1,6 +1,6 @@
 #include "cli/policy/ask.h"
 
-#include "cli/admin.h"
+#include "cli/base/admin.h"
 #include "common/ipc/rpc.h"
 
 int ask_governor(struct invocation *call, const char *method, json_t *params, json_t **result)

@@ -1,8 +1,8 @@
 /* What the commands that talk to the governor share. */
 #pragma once
 
-#include "cli/command.h"
-#include "cli/output.h"
+#include "cli/base/command.h"
+#include "cli/base/output.h"
 #include "common/base/clock.h"
 #include "common/net/address.h"
 

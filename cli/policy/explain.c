@@ -1,7 +1,7 @@
 #include <ctype.h>
 
+#include "cli/base/process.h"
 #include "cli/policy/ask.h"
-#include "cli/process.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/config/rule.h"

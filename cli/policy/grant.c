@@ -1,4 +1,4 @@
-#include "cli/advice.h"
+#include "cli/base/advice.h"
 #include "cli/policy/ask.h"
 #include "common/base/log.h"
 #include "common/config/rule.h"

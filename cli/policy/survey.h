@@ -2,7 +2,7 @@
  * again, so what has been allowed since, or is denied on purpose, is not proposed. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/base/command.h"
 #include "common/config/config.h"
 
 /* Appends a proposal for each refusal, of the operator that --operator names or of all. */

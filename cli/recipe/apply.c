@@ -1,6 +1,6 @@
 #include "cli/recipe/apply.h"
 
-#include "cli/advice.h"
+#include "cli/base/advice.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 

@@ -1,7 +1,7 @@
 /* The flags of `tower run` that a user has saved, for all runs and for those in certain folders. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/base/command.h"
 #include "cli/home/shell.h"
 
 #define SAVED_FLAGS_FILE "run.yaml"

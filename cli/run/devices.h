@@ -1,7 +1,7 @@
 /* --device: character devices of the host, such as a GPU, that a run may open. */
 #pragma once
 
-#include "cli/run/view.h"
+#include "cli/view/view.h"
 #include "common/base/text.h"
 
 bool path_is_device(const char *path);

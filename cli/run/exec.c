@@ -1,8 +1,8 @@
 /* `tower exec` and `tower stop`: the ways into a run that is under way. */
 #include <stdio.h>
 
-#include "cli/admin.h"
-#include "cli/command.h"
+#include "cli/base/admin.h"
+#include "cli/base/command.h"
 #include "cli/run/job.h"
 #include "cli/run/variables.h"
 #include "common/base/log.h"

@@ -1,6 +1,6 @@
 #include <libgen.h>
 
-#include "cli/process.h"
+#include "cli/base/process.h"
 #include "cli/run/guards.h"
 #include "common/base/memory.h"
 

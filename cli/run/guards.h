@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/home/shell.h"
-#include "cli/run/view.h"
+#include "cli/view/view.h"
 #include "common/config/config.h"
 
 /* Hides Tower's state and keys, and keeps its programs and the other files it reads read-only. */

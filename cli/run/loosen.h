@@ -2,7 +2,7 @@
  * rename. */
 #pragma once
 
-#include "cli/run/view.h"
+#include "cli/view/view.h"
 
 /* Call it after the last share and guard. */
 void view_loosen_files(struct view *view);

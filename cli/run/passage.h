@@ -4,8 +4,8 @@
  * that holds only the way to the shares. */
 #pragma once
 
-#include "cli/command.h"
-#include "cli/run/view.h"
+#include "cli/base/command.h"
+#include "cli/view/view.h"
 
 /* For the shares so far, and for the user's home. It does nothing unless this process is root. */
 int passages_open(const struct view *view, const struct account *account, struct invocation *call);

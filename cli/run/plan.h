@@ -1,7 +1,7 @@
 /* Everything about a run that can be decided, or found wrong, before it starts. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/base/command.h"
 #include "cli/home/home.h"
 #include "cli/home/rules.h"
 #include "cli/recipe/recipe.h"

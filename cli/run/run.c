@@ -7,7 +7,7 @@
 #include "cli/recipe/apply.h"
 #include "cli/run/blueprint.h"
 #include "cli/run/job.h"
-#include "cli/run/summary.h"
+#include "cli/runs/summary.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 

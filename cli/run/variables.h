@@ -1,8 +1,8 @@
 /* The sandbox's environment: nothing of the caller's but what is named here or by --env. */
 #pragma once
 
-#include "cli/environment.h"
-#include "cli/run/view.h"
+#include "cli/base/environment.h"
+#include "cli/view/view.h"
 
 /* Who and where the command is, the terminal and the language. */
 void variables_add_basics(struct environment *environment, const struct view *view,

@@ -1,7 +1,7 @@
 #include "cli/runs/remedy.h"
 
-#include "cli/advice.h"
-#include "cli/output.h"
+#include "cli/base/advice.h"
+#include "cli/base/output.h"
 #include "common/config/host_advice.h"
 
 #define TOWER(out, context, needs, ...)                                                            \

@@ -1,7 +1,7 @@
 /* The step that would lift a refusal or a limit. Each appends nothing if it knows of none. */
 #pragma once
 
-#include "cli/run/summary.h"
+#include "cli/runs/summary.h"
 
 void remedy_for_refusal(struct buffer *out, const struct summary_context *context,
                         const json_t *refusal);

@@ -1,7 +1,7 @@
-#include "cli/advice.h"
 #include "cli/audit/source.h"
+#include "cli/base/advice.h"
 #include "cli/policy/ask.h"
-#include "cli/run/summary.h"
+#include "cli/runs/summary.h"
 
 static void print_fact(const char *name, const char *text)
 {

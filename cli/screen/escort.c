@@ -6,7 +6,7 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "cli/process.h"
+#include "cli/base/process.h"
 #include "cli/screen/screen.h"
 
 static int spawn(const char *const *argv, int inside, const sigset_t *mask, pid_t *pid)

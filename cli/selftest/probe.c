@@ -4,9 +4,9 @@
 #include <netdb.h>
 #include <sys/socket.h>
 
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/process.h"
+#include "cli/base/command.h"
+#include "cli/base/output.h"
+#include "cli/base/process.h"
 #include "common/base/memory.h"
 #include "common/files/file.h"
 #include "common/net/address.h"

@@ -1,4 +1,4 @@
-#include "cli/output.h"
+#include "cli/base/output.h"
 #include "cli/selftest/assertions.h"
 
 static void print_check(const char *claim, const char *problem)

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "cli/process.h"
+#include "cli/base/process.h"
 #include "cli/selftest/provider.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
@@ -62,7 +62,7 @@ int stage_tower(struct buffer *out, const char *const *words, struct error *erro
 }
 
 /* The empty /run also keeps the test's drops out of the host's journal. */
-static int furnish_files(const char *folder)
+static int set_up_files(const char *folder)
 {
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
         mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0 ||
@@ -76,7 +76,7 @@ static int furnish_files(const char *folder)
     return mkdir(folder, 0755) < 0 || chdir(folder) < 0 ? -1 : mkdir("work", 0755);
 }
 
-static int furnish_network(void)
+static int set_up_network(void)
 {
     AUTO(close) int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
@@ -122,9 +122,9 @@ static int perform(struct invocation *call, const char *folder,
     struct stage stage = {0};
     struct error teardown;
 
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || setsid() < 0 || furnish_files(folder) < 0 ||
-        furnish_network() < 0)
-        return error_set(&call->error, errno, "cannot furnish the test's namespaces: %m");
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || setsid() < 0 || set_up_files(folder) < 0 ||
+        set_up_network() < 0)
+        return error_set(&call->error, errno, "cannot set up the test's namespaces: %m");
     setenv("TOWER_DIR", instance, true);
     unsetenv("SUDO_UID");
     signal(SIGPIPE, SIG_IGN);

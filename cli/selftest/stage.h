@@ -2,7 +2,7 @@
  * own, with its files in memory, so it leaves nothing behind and meets no real instance. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/base/command.h"
 #include "cli/selftest/probe.h"
 
 #define STAGE_SECRET "sk-selftest-7c41d09be2a6"

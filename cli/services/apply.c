@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
-#include "cli/admin.h"
-#include "cli/command.h"
-#include "cli/output.h"
+#include "cli/base/admin.h"
+#include "cli/base/command.h"
+#include "cli/base/output.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "cli/process.h"
+#include "cli/base/process.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/config/gateway.h"

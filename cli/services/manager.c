@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "cli/admin.h"
-#include "cli/output.h"
+#include "cli/base/admin.h"
+#include "cli/base/output.h"
 #include "cli/services/supervisor.h"
 #include "cli/services/units.h"
 #include "common/base/log.h"

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "cli/command.h"
+#include "cli/base/command.h"
 #include "cli/services/child.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"

@@ -6,7 +6,7 @@
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 
-#include "cli/process.h"
+#include "cli/base/process.h"
 #include "cli/services/child.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"

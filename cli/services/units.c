@@ -2,7 +2,7 @@
 
 #include <systemd/sd-daemon.h>
 
-#include "cli/process.h"
+#include "cli/base/process.h"
 #include "common/base/memory.h"
 
 bool units_in_charge(const struct layout *layout)

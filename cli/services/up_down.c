@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "cli/command.h"
-#include "cli/output.h"
+#include "cli/base/command.h"
+#include "cli/base/output.h"
 #include "cli/services/apply.h"
 #include "cli/services/manager.h"
 #include "cli/vault/stage.h"

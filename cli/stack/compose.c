@@ -3,7 +3,7 @@
 #include <libgen.h>
 #include <sys/utsname.h>
 
-#include "cli/process.h"
+#include "cli/base/process.h"
 #include "cli/screen/escort.h"
 #include "cli/stack/network.h"
 #include "cli/vault/enrol.h"

@@ -1,8 +1,8 @@
 #include "cli/stack/engine.h"
 
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/process.h"
+#include "cli/base/command.h"
+#include "cli/base/output.h"
+#include "cli/base/process.h"
 #include "common/base/memory.h"
 #include "common/files/file.h"
 

@@ -10,8 +10,8 @@
 #include <sched.h>
 #include <sys/mount.h>
 
-#include "cli/command.h"
-#include "cli/process.h"
+#include "cli/base/command.h"
+#include "cli/base/process.h"
 #include "cli/stack/limits.h"
 #include "cli/stack/links.h"
 #include "cli/stack/network.h"

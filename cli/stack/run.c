@@ -1,8 +1,8 @@
 /* `tower stack run`: a command in the agent's container, set up by its recipe.
  *
  * The container's shell puts the token in, so that it is in no argument on the host. */
-#include "cli/command.h"
-#include "cli/process.h"
+#include "cli/base/command.h"
+#include "cli/base/process.h"
 #include "cli/recipe/apply.h"
 #include "cli/run/variables.h"
 #include "cli/screen/escort.h"

@@ -1,7 +1,7 @@
 #include "cli/stack/stack.h"
 
-#include "cli/admin.h"
-#include "cli/process.h"
+#include "cli/base/admin.h"
+#include "cli/base/process.h"
 #include "common/base/memory.h"
 #include "common/files/file.h"
 

@@ -1,6 +1,6 @@
 #include "cli/stack/tokens.h"
 
-#include "cli/process.h"
+#include "cli/base/process.h"
 #include "cli/stack/network.h"
 #include "cli/stack/readiness.h"
 #include "common/base/clock.h"

@@ -1,9 +1,9 @@
 /* `tower stack up`, `down` and `compose`. */
 #include <fcntl.h>
 
-#include "cli/admin.h"
-#include "cli/command.h"
-#include "cli/process.h"
+#include "cli/base/admin.h"
+#include "cli/base/command.h"
+#include "cli/base/process.h"
 #include "cli/services/apply.h"
 #include "cli/stack/compose.h"
 #include "cli/stack/engine.h"

@@ -3,8 +3,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "cli/admin.h"
-#include "cli/process.h"
+#include "cli/base/admin.h"
+#include "cli/base/process.h"
 #include "common/base/clock.h"
 #include "common/keys/root.h"
 

@@ -2,7 +2,7 @@
  * closed, so the commands work either way and the database has one writer. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/base/command.h"
 #include "common/ipc/rpc.h"
 
 struct vault_client {

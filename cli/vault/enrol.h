@@ -1,7 +1,7 @@
 /* The first root key of an instance. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/base/command.h"
 #include "cli/vault/key_place.h"
 
 /* Makes the root key and prints its recovery key. A key file that is already there gives the key.

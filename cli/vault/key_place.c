@@ -2,7 +2,7 @@
 
 #include <libgen.h>
 
-#include "cli/output.h"
+#include "cli/base/output.h"
 #include "cli/vault/recovery.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"

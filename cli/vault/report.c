@@ -1,5 +1,5 @@
 /* tower vault status, and tower secret list */
-#include "cli/output.h"
+#include "cli/base/output.h"
 #include "cli/vault/client.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"

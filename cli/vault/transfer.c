@@ -1,6 +1,6 @@
 /* tower secret export and import: wrapped rows, one JSON object a line. */
-#include "cli/admin.h"
-#include "cli/output.h"
+#include "cli/base/admin.h"
+#include "cli/base/output.h"
 #include "cli/vault/client.h"
 #include "common/base/cursor.h"
 #include "common/base/log.h"

@@ -25,19 +25,19 @@ static void close_idle(struct connection *connection)
 }
 
 /* Bytes from an idle peer answer no request. A TLS session ticket yields none, and is let pass. */
-static bool has_stirred(struct connection *connection)
+static bool has_sent_unasked(struct connection *connection)
 {
-    bool stirred = stream_fill(&connection->stream) != -EAGAIN;
+    bool has_sent = stream_fill(&connection->stream) != -EAGAIN;
 
     stream_rest(&connection->stream);
-    return stirred;
+    return has_sent;
 }
 
 static void run_idle(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, task);
 
-    if (timer_expired(&connection->timer) || has_stirred(connection))
+    if (timer_expired(&connection->timer) || has_sent_unasked(connection))
         close_idle(connection);
 }
 
@@ -69,7 +69,7 @@ void connection_park(struct connection *connection)
         TAILQ_INIT(&idle);
     if (idle_count >= IDLE_MAX && !TAILQ_EMPTY(&idle))
         close_idle(TAILQ_LAST(&idle, idle_list));
-    if (buffer_len(&connection->stream.in) || has_stirred(connection)) {
+    if (buffer_len(&connection->stream.in) || has_sent_unasked(connection)) {
         connection_free(connection);
         return;
     }
@@ -109,7 +109,7 @@ struct connection *connection_reuse(struct pool_key key, const char *host,
 bool connection_is_quiet(struct connection *connection)
 {
     connection->stream.watch.readable = true;
-    return !has_stirred(connection);
+    return !has_sent_unasked(connection);
 }
 
 void connections_close_idle(void)

@@ -37,7 +37,7 @@ unpack() {
     install -d -m 1777 "$root/tmp"
     printf '%s\n' root:x:0:0::/root:/bin/sh >"$root/etc/passwd"
     printf '%s\n' root:x:0: >"$root/etc/group"
-    "furnish_$name" "$root"
+    "set_up_$name" "$root"
     tar -C "$root" --numeric-owner -cf "$root.new" .
     mv "$root.new" "$root.tar"
     rm -rf "$root"
@@ -53,12 +53,12 @@ add_trust_roots() {
     cat "$1"/usr/share/ca-certificates/mozilla/*.crt >"$1/etc/ssl/certs/ca-certificates.crt"
 }
 
-furnish_services() {
+set_up_services() {
     add_trust_roots "$1"
     rm -rf "${1:?}"/{,usr/}bin
 }
 
-furnish_postgres() {
+set_up_postgres() {
     add_user "$1" postgres 60905 /var/lib/postgresql
     # The JIT compiler, locales, time zones and extensions are most of it, and Tower uses none.
     rm -rf "$1"/usr/lib/*/lib{LLVM,z3}* "$1"/usr/lib/postgresql/*/lib/{bitcode,llvmjit*} \
@@ -67,7 +67,7 @@ furnish_postgres() {
     find "$1"/usr/share/postgresql/*/extension -type f ! -name 'plpgsql*' -delete
 }
 
-furnish_runtime() {
+set_up_runtime() {
     add_trust_roots "$1"
     add_user "$1" agent 1000 /home/agent
     install -d -o 1000 -g 1000 "$1/work"

@@ -1,4 +1,4 @@
-#include "cli/environment.h"
+#include "cli/base/environment.h"
 #include "tests/unit/unit.h"
 
 #define CONFIGURATION                                                                              \

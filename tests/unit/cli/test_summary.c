@@ -1,4 +1,4 @@
-#include "cli/run/summary.h"
+#include "cli/runs/summary.h"
 #include "tests/unit/unit.h"
 
 #define CONFIG                                                                                     \

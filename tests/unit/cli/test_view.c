@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "cli/run/view.h"
+#include "cli/view/view.h"
 #include "common/base/memory.h"
 #include "common/files/file.h"
 #include "tests/unit/unit.h"

@@ -27,7 +27,7 @@
         .help = "The key that signs PCR 11 (default: as before)"                                   \
     }
 
-struct care {
+struct resealing {
     struct vault_client client;
     int lock;
     json_t *record;      /* As vaultd has it. */
@@ -36,56 +36,59 @@ struct care {
     json_int_t rewrapped;
 };
 
-#define CARE_INIT ((struct care){.client = VAULT_CLIENT_CLOSED, .lock = -1})
+#define CARE_INIT ((struct resealing){.client = VAULT_CLIENT_CLOSED, .lock = -1})
 
-static void auto_care_release(struct care *care)
+static void auto_care_release(struct resealing *resealing)
 {
-    auto_close(&care->lock);
-    vault_close(&care->client);
-    json_decref(care->record);
-    secret_free(care->root);
-    key_place_release(&care->place);
+    auto_close(&resealing->lock);
+    vault_close(&resealing->client);
+    json_decref(resealing->record);
+    secret_free(resealing->root);
+    key_place_release(&resealing->place);
 }
 
 /* Two of these commands at once could write a root file in the wrong order, so they take turns. */
-static int begin(struct care *care, struct invocation *call)
+static int begin(struct resealing *resealing, struct invocation *call)
 {
     const char *folder = call->layout.run_of[SERVICE_VAULTD];
     AUTO(json_decref) json_t *answer = NULL;
-    int r = vault_connect(&care->client, call, false);
+    int r = vault_connect(&resealing->client, call, false);
 
     if (r < 0)
         return r;
-    care->lock = folder_lock(folder);
-    if (care->lock < 0)
-        return error_set(&call->error, -care->lock, "cannot lock %s: %m", folder);
+    resealing->lock = folder_lock(folder);
+    if (resealing->lock < 0)
+        return error_set(&call->error, -resealing->lock, "cannot lock %s: %m", folder);
 
-    r = vault_call(&care->client, "root.record", NULL, &answer);
-    care->record = json_incref(json_object_get(answer, "record"));
-    if (r >= 0 && !care->record)
+    r = vault_call(&resealing->client, "root.record", NULL, &answer);
+    resealing->record = json_incref(json_object_get(answer, "record"));
+    if (r >= 0 && !resealing->record)
         return error_set(&call->error, ENOKEY, "there is no root key yet; run `tower init`");
     return r;
 }
 
-static json_t *seal_of(const struct care *care)
+static json_t *seal_of(const struct resealing *resealing)
 {
-    return json_object_get(care->record, "seal");
+    return json_object_get(resealing->record, "seal");
 }
 
 /* Takes over `record`. vaultd may be sealed, so it is first given the present key. */
-static int commit(struct care *care, const struct secret *root, json_t *record, const char *action)
+static int commit(struct resealing *resealing, const struct secret *root, json_t *record,
+                  const char *action)
 {
-    AUTO(free) char *where = key_place_describe(&care->place);
+    AUTO(free) char *where = key_place_describe(&resealing->place);
     AUTO(json_decref) json_t *next = record;
     AUTO(json_decref) json_t *result = NULL;
-    int r = vault_call(&care->client, "root.unseal",
-                       json_pack("{so}", "root", bytes_to_json(secret_slice(care->root))), NULL);
+    int r =
+        vault_call(&resealing->client, "root.unseal",
+                   json_pack("{so}", "root", bytes_to_json(secret_slice(resealing->root))), NULL);
 
     if (r >= 0)
-        r = vault_change(&care->client, "root.replace",
+        r = vault_change(&resealing->client, "root.replace",
                          json_pack("{so,sO,ss?,ss*,so}", "root", bytes_to_json(secret_slice(root)),
-                                   "record", next, "replaces", json_text_at(care->record, "id"),
-                                   "action", action, "subject",
+                                   "record", next, "replaces",
+                                   json_text_at(resealing->record, "id"), "action", action,
+                                   "subject",
                                    json_sprintf("root key %.16s, %s", root_id(root).text, where)
                                        ?: json_string("root key")),
                          &result);
@@ -93,59 +96,59 @@ static int commit(struct care *care, const struct secret *root, json_t *record, 
         return r;
 
     struct secret *kept = secret_copy(secret_slice(root));
-    secret_free(care->root);
-    care->root = kept;
-    json_decref(care->record);
-    care->record = TAKE_PTR(next);
-    care->rewrapped += json_number_at(result, "rewrapped");
+    secret_free(resealing->root);
+    resealing->root = kept;
+    json_decref(resealing->record);
+    resealing->record = TAKE_PTR(next);
+    resealing->rewrapped += json_number_at(result, "rewrapped");
     return 0;
 }
 
-/* The same root key, under a new seal in `care->place`. */
-static int move_home(struct care *care, const char *action)
+/* The same root key, under a new seal in `resealing->place`. */
+static int move_home(struct resealing *resealing, const char *action)
 {
     json_t *seal;
-    int r = key_place_seal(&care->place, care->root, &seal, care->client.error);
+    int r = key_place_seal(&resealing->place, resealing->root, &seal, resealing->client.error);
 
     if (r < 0)
         return r;
 
-    json_t *record = json_copy(care->record);
+    json_t *record = json_copy(resealing->record);
     json_object_set_new(record, "version", json_integer(ROOT_RECORD_VERSION));
     json_object_set_new(record, "seal", seal);
-    return commit(care, care->root, record, action);
+    return commit(resealing, resealing->root, record, action);
 }
 
-static void report(const struct care *care)
+static void report(const struct resealing *resealing)
 {
-    AUTO(free) char *where = key_place_describe(&care->place);
+    AUTO(free) char *where = key_place_describe(&resealing->place);
 
     printf("The root key is %s.\n", where);
 }
 
 static int run_reseal(struct invocation *call)
 {
-    AUTO(care_release) struct care care = CARE_INIT;
+    AUTO(care_release) struct resealing resealing = CARE_INIT;
     const char *tcti = flag_value(call, "tpm");
-    int r = begin(&care, call);
+    int r = begin(&resealing, call);
 
     if (r < 0)
         return r;
 
-    AUTO(json_decref) json_t *before = json_incref(care.record);
+    AUTO(json_decref) json_t *before = json_incref(resealing.record);
     const char *file = root_file_path(before);
-    r = key_place_choose(&care.place, seal_of(&care),
+    r = key_place_choose(&resealing.place, seal_of(&resealing),
                          (struct key_flags){!tcti && file ? TPM_DEFAULT_TCTI : tcti, NULL,
                                             flag_value(call, "pcrs"), flag_value(call, "pcr-key")},
                          &call->error);
     if (r >= 0)
-        r = root_unseal(care.record, (struct root_source){0}, &care.root, &call->error);
+        r = root_unseal(resealing.record, (struct root_source){0}, &resealing.root, &call->error);
     if (r >= 0)
-        r = move_home(&care, "vault.reseal");
+        r = move_home(&resealing, "vault.reseal");
     if (r < 0)
         return r;
 
-    report(&care);
+    report(&resealing);
     if (file)
         printf("%s is no longer read, but it still holds that key. Run `tower vault rotate`, and "
                "delete the file.\n",
@@ -175,31 +178,32 @@ static int read_recovery_key(struct invocation *call, struct secret **key)
 
 static int run_recover(struct invocation *call)
 {
-    AUTO(care_release) struct care care = CARE_INIT;
+    AUTO(care_release) struct resealing resealing = CARE_INIT;
     AUTO(secret_free) struct secret *key = NULL;
     int r = read_recovery_key(call, &key);
 
     if (r >= 0)
-        r = begin(&care, call);
+        r = begin(&resealing, call);
     if (r >= 0)
         r = key_place_choose(
-            &care.place, seal_of(&care),
+            &resealing.place, seal_of(&resealing),
             (struct key_flags){flag_value(call, "tpm"), flag_value(call, "dev-root-file"),
                                flag_value(call, "pcrs"), flag_value(call, "pcr-key")},
             &call->error);
     if (r >= 0)
-        r = recovery_open(json_object_get(care.record, "recovery"), key, &care.root, &call->error);
+        r = recovery_open(json_object_get(resealing.record, "recovery"), key, &resealing.root,
+                          &call->error);
     if (r < 0)
         return r;
-    if (!root_matches(care.record, care.root))
+    if (!root_matches(resealing.record, resealing.root))
         return error_set(&call->error, EBADMSG, "the root record was altered; restore a backup");
 
     /* The recovery key vouches for whichever TPM is there now. */
-    free(TAKE_PTR(care.place.storage_key));
-    r = move_home(&care, "vault.recover");
+    free(TAKE_PTR(resealing.place.storage_key));
+    r = move_home(&resealing, "vault.recover");
     if (r < 0)
         return r;
-    report(&care);
+    report(&resealing);
     puts("The vault is open again. The recovery key stays the same.");
     return 0;
 }
@@ -225,30 +229,30 @@ COMMAND(vault_recover) = {
 };
 
 /* The second half of a rotation with a root file: the file catches up, and the bridge goes. */
-static int settle_file(struct care *care)
+static int settle_file(struct resealing *resealing)
 {
-    if (!root_has_bridge(care->record))
+    if (!root_has_bridge(resealing->record))
         return 0;
 
-    AUTO(secret_free) struct secret *text = keyfile_format_hex(care->root);
-    int r = file_replace(care->place.file, secret_slice(text), 0600);
+    AUTO(secret_free) struct secret *text = keyfile_format_hex(resealing->root);
+    int r = file_replace(resealing->place.file, secret_slice(text), 0600);
     if (r < 0)
-        return error_set(care->client.error, -r,
+        return error_set(resealing->client.error, -r,
                          "cannot replace %s: %m. The vault works, but the old key still opens it; "
                          "mend that and rotate again.",
-                         care->place.file);
-    return move_home(care, NULL);
+                         resealing->place.file);
+    return move_home(resealing, NULL);
 }
 
-static int seal_successor(struct care *care, const struct secret *root, json_t **seal)
+static int seal_successor(struct resealing *resealing, const struct secret *root, json_t **seal)
 {
     AUTO(buffer_release) struct buffer bridge = {0};
 
-    if (!care->place.file)
-        return key_place_seal(&care->place, root, seal, care->client.error);
+    if (!resealing->place.file)
+        return key_place_seal(&resealing->place, root, seal, resealing->client.error);
 
-    envelope_seal(&bridge, care->root, secret_slice(root));
-    *seal = json_pack("{ss,ss,so}", "type", "file", "path", care->place.file, "bridge",
+    envelope_seal(&bridge, resealing->root, secret_slice(root));
+    *seal = json_pack("{ss,ss,so}", "type", "file", "path", resealing->place.file, "bridge",
                       bytes_to_json(buffer_slice(&bridge)));
     return 0;
 }
@@ -266,43 +270,44 @@ static int replace_recovery_key(const struct secret *root, json_t **recovery, st
     return 0;
 }
 
-static int rotate(struct care *care, bool new_recovery_key)
+static int rotate(struct resealing *resealing, bool new_recovery_key)
 {
     AUTO(secret_free) struct secret *root = secret_random(KEY_SIZE);
     AUTO(json_decref) json_t *seal = NULL;
     json_t *recovery = NULL;
-    int r = settle_file(care); /* After a rotation that was killed. */
+    int r = settle_file(resealing); /* After a rotation that was killed. */
 
     if (r >= 0)
-        r = seal_successor(care, root, &seal);
+        r = seal_successor(resealing, root, &seal);
     if (r >= 0 && new_recovery_key)
-        r = replace_recovery_key(root, &recovery, care->client.error);
+        r = replace_recovery_key(root, &recovery, resealing->client.error);
     else if (r >= 0)
-        r = recovery_renew(json_object_get(care->record, "recovery"), care->root, root, &recovery,
-                           care->client.error);
+        r = recovery_renew(json_object_get(resealing->record, "recovery"), resealing->root, root,
+                           &recovery, resealing->client.error);
     if (r >= 0)
-        r = commit(care, root, record_new(root, TAKE_PTR(seal), recovery), "vault.rotate");
-    return r < 0 ? r : settle_file(care);
+        r = commit(resealing, root, record_new(root, TAKE_PTR(seal), recovery), "vault.rotate");
+    return r < 0 ? r : settle_file(resealing);
 }
 
 static int run_rotate(struct invocation *call)
 {
-    AUTO(care_release) struct care care = CARE_INIT;
+    AUTO(care_release) struct resealing resealing = CARE_INIT;
     bool new_recovery_key = flag_given(call, "new-recovery-key");
-    int r = begin(&care, call);
+    int r = begin(&resealing, call);
 
     if (r >= 0)
-        r = key_place_choose(&care.place, seal_of(&care), (struct key_flags){0}, &call->error);
+        r = key_place_choose(&resealing.place, seal_of(&resealing), (struct key_flags){0},
+                             &call->error);
     if (r >= 0)
-        r = root_unseal(care.record, (struct root_source){0}, &care.root, &call->error);
+        r = root_unseal(resealing.record, (struct root_source){0}, &resealing.root, &call->error);
     if (r >= 0)
-        r = rotate(&care, new_recovery_key);
+        r = rotate(&resealing, new_recovery_key);
     if (r < 0)
         return r;
 
-    printf("Made a new root key and rewrapped %lld secret%s.\n", care.rewrapped,
-           care.rewrapped == 1 ? "" : "s");
-    report(&care);
+    printf("Made a new root key and rewrapped %lld secret%s.\n", resealing.rewrapped,
+           resealing.rewrapped == 1 ? "" : "s");
+    report(&resealing);
     printf("%s Earlier exports no longer import, so make a new backup.\n",
            new_recovery_key ? "The old recovery key has ended."
                             : "The recovery key stays the same.");

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "cli/command.h"
+#include "cli/base/command.h"
 
 /* A name that takes more edits than this is not suggested. */
 #define TYPO_MAX 2

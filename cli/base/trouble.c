@@ -1,4 +1,4 @@
-#include "cli/trouble.h"
+#include "cli/base/trouble.h"
 
 const char *trouble_in(const json_t *status)
 {

@@ -1,4 +1,4 @@
-#include "cli/admin.h"
+#include "cli/base/admin.h"
 
 #include <pwd.h>
 

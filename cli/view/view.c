@@ -1,4 +1,4 @@
-#include "cli/run/view.h"
+#include "cli/view/view.h"
 
 #include <glob.h>
 #include <pwd.h>

@@ -1,7 +1,7 @@
 /* The plan of what the sandbox sees of the host's files. The run's mounter carries it out. */
 #pragma once
 
-#include "cli/run/account.h"
+#include "cli/base/account.h"
 #include "common/files/path.h"
 
 enum share_mode {

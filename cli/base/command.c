@@ -1,9 +1,9 @@
 /* Finds a command and takes its flags apart. */
-#include "cli/command.h"
+#include "cli/base/command.h"
 
 #include <getopt.h>
 
-#include "cli/dispatch.h"
+#include "cli/base/dispatch.h"
 #include "common/base/memory.h"
 #include "common/config/config.h"
 

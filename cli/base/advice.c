@@ -1,4 +1,4 @@
-#include "cli/advice.h"
+#include "cli/base/advice.h"
 
 #include "common/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "cli/run/account.h"
+#include "cli/base/account.h"
 
 #include <fcntl.h>
 #include <grp.h>

@@ -1,9 +1,9 @@
-#include "cli/run/summary.h"
+#include "cli/runs/summary.h"
 
 #include <fnmatch.h>
 
-#include "cli/advice.h"
-#include "cli/output.h"
+#include "cli/base/advice.h"
+#include "cli/base/output.h"
 #include "cli/runs/remedy.h"
 #include "common/base/memory.h"
 #include "common/files/path.h"

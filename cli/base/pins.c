@@ -1,6 +1,6 @@
-#include "cli/pins.h"
+#include "cli/base/pins.h"
 
-#include "cli/output.h"
+#include "cli/base/output.h"
 #include "common/state/pin_file.h"
 
 json_t *pins_stored(const struct layout *layout)
