@@ -1,4 +1,4 @@
-# Each line of guard/lists/NAME.txt becomes a row of a table in guard/lists.c.
+# Each line of guard/lists/NAME.txt becomes a row of a table in guard/base/lists.c.
 
 GUARD_LISTS := $(patsubst guard/lists/%.txt,$(BUILD)/generated/list-%.h,$(wildcard guard/lists/*.txt))
 GENERATED += $(GUARD_LISTS)

@@ -3,7 +3,9 @@
  *
  *   watch/   finds what matters in the shared folders, at the start and as they change
  *   view/    a file system, laid over what is the user's, that keeps the run's changes aside
- *   git/     what git obeys, and how a repository that the run makes is disarmed */
+ *   held/    which paths the host obeys, and which hold secrets
+ *   git/     what git obeys, and how a repository that the run makes is disarmed
+ *   cover/   the mounts of the view, and the folder of what is kept aside */
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,16 +14,16 @@
 #include <sys/wait.h>
 
 #include "common/wire/guard_link.h"
-#include "guard/aside.h"
-#include "guard/budget.h"
-#include "guard/company.h"
+#include "guard/base/company.h"
+#include "guard/base/notes.h"
+#include "guard/base/plan.h"
+#include "guard/base/rounds.h"
+#include "guard/cover/aside.h"
+#include "guard/cover/budget.h"
+#include "guard/cover/lone_files.h"
+#include "guard/cover/mounts.h"
 #include "guard/git/config_view.h"
 #include "guard/git/disarm.h"
-#include "guard/git/repositories.h"
-#include "guard/lone_files.h"
-#include "guard/mounts.h"
-#include "guard/notes.h"
-#include "guard/plan.h"
 #include "guard/view/overlay.h"
 #include "guard/view/server.h"
 #include "guard/watch/autorun.h"
@@ -29,7 +31,7 @@
 #include "guard/watch/examine.h"
 #include "guard/watch/folders.h"
 #include "guard/watch/listings.h"
-#include "guard/watch/rounds.h"
+#include "guard/watch/repositories.h"
 
 static int begin(struct error *error)
 {
@@ -42,6 +44,7 @@ static int begin(struct error *error)
 
     if (plan_read(GUARD_FD_PLAN, error) < 0 || server_open(error) < 0)
         return -1;
+    mounts_init(server_step);
     company_join();
     listings_load();
     events_take();

@@ -166,7 +166,7 @@ static json_t *describe_git_configs(const struct shell *shell)
     return configs;
 }
 
-/* What the guard reads besides; see guard/plan.h. */
+/* What the guard reads besides; see guard/base/plan.h. */
 static json_t *describe_for_guard(const struct plan *plan)
 {
     return json_pack("{s:o,s:o,s:o*,s:o,s:o}", "state", path_to_json(plan->state), "top",

@@ -18,7 +18,7 @@ enum share_reason { SHARE_FOR_TOWER, SHARE_FOR_SYSTEM, SHARE_FOR_PROJECT, SHARE_
 enum share_form {
     SHARE_MOUNTED,
     SHARE_LOOSE, /* It lies in a writable folder, and is named so that the guard lets it be. */
-    SHARE_LONE,  /* See guard/lone_files.h. */
+    SHARE_LONE,  /* See guard/cover/lone_files.h. */
     SHARE_LONE_IN_OWN_FOLDER,
 };
 

@@ -5,12 +5,12 @@
 #include "common/base/memory.h"
 #include "common/files/file.h"
 #include "common/files/path.h"
-#include "guard/aside.h"
+#include "guard/base/notes.h"
+#include "guard/base/plan.h"
+#include "guard/cover/aside.h"
 #include "guard/git/gates.h"
 #include "guard/git/program.h"
 #include "guard/git/settings.h"
-#include "guard/notes.h"
-#include "guard/plan.h"
 
 /* Each costs a start of git, while the rest of the guard waits. */
 #define MAX_PUBLISHED 64

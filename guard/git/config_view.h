@@ -2,7 +2,7 @@
  * the run's own settings on top. Of the run's changes, the harmless ones reach the host too. */
 #pragma once
 
-#include "guard/view/place.h"
+#include "guard/cover/place.h"
 
 /* Gives false if neither the host nor the run has the file. */
 bool config_show(const struct place *place, struct buffer *text, mode_t *mode);

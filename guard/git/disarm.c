@@ -6,13 +6,13 @@
 #include "common/base/memory.h"
 #include "common/files/beneath.h"
 #include "common/files/path.h"
-#include "guard/aside.h"
+#include "guard/base/aliases.h"
+#include "guard/base/lists.h"
+#include "guard/base/plan.h"
+#include "guard/cover/aside.h"
 #include "guard/git/gates.h"
 #include "guard/git/layout.h"
 #include "guard/git/settings.h"
-#include "guard/lists.h"
-#include "guard/plan.h"
-#include "guard/watch/aliases.h"
 
 #define MAX_REMEMBERED_TEXTS 1000
 #define MAX_REMEMBERED_SIZE 16384

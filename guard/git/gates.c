@@ -4,8 +4,8 @@
 
 #include "common/base/memory.h"
 #include "common/base/text.h"
-#include "guard/notes.h"
-#include "guard/plan.h"
+#include "guard/base/notes.h"
+#include "guard/base/plan.h"
 
 /* git prints it after "remote-". It is stored, so it must stay as it is. */
 #define GATE "address was set in a Tower run. If you trust it: git config --unset remote.NAME.vcs"

@@ -3,12 +3,11 @@
 #include "common/base/memory.h"
 #include "common/files/file.h"
 #include "common/files/path.h"
+#include "guard/base/lists.h"
+#include "guard/base/notes.h"
+#include "guard/base/plan.h"
 #include "guard/git/index.h"
 #include "guard/git/pointers.h"
-#include "guard/lists.h"
-#include "guard/notes.h"
-#include "guard/plan.h"
-#include "guard/secrets.h"
 
 /* In the folder of a worktree that a run has added. No run can see or write it. */
 #define RUNS_MARK "tower-made"
@@ -215,12 +214,13 @@ static bool is_worktrees(const struct place *place, const char *name)
     return strstr(place->inner, "worktrees/") && strcasecmp(path_name(place->inner), name) == 0;
 }
 
-static bool show_excluded(const struct place *place, const char *info, struct buffer *text)
+static bool show_excluded(const struct place *place, const char *info, git_excluder *exclude,
+                          struct buffer *text)
 {
     AUTO(free) char *git_folder = path_parent(info);
     AUTO(buffer_release) struct buffer secrets = {0};
 
-    secrets_exclude(git_folder, &secrets);
+    exclude(git_folder, &secrets);
     if (buffer_len(&secrets) == 0)
         return false;
     beneath_read(place->cover->fd, place->inner, text);
@@ -228,12 +228,12 @@ static bool show_excluded(const struct place *place, const char *info, struct bu
     return true;
 }
 
-bool git_show(const struct place *place, struct buffer *text)
+bool git_show(const struct place *place, git_excluder *exclude, struct buffer *text)
 {
     AUTO(free) char *git_folder = path_parent(place->path);
 
     if (slice_ends_with(slice_of(place->path), SLICE("/info/exclude")))
-        return show_excluded(place, git_folder, text);
+        return show_excluded(place, git_folder, exclude, text);
     if (is_worktrees(place, "locked") && is_foreign(git_folder)) {
         buffer_printf(text, "outside this sandbox\n");
         return true;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/files/git_link.h"
-#include "guard/view/place.h"
+#include "guard/cover/place.h"
 
 /* By git's own test, a little widened. */
 bool is_git_folder(int folder);
@@ -15,8 +15,10 @@ bool worktree_is_runs(const char *git_folder);
  */
 void git_classify(struct place *place, bool folder);
 
-/* Gives true if the run sees `text` in place of the host's file. */
-bool git_show(const struct place *place, struct buffer *text);
+/* Gives true if the run sees `text` in place of the host's file. `exclude` appends lines for a
+ * git folder's info/exclude. */
+typedef void git_excluder(const char *git_folder, struct buffer *text);
+bool git_show(const struct place *place, git_excluder *exclude, struct buffer *text);
 
 /* Reads what is to be the index at `path`. Gives what index_check() does. */
 int git_read_index(int fd, const char *path, struct buffer *text);

@@ -5,10 +5,10 @@
 #include "common/base/memory.h"
 #include "common/files/file.h"
 #include "common/files/path.h"
+#include "guard/base/lists.h"
+#include "guard/base/plan.h"
 #include "guard/git/layout.h"
 #include "guard/git/settings.h"
-#include "guard/lists.h"
-#include "guard/plan.h"
 
 #define MAX_INCLUDE_DEPTH 10 /* git's own. */
 #define WORD_ENDS " \t\r\n\"'`;&|()<>=!"

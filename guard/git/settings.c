@@ -4,10 +4,10 @@
 
 #include "common/base/memory.h"
 #include "common/base/text.h"
-#include "guard/aside.h"
+#include "guard/base/lists.h"
+#include "guard/base/plan.h"
+#include "guard/cover/aside.h"
 #include "guard/git/program.h"
-#include "guard/lists.h"
-#include "guard/plan.h"
 
 /* A user's name that is this long is taken for a token. */
 #define TOKEN_LENGTH 20

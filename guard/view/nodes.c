@@ -3,6 +3,7 @@
 #include "common/base/hashmap.h"
 #include "common/base/memory.h"
 #include "common/files/path.h"
+#include "guard/view/classify.h"
 
 static struct hashmap named;
 

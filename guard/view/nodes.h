@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "guard/view/place.h"
+#include "guard/cover/place.h"
 
 struct node {
     struct cover *cover;

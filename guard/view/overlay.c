@@ -6,13 +6,14 @@
 #include "common/base/memory.h"
 #include "common/files/file.h"
 #include "common/files/path.h"
-#include "guard/aside.h"
+#include "guard/base/lists.h"
+#include "guard/base/notes.h"
+#include "guard/base/plan.h"
+#include "guard/cover/aside.h"
 #include "guard/git/config_view.h"
 #include "guard/git/layout.h"
-#include "guard/lists.h"
-#include "guard/notes.h"
-#include "guard/plan.h"
-#include "guard/secrets.h"
+#include "guard/held/secrets.h"
+#include "guard/view/classify.h"
 
 #define OPEN_FLAGS (O_ACCMODE | O_APPEND | O_CREAT | O_EXCL | O_TRUNC)
 
@@ -55,7 +56,7 @@ static bool has_text(const struct place *place, struct found *found)
         return !place->cover->is_folder;
     if (place->treatment == AS_CONFIG)
         return config_show(place, &found->text, &found->status.st_mode);
-    if (place->cover->kind == COVER_GIT && git_show(place, &found->text))
+    if (place->cover->kind == COVER_GIT && git_show(place, secrets_exclude, &found->text))
         return true;
     /* A mounted file cannot be absent. */
     return on_host ? secret_show(place->path, &found->text) : !place->cover->is_folder;

@@ -2,7 +2,7 @@
  * stands in for it, or the run's own version. Failures are negative errnos. */
 #pragma once
 
-#include "guard/view/place.h"
+#include "guard/cover/place.h"
 
 /* `is_text` may be NULL. A text can change while the rest of `status` stays the same. */
 int overlay_stat(const struct place *place, struct stat *status, bool *is_text);

@@ -6,6 +6,7 @@
 #include "common/base/memory.h"
 #include "common/wire/guard_link.h"
 #include "guard/git/config_view.h"
+#include "guard/view/classify.h"
 #include "guard/view/nodes.h"
 #include "guard/view/overlay.h"
 

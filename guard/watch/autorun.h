@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "guard/watch/author.h"
+#include "guard/base/author.h"
 
 /* Gives true if the path is held, and was taken to be the run's. */
 bool autorun_examine(const char *path, enum author author);

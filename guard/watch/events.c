@@ -9,9 +9,9 @@
 #include "common/files/beneath.h"
 #include "common/files/path.h"
 #include "common/wire/guard_link.h"
-#include "guard/budget.h"
-#include "guard/notes.h"
-#include "guard/watch/aliases.h"
+#include "guard/base/aliases.h"
+#include "guard/base/notes.h"
+#include "guard/cover/budget.h"
 #include "guard/watch/examine.h"
 
 #define CHANGES                                                                                    \

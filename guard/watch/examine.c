@@ -5,18 +5,18 @@
 #include "common/base/memory.h"
 #include "common/files/beneath.h"
 #include "common/files/path.h"
-#include "guard/git/repositories.h"
-#include "guard/git/trees.h"
-#include "guard/holds.h"
-#include "guard/mounts.h"
-#include "guard/notes.h"
-#include "guard/plan.h"
-#include "guard/secrets.h"
-#include "guard/view/cover.h"
+#include "guard/base/notes.h"
+#include "guard/base/plan.h"
+#include "guard/base/rounds.h"
+#include "guard/cover/cover.h"
+#include "guard/cover/mounts.h"
+#include "guard/held/holds.h"
+#include "guard/held/secrets.h"
 #include "guard/watch/autorun.h"
 #include "guard/watch/folders.h"
 #include "guard/watch/listings.h"
-#include "guard/watch/rounds.h"
+#include "guard/watch/repositories.h"
+#include "guard/watch/trees.h"
 
 /* Leaves room for the longest name in it, and for the files of a git folder of that name. */
 #define MAX_FOLDER_PATH (PATH_MAX - 2 * NAME_MAX)
@@ -148,8 +148,11 @@ static void look(const char *path, enum author author, bool again)
     /* For kernels that have no wall against the host's sockets; see cli/run/guards.h. */
     if (S_ISSOCK(status.st_mode) && (author == BY_USER || author == BY_ANYONE))
         cover_add(COVER_FIXED, path, NULL);
-    if (is_secret_name(name))
-        secret_examine(path, &status, author);
+    if (is_secret_name(name)) {
+        AUTO(free) char *parent = path_parent(path);
+
+        secret_examine(path, &status, author, folder_is_unmarked(parent));
+    }
 
     bool is_runs = share->reach == REACH_WRITE && (may_be_held(name) || mounts_have_started()) &&
                    !repository_view_holds(path) && autorun_examine(path, author);

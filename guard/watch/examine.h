@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "guard/watch/author.h"
+#include "guard/base/author.h"
 
 void examine_shares(enum author author);
 

@@ -3,13 +3,13 @@
 #include "common/base/hashmap.h"
 #include "common/base/memory.h"
 #include "common/files/beneath.h"
-#include "guard/holds.h"
-#include "guard/mounts.h"
-#include "guard/plan.h"
+#include "guard/base/plan.h"
+#include "guard/base/rounds.h"
+#include "guard/cover/mounts.h"
+#include "guard/held/holds.h"
 #include "guard/watch/events.h"
 #include "guard/watch/examine.h"
 #include "guard/watch/listings.h"
-#include "guard/watch/rounds.h"
 
 #define MARKS_AT_A_TIME 32
 

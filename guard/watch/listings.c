@@ -7,10 +7,10 @@
 #include "common/files/beneath.h"
 #include "common/files/file.h"
 #include "common/files/path.h"
-#include "guard/holds.h"
-#include "guard/lists.h"
-#include "guard/plan.h"
-#include "guard/secrets.h"
+#include "guard/base/lists.h"
+#include "guard/base/plan.h"
+#include "guard/held/holds.h"
+#include "guard/held/secrets.h"
 
 /* The file is a heading, and then for each folder: its path, its stamp and its names. */
 #define FILE_NAME "folders.cache"

@@ -1,15 +1,20 @@
-#include "guard/mounts.h"
+#include "guard/cover/mounts.h"
 
 #include <poll.h>
 #include <stdio.h>
 
 #include "common/base/memory.h"
 #include "common/ipc/packet.h"
-#include "guard/view/server.h"
 
 static struct mount_order *gathered;
 static size_t gathered_count;
 static bool started;
+static bool (*serve_view)(void);
+
+void mounts_init(bool (*serve)(void))
+{
+    serve_view = serve;
+}
 
 static struct mount_order order_of(enum mount_order_kind kind, const char *path)
 {
@@ -41,7 +46,7 @@ static int give(const struct mount_order *order)
     int status = send_order(order);
 
     while (status == 0 && !waits[0].revents)
-        if (poll(waits, ARRAY_LEN(waits), -1) > 0 && waits[1].revents && !server_step())
+        if (poll(waits, ARRAY_LEN(waits), -1) > 0 && waits[1].revents && !serve_view())
             waits[1].fd = -1;
     return status ?: read_answer();
 }

@@ -1,18 +1,18 @@
-#include "guard/git/repositories.h"
+#include "guard/watch/repositories.h"
 
 #include "common/base/hashmap.h"
 #include "common/base/memory.h"
 #include "common/files/path.h"
-#include "guard/aside.h"
+#include "guard/base/lists.h"
+#include "guard/base/plan.h"
+#include "guard/base/rounds.h"
+#include "guard/cover/aside.h"
+#include "guard/cover/mounts.h"
 #include "guard/git/disarm.h"
 #include "guard/git/layout.h"
-#include "guard/git/trees.h"
-#include "guard/holds.h"
-#include "guard/lists.h"
-#include "guard/mounts.h"
-#include "guard/plan.h"
+#include "guard/held/holds.h"
 #include "guard/watch/events.h"
-#include "guard/watch/rounds.h"
+#include "guard/watch/trees.h"
 
 struct repository {
     char *path;

@@ -1,4 +1,4 @@
-#include "guard/aside.h"
+#include "guard/cover/aside.h"
 
 #include <stdio.h>
 
@@ -6,11 +6,11 @@
 #include "common/base/memory.h"
 #include "common/files/beneath.h"
 #include "common/files/path.h"
-#include "guard/company.h"
-#include "guard/notes.h"
-#include "guard/plan.h"
-#include "guard/view/cover.h"
-#include "guard/watch/rounds.h"
+#include "guard/base/company.h"
+#include "guard/base/notes.h"
+#include "guard/base/plan.h"
+#include "guard/base/rounds.h"
+#include "guard/cover/cover.h"
 
 #define FOLDER "aside"
 

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/base/buffer.h"
-#include "guard/watch/author.h"
+#include "guard/base/author.h"
 
 enum secret_kind {
     SECRET_UNRECORDED, /* It sees what git's index has for the file, which is mostly nothing. */
@@ -13,8 +13,10 @@ enum secret_kind {
 
 bool is_secret_name(const char *name);
 
-/* For a file with such a name: covers it, unless the run is known to have made it. */
-void secret_examine(const char *path, const struct stat *status, enum author author);
+/* For a file with such a name: covers it, unless the run is known to have made it. In a folder that
+ * has no mark, the kernel does not say who did. */
+void secret_examine(const char *path, const struct stat *status, enum author author,
+                    bool is_unmarked);
 
 /* Gives true if the file needs a cover for that. */
 bool secret_add(const char *path, enum secret_kind kind);

@@ -1,4 +1,4 @@
-#include "guard/lone_files.h"
+#include "guard/cover/lone_files.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -9,10 +9,10 @@
 #include "common/files/beneath.h"
 #include "common/files/path.h"
 #include "common/wire/guard_link.h"
-#include "guard/aside.h"
-#include "guard/mounts.h"
-#include "guard/notes.h"
-#include "guard/plan.h"
+#include "guard/base/notes.h"
+#include "guard/base/plan.h"
+#include "guard/cover/aside.h"
+#include "guard/cover/mounts.h"
 
 struct lone_file {
     const struct share *share;

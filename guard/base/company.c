@@ -1,9 +1,9 @@
-#include "guard/company.h"
+#include "guard/base/company.h"
 
 #include "common/base/hashmap.h"
 #include "common/base/memory.h"
 #include "common/files/beneath.h"
-#include "guard/plan.h"
+#include "guard/base/plan.h"
 
 static struct hashmap locked; /* From a folder to the descriptor that holds its lock. */
 

@@ -1,10 +1,10 @@
-#include "guard/watch/rounds.h"
+#include "guard/base/rounds.h"
 
 #include "common/base/clock.h"
 #include "common/base/hashmap.h"
 #include "common/base/memory.h"
 #include "common/files/beneath.h"
-#include "guard/plan.h"
+#include "guard/base/plan.h"
 
 #define SHORTEST_PAUSE (100 * MSEC)
 #define PAUSE_PER_WORK 9 /* So that rounds take a tenth of a processor at most. */

@@ -1,19 +1,19 @@
-#include "guard/git/trees.h"
+#include "guard/watch/trees.h"
 
 #include "common/base/hashmap.h"
 #include "common/base/memory.h"
 #include "common/files/path.h"
-#include "guard/aside.h"
+#include "guard/base/notes.h"
+#include "guard/base/plan.h"
+#include "guard/base/rounds.h"
+#include "guard/cover/aside.h"
+#include "guard/cover/mounts.h"
 #include "guard/git/layout.h"
 #include "guard/git/pointers.h"
-#include "guard/git/repositories.h"
-#include "guard/holds.h"
-#include "guard/mounts.h"
-#include "guard/notes.h"
-#include "guard/plan.h"
+#include "guard/held/holds.h"
 #include "guard/watch/autorun.h"
 #include "guard/watch/events.h"
-#include "guard/watch/rounds.h"
+#include "guard/watch/repositories.h"
 
 /* Each is a set of tops: of work trees, or of bare repositories. */
 static struct hashmap users, runs, unsettled;

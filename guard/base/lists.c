@@ -1,4 +1,4 @@
-#include "guard/lists.h"
+#include "guard/base/lists.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -1,14 +1,14 @@
-#include "guard/view/cover.h"
+#include "guard/cover/cover.h"
 
 #include "common/base/hashmap.h"
 #include "common/base/memory.h"
 #include "common/base/text.h"
 #include "common/files/beneath.h"
 #include "common/files/path.h"
-#include "guard/aside.h"
-#include "guard/mounts.h"
-#include "guard/notes.h"
-#include "guard/plan.h"
+#include "guard/base/notes.h"
+#include "guard/base/plan.h"
+#include "guard/cover/aside.h"
+#include "guard/cover/mounts.h"
 
 static struct cover **covers;
 static size_t cover_count;

@@ -1,16 +1,16 @@
-#include "guard/holds.h"
+#include "guard/held/holds.h"
 
 #include "common/base/hashmap.h"
 #include "common/base/memory.h"
 #include "common/files/beneath.h"
 #include "common/files/path.h"
-#include "guard/aside.h"
-#include "guard/lists.h"
-#include "guard/mounts.h"
-#include "guard/notes.h"
-#include "guard/plan.h"
-#include "guard/secrets.h"
-#include "guard/view/cover.h"
+#include "guard/base/lists.h"
+#include "guard/base/notes.h"
+#include "guard/base/plan.h"
+#include "guard/cover/aside.h"
+#include "guard/cover/cover.h"
+#include "guard/cover/mounts.h"
+#include "guard/held/secrets.h"
 
 #define MAX_LINKS 40 /* The kernel's own. */
 

@@ -1,18 +1,17 @@
-#include "guard/secrets.h"
+#include "guard/held/secrets.h"
 
 #include "common/base/memory.h"
 #include "common/files/beneath.h"
 #include "common/files/path.h"
-#include "guard/aside.h"
+#include "guard/base/lists.h"
+#include "guard/base/notes.h"
+#include "guard/base/plan.h"
+#include "guard/cover/aside.h"
 #include "guard/git/layout.h"
 #include "guard/git/pointers.h"
 #include "guard/git/program.h"
 #include "guard/git/settings.h"
-#include "guard/holds.h"
-#include "guard/lists.h"
-#include "guard/notes.h"
-#include "guard/plan.h"
-#include "guard/watch/folders.h"
+#include "guard/held/holds.h"
 
 #define STAGED ":0:" /* gitrevisions(7) */
 
@@ -124,21 +123,19 @@ static bool is_a_packages(const char *path)
     return beneath_stat(aside_folder(false), mark, &status) < 0;
 }
 
-/* In a folder that has no mark, the kernel does not say who made it. */
-static bool may_be_users(const char *path, enum author author)
+static bool may_be_users(const char *path, enum author author, bool is_unmarked)
 {
-    AUTO(free) char *folder = path_parent(path);
-
     if (author == BY_RUN_UNLESS_COVERED)
-        return secret_is_known(path) || folder_is_unmarked(folder);
+        return secret_is_known(path) || is_unmarked;
     return author != BY_RUN;
 }
 
-void secret_examine(const char *path, const struct stat *status, enum author author)
+void secret_examine(const char *path, const struct stat *status, enum author author,
+                    bool is_unmarked)
 {
     struct stat target;
 
-    if (plan_is_home(path) || is_a_packages(path) || !may_be_users(path, author))
+    if (plan_is_home(path) || is_a_packages(path) || !may_be_users(path, author, is_unmarked))
         return;
     if (S_ISREG(status->st_mode) && secret_add(path, SECRET_UNRECORDED))
         cover_add(COVER_HELD, path, NULL);

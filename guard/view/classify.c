@@ -1,12 +1,12 @@
-#include "guard/view/place.h"
+#include "guard/view/classify.h"
 
 #include "common/base/memory.h"
 #include "common/files/path.h"
-#include "guard/aside.h"
+#include "guard/base/plan.h"
+#include "guard/cover/aside.h"
 #include "guard/git/layout.h"
-#include "guard/holds.h"
-#include "guard/plan.h"
-#include "guard/secrets.h"
+#include "guard/held/holds.h"
+#include "guard/held/secrets.h"
 
 /* With the lock that git makes beside a file to save it. */
 static bool is_named_within(const struct place *place)
@@ -52,11 +52,4 @@ struct place place_at(struct cover *cover, const char *inner, mode_t type)
     place.fixed = reach != REACH_WRITE || cover->kind == COVER_FIXED;
     classify(&place, type);
     return place;
-}
-
-void place_release(struct place *place)
-{
-    free(place->inner);
-    free(place->path);
-    free(place->stored);
 }

@@ -1,4 +1,4 @@
-#include "guard/watch/aliases.h"
+#include "guard/base/aliases.h"
 
 #include "common/base/hashmap.h"
 #include "common/base/memory.h"

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-#include "guard/watch/author.h"
+#include "guard/base/author.h"
 
 /* For each folder, before its entries. */
 void repository_examine_folder(const char *path, bool has_head, enum author author);

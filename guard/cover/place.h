@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/files/beneath.h"
-#include "guard/view/cover.h"
+#include "guard/cover/cover.h"
 
 enum treatment {
     AS_OPEN,    /* They go to the host. */
@@ -22,14 +22,11 @@ struct place {
     struct row *row;
     bool fixed, hidden; /* Read-only; absent. */
     bool is_git_folder;
-    bool is_index; /* It is only ever replaced, by a text that git/index.h accepts. */
-    bool
-        is_index_lock; /* Held, with an empty file on the host that keeps the user's git waiting. */
-    bool is_lone;      /* See lone_files.h. It stays a plain file. */
+    bool is_index;      /* It is only ever replaced, by a text that git/index.h accepts. */
+    bool is_index_lock; /* Held, with an empty file on the host for the user's git to wait on. */
+    bool is_lone;       /* See lone_files.h. It stays a plain file. */
 };
 
-/* `type` is what the run is about to make there, such as S_IFDIR, or 0 for what is there. */
-struct place place_at(struct cover *cover, const char *inner, mode_t type);
 void place_release(struct place *place);
 
 static inline void auto_place_release(struct place *place)

@@ -1,4 +1,4 @@
-#include "guard/notes.h"
+#include "guard/base/notes.h"
 
 #include <stdio.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-#include "guard/plan.h"
+#include "guard/base/plan.h"
 
 #include "common/base/memory.h"
 #include "common/base/text.h"

@@ -1,4 +1,4 @@
-#include "guard/budget.h"
+#include "guard/cover/budget.h"
 
 #include <malloc.h>
 #include <sys/fanotify.h>
@@ -6,8 +6,8 @@
 
 #include "common/base/clock.h"
 #include "common/wire/guard_link.h"
-#include "guard/mounts.h"
-#include "guard/notes.h"
+#include "guard/base/notes.h"
+#include "guard/cover/mounts.h"
 
 #define MAX_GROWTH_MIB 256
 #define MAX_WAITING_EVENTS 1000000

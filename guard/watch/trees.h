@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-#include "guard/watch/author.h"
+#include "guard/base/author.h"
 
 void tree_examine_git_folder(const char *path, enum author author);
 

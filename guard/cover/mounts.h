@@ -7,6 +7,9 @@
 #include "common/base/error.h"
 #include "common/wire/guard_link.h"
 
+/* `serve` answers one request to the view, and gives false once that is gone. */
+void mounts_init(bool (*serve)(void));
+
 /* `spared` may be NULL. */
 void mounts_order(enum mount_order_kind kind, const char *path, const char *node,
                   const char *spared);
