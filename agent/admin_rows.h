@@ -2,7 +2,7 @@
  * was killed, or the governor was away. They wait as intents, or in the vault. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/state/agent.h"
 
 /* Starts a round, if one is due. */
 void admin_rows_deliver(struct agent *agent);

@@ -8,9 +8,9 @@
 #include "agent/bpf/wall.h"
 #include "agent/host/cgroup.h"
 #include "agent/host/interface.h"
-#include "agent/nft/netfilter.h"
+#include "agent/host/netfilter.h"
 #include "agent/nft/wall.h"
-#include "agent/probe.h"
+#include "agent/walls/probe.h"
 #include "common/host/cgroup.h"
 
 #define INSTANCE "checkup"
@@ -71,7 +71,7 @@ static int try_cgroup(struct checkup *checkup)
         return error_set(&checkup->error, errno,
                          "cannot make a cgroup in %s: %m. Mount it for writing.", hierarchy);
 
-    struct pin *pin = pin_new(spec_id(&spec), &spec);
+    struct pin *pin = pin_new(NULL, spec_id(&spec), &spec);
     pin->cgroup_fd = cgroup_open(spec.target, &pin->raised.target);
     pin->raised.cgroup_level = 1;
     r = try_pin(checkup, pin);
@@ -82,7 +82,7 @@ static int try_cgroup(struct checkup *checkup)
 static int try_interface(struct checkup *checkup)
 {
     struct spec spec = {.kind = PIN_INTERFACE, .target = "lo"};
-    struct pin *pin = pin_new(spec_id(&spec), &spec);
+    struct pin *pin = pin_new(NULL, spec_id(&spec), &spec);
 
     pin->raised.target = LOOPBACK_IFINDEX;
     return try_pin(checkup, pin);

@@ -2,15 +2,15 @@
 #include <stdio.h>
 
 #include "agent/calls.h"
-#include "agent/capture.h"
 #include "agent/checkup.h"
-#include "agent/courier.h"
-#include "agent/drops/report.h"
 #include "agent/host/netns.h"
-#include "agent/ledger.h"
 #include "agent/pins.h"
 #include "agent/privileges.h"
 #include "agent/sandbox/sandbox.h"
+#include "agent/state/courier.h"
+#include "agent/state/ledger.h"
+#include "agent/walls/capture.h"
+#include "agent/walls/report.h"
 #include "agent/watch.h"
 #include "common/base/memory.h"
 #include "common/files/file.h"
@@ -52,7 +52,7 @@ static int adopt(struct agent *agent, struct error *error)
     int r = pins_load(agent, error);
 
     if (r == 0)
-        r = ledger_load(agent, error);
+        r = ledger_load(agent, sandbox_restore, error);
     if (r < 0)
         return r;
     sandboxes_sweep(agent);

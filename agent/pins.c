@@ -4,8 +4,8 @@
 #include <limits.h>
 
 #include "agent/host/cgroup.h"
-#include "agent/ledger.h"
-#include "agent/walls.h"
+#include "agent/state/ledger.h"
+#include "agent/walls/walls.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/state/pin_file.h"
@@ -52,7 +52,8 @@ static int store(const struct agent *agent, const struct pin *pin, struct order 
 static int add(struct agent *agent, const struct spec *spec, struct pin **added,
                struct error *error)
 {
-    struct pin *pin = pin_new(spec_id(spec), spec);
+    static const struct pin_life stored_life = {pins_tend, pin_to_json};
+    struct pin *pin = pin_new(&stored_life, spec_id(spec), spec);
 
     pin_use_netfilter(pin, &agent->netfilter);
     pin->netns_cookie = agent->netns_cookie;

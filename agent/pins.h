@@ -1,7 +1,7 @@
 /* The pins that `tower pin` asks for. They are stored, and follow their target by its name. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/state/agent.h"
 
 /* Makes or changes one. After a failure, all is as before. */
 int pins_set(struct agent *agent, struct spec *spec, const char *actor, struct pin **pin,

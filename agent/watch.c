@@ -4,15 +4,15 @@
 #include <sys/param.h>
 
 #include "agent/admin_rows.h"
-#include "agent/capture.h"
 #include "agent/containers/limits.h"
 #include "agent/containers/tokens.h"
-#include "agent/courier.h"
-#include "agent/drops/report.h"
-#include "agent/ledger.h"
 #include "agent/orders.h"
 #include "agent/pins.h"
 #include "agent/sandbox/sandbox.h"
+#include "agent/state/courier.h"
+#include "agent/state/ledger.h"
+#include "agent/walls/capture.h"
+#include "agent/walls/report.h"
 #include "common/base/clock.h"
 
 /* The kernel gives no notice of a detached link or an edited map, so the agent makes rounds. With
@@ -30,12 +30,8 @@ void watch_inspect(struct agent *agent, bool renew)
         report_tamper(agent, NULL, LAYER_BPF, "the maps were removed from bpffs", true);
 
     /* Backwards, since tending a pin may remove it. */
-    for (size_t i = agent->pin_count; i-- > 0;) {
-        if (agent->pins[i]->sandbox)
-            sandbox_tend(agent->pins[i], renew);
-        else
-            pins_tend(agent, agent->pins[i], renew);
-    }
+    for (size_t i = agent->pin_count; i-- > 0;)
+        agent->pins[i]->life->tend(agent, agent->pins[i], renew);
 }
 
 static int on_round(sd_event_source *timer, uint64_t due, void *context)

@@ -1,7 +1,7 @@
 /* The agent's rounds: inspect every pin, collect drops, and deliver what waits. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/state/agent.h"
 
 /* One round; see walls_inspect() for `renew`. */
 void watch_inspect(struct agent *agent, bool renew);

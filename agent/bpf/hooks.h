@@ -1,7 +1,8 @@
 /* One program on one pin's target: a pinned link on a cgroup, or a tc filter on an interface. */
 #pragma once
 
-#include "agent/pin.h"
+#include "agent/bpf/programs.h"
+#include "agent/pin/pin.h"
 
 /* Lists the hooks where the program that was raised would not go on enforcing if the agent died. */
 void hooks_list_lost(const struct programs *programs, struct pin *pin, struct buffer *names);

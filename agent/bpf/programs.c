@@ -7,8 +7,8 @@
 #include <sys/mount.h>
 #include <sys/vfs.h>
 
+#include "agent/base/digest.h"
 #include "agent/bpf/load.h"
-#include "agent/digest.h"
 #include "bpf/types.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"

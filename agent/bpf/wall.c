@@ -2,8 +2,8 @@
 
 #include <bpf/bpf.h>
 
+#include "agent/base/digest.h"
 #include "agent/bpf/hooks.h"
-#include "agent/digest.h"
 #include "common/base/memory.h"
 #include "common/files/file.h"
 

@@ -1,7 +1,8 @@
 /* The BPF wall of a pin: links on its cgroup or tc filters on its interface, and its policy. */
 #pragma once
 
-#include "agent/pin.h"
+#include "agent/bpf/programs.h"
+#include "agent/pin/pin.h"
 
 /* Makes the kernel match the pin. What is right stays, and what is not goes only after its
  * successor is attached. */

@@ -3,7 +3,7 @@
 #include <net/ethernet.h>
 #include <netinet/ip.h>
 
-#include "agent/flow.h"
+#include "agent/base/flow.h"
 #include "common/base/cursor.h"
 
 #define MAX_SUMMARY 64

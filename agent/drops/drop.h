@@ -1,8 +1,8 @@
 /* One kind of drop: read from a logged packet, and written as the fields of a row. */
 #pragma once
 
-#include "agent/drops/account.h"
-#include "agent/nft/netfilter.h"
+#include "agent/host/netfilter.h"
+#include "agent/pin/account.h"
 
 /* The runtime wrote these bytes, and they may end anywhere. */
 struct drop drop_from_packet(const struct logged_packet *packet, bool on_bridge);

@@ -2,7 +2,7 @@
  * cutting them tells their owners so at once. */
 #pragma once
 
-#include "agent/spec.h"
+#include "agent/base/spec.h"
 
 /* Aborts those in the host's network namespace that the pin does not allow. */
 int connections_cut(const struct spec *spec);

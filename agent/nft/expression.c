@@ -11,7 +11,7 @@
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 
-#include "agent/flow.h"
+#include "agent/base/flow.h"
 #include "agent/nft/batch.h"
 
 #define TCP_FLAGS_OFFSET 13

@@ -7,7 +7,7 @@
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 
-#include "agent/digest.h"
+#include "agent/base/digest.h"
 
 #define TRIES 5
 #define BIT(attribute) (1U << (attribute))

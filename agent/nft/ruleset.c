@@ -9,8 +9,8 @@
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 
-#include "agent/flow.h"
-#include "agent/nft/netfilter.h"
+#include "agent/base/flow.h"
+#include "agent/host/netfilter.h"
 #include "common/base/memory.h"
 
 #define LOGGED_PER_SECOND 200
@@ -150,10 +150,11 @@ static void add_cgroup_rules(struct batch *batch, const struct spec *spec)
     refuse_the_rest(batch, "entering", true);
 }
 
-static void add_sandbox_rules(struct batch *batch)
+static void add_sandbox_rules(struct batch *batch, const struct spec *spec)
 {
     uint32_t loopback = LOOPBACK_IFINDEX;
 
+    (void)spec;
     rule_begin(batch, "output", NULL);
     match_meta(batch, NFT_META_OIF, true, &loopback, sizeof(loopback));
     match_mark(batch, false, TOWER_PROBE_MARK);
@@ -246,51 +247,61 @@ static void jump_if_on_bridge(struct batch *batch, const struct spec *spec)
     rule_jump(batch, "entering");
 }
 
+static void add_interface_rules(struct batch *batch, const struct spec *spec)
+{
+    add_link_rules(batch, spec, false);
+    add_link_rules(batch, spec, true);
+}
+
+static void add_bridge_rules(struct batch *batch, const struct spec *spec)
+{
+    add_interface_rules(batch, spec);
+    jump_if_on_bridge(batch, spec);
+}
+
+static const struct {
+    void (*add_rules)(struct batch *batch, const struct spec *spec);
+    bool is_jumped_to; /* "leaving" and "entering" are not base chains themselves. */
+    struct {
+        const char *name;
+        struct base_chain base;
+    } hooked[2];
+} kinds[] = {
+    [PIN_CGROUP] = {add_cgroup_rules, true}, /* The junction has its base chains. */
+    [PIN_SANDBOX] = {add_sandbox_rules,
+                     false,
+                     {{"output", {NF_INET_LOCAL_OUT, PRIORITY_RAW, true}},
+                      {"input", {NF_INET_LOCAL_IN, PRIORITY_RAW, true}}}},
+    [PIN_INTERFACE] = {add_interface_rules,
+                       false,
+                       {{"leaving", {NF_NETDEV_INGRESS, 0, true}},
+                        {"entering", {NF_NETDEV_EGRESS, 0, true}}}},
+    /* Between destination and source NAT, where both ends have their real addresses. */
+    [PIN_BRIDGE] = {add_bridge_rules,
+                    true,
+                    {{"prerouting", {NF_INET_PRE_ROUTING}},
+                     {"postrouting", {NF_INET_POST_ROUTING}}}},
+};
+
 void ruleset_add_rules(struct batch *batch, const struct pin *pin)
 {
     add_record_chain(batch, pin);
-    if (pin->spec.kind == PIN_CGROUP) {
-        add_cgroup_rules(batch, &pin->spec);
-    } else if (pin->spec.kind == PIN_SANDBOX) {
-        add_sandbox_rules(batch);
-    } else {
-        add_link_rules(batch, &pin->spec, false);
-        add_link_rules(batch, &pin->spec, true);
-    }
-    if (pin->spec.kind == PIN_BRIDGE)
-        jump_if_on_bridge(batch, &pin->spec);
-}
-
-static void add_base_chains(struct batch *batch, const struct pin *pin)
-{
-    const char *device = pin->spec.target;
-
-    switch (pin->spec.kind) {
-    case PIN_CGROUP: /* The junction has them. */
-        break;
-    case PIN_SANDBOX:
-        batch_add_chain(batch, "output",
-                        &(struct base_chain){NF_INET_LOCAL_OUT, PRIORITY_RAW, true});
-        batch_add_chain(batch, "input", &(struct base_chain){NF_INET_LOCAL_IN, PRIORITY_RAW, true});
-        break;
-    case PIN_INTERFACE:
-        batch_add_chain(batch, "leaving", &(struct base_chain){NF_NETDEV_INGRESS, 0, true, device});
-        batch_add_chain(batch, "entering", &(struct base_chain){NF_NETDEV_EGRESS, 0, true, device});
-        break;
-    case PIN_BRIDGE:
-        /* Between destination and source NAT, where both ends have their real addresses. */
-        batch_add_chain(batch, "prerouting", &(struct base_chain){NF_INET_PRE_ROUTING});
-        batch_add_chain(batch, "postrouting", &(struct base_chain){NF_INET_POST_ROUTING});
-        break;
-    }
+    kinds[pin->spec.kind].add_rules(batch, &pin->spec);
 }
 
 void ruleset_add_chains(struct batch *batch, const struct pin *pin, uint64_t drops)
 {
+    enum pin_kind kind = pin->spec.kind;
+
     batch_add_counter(batch, COUNTER_DROPS, drops);
     batch_add_counter(batch, COUNTER_PROBES, 0);
-    add_base_chains(batch, pin);
-    if (pin->spec.kind == PIN_CGROUP || pin->spec.kind == PIN_BRIDGE) {
+    for (size_t i = 0; i < ARRAY_LEN(kinds[kind].hooked) && kinds[kind].hooked[i].name; i++) {
+        struct base_chain base = kinds[kind].hooked[i].base;
+
+        base.device = kind == PIN_INTERFACE ? pin->spec.target : NULL;
+        batch_add_chain(batch, kinds[kind].hooked[i].name, &base);
+    }
+    if (kinds[kind].is_jumped_to) {
         batch_add_chain(batch, "leaving", NULL);
         batch_add_chain(batch, "entering", NULL);
     }

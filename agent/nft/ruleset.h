@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/nft/batch.h"
-#include "agent/pin.h"
+#include "agent/pin/pin.h"
 
 #define COUNTER_DROPS "drops"
 #define COUNTER_PROBES "probes"

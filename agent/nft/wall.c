@@ -8,8 +8,8 @@
 
 #include <linux/netfilter.h>
 
-#include "agent/digest.h"
-#include "agent/nft/netfilter.h"
+#include "agent/base/digest.h"
+#include "agent/host/netfilter.h"
 #include "agent/nft/query.h"
 #include "agent/nft/shared_table.h"
 #include "common/base/memory.h"

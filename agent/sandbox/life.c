@@ -11,16 +11,21 @@
 #include <sys/pidfd.h>
 
 #include "agent/bpf/wall.h"
-#include "agent/courier.h"
-#include "agent/drops/report.h"
 #include "agent/host/cgroup.h"
 #include "agent/host/netns.h"
 #include "agent/sandbox/limits.h"
-#include "agent/walls.h"
+#include "agent/state/courier.h"
+#include "agent/walls/report.h"
+#include "agent/walls/walls.h"
 #include "common/base/clock.h"
 #include "common/base/memory.h"
 
 #define MAX_ENDING_DELAY (200 * MSEC)
+
+static json_t *to_json(const struct pin *pin);
+static void tend(struct agent *agent, struct pin *pin, bool renew);
+
+static const struct pin_life sandbox_life = {tend, to_json, sandbox_save};
 
 struct pin *sandbox_new(struct agent *agent, const char *id, const char *operator_name)
 {
@@ -31,7 +36,7 @@ struct pin *sandbox_new(struct agent *agent, const char *id, const char *operato
     snprintf(spec.target, sizeof(spec.target), "%s/%s", agent->sandbox_parent, id);
     snprintf(spec.capture, sizeof(spec.capture), "%s", operator_name);
 
-    struct pin *pin = pin_new(pin_id, &spec);
+    struct pin *pin = pin_new(&sandbox_life, pin_id, &spec);
     pin->sandbox = NEW(struct sandbox);
     *pin->sandbox = (struct sandbox){.agent = agent,
                                      .operator_name = xstrdup(operator_name),
@@ -69,7 +74,7 @@ union socket_address sandbox_gateway(const struct sandbox *sandbox)
     return (union socket_address){.v4 = {AF_INET, htons(sandbox->port), {htonl(INADDR_LOOPBACK)}}};
 }
 
-json_t *sandbox_to_json(const struct pin *pin)
+static json_t *to_json(const struct pin *pin)
 {
     const struct sandbox *sandbox = pin->sandbox;
     union socket_address gateway = sandbox_gateway(sandbox);
@@ -183,7 +188,7 @@ int sandbox_connect_netfilter(struct pin *pin, struct error *error)
     return r;
 }
 
-void sandbox_tend(struct pin *pin, bool renew)
+static void tend(struct agent *agent, struct pin *pin, bool renew)
 {
     struct error error;
     uint64_t target;
@@ -193,7 +198,7 @@ void sandbox_tend(struct pin *pin, bool renew)
     if (!pin->netfilter || target == 0 || target != pin->raised.target)
         sandbox_end(pin);
     else
-        walls_inspect(pin->sandbox->agent, pin, renew);
+        walls_inspect(agent, pin, renew);
 }
 
 int sandbox_close(struct rpc_call *call)

@@ -24,3 +24,5 @@ void sandbox_end(struct pin *pin);
 
 /* Frees one whose cgroup is gone. Its table goes with its namespace. */
 void sandbox_remove(struct pin *pin);
+
+json_t *sandbox_save(const struct pin *pin);

@@ -2,7 +2,7 @@
  * them, so a restarted agent has nothing to take over. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/state/agent.h"
 
 /* Gives the controllers that this host has to the cgroups of all sandboxes. */
 void limits_enable_controllers(const struct agent *agent);

@@ -3,16 +3,16 @@
 #include <sys/random.h>
 
 #include "agent/bpf/hooks.h"
-#include "agent/capture.h"
 #include "agent/host/cgroup.h"
 #include "agent/host/interface.h"
 #include "agent/host/netns.h"
-#include "agent/ledger.h"
-#include "agent/probe.h"
 #include "agent/sandbox/doors.h"
 #include "agent/sandbox/life.h"
 #include "agent/sandbox/limits.h"
-#include "agent/walls.h"
+#include "agent/state/ledger.h"
+#include "agent/walls/capture.h"
+#include "agent/walls/probe.h"
+#include "agent/walls/walls.h"
 #include "common/files/file.h"
 #include "common/ipc/packet.h"
 #include "common/wire/capture.h"
@@ -137,7 +137,7 @@ int sandbox_open(struct rpc_call *call)
 
     r = build(agent, pin, &call->error);
     if (r == 0) {
-        call->result = sandbox_to_json(pin);
+        call->result = pin->life->to_json(pin);
         r = limits_apply(agent, pin, found->profile, call->result, &call->error);
     }
     if (r == 0)

@@ -35,7 +35,7 @@ struct layout {
     char *state_of[SERVICE_COUNT];  /* Owned by the service, mode 0700. */
     char *socket_of[SERVICE_COUNT]; /* JSON calls; see rpc.h. */
     char *verdict_socket;           /* The governor's frames; see frame.h. */
-    char *granted_addresses;        /* From the governor to the agent; see agent/capture.h. */
+    char *granted_addresses;        /* From the governor to the agent; see agent/walls/capture.h. */
     char *keepers;                  /* Holds ID.sock for each run. Only root may enter. */
 };
 

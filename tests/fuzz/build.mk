@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 600
 
 PROPERTIES := $(filter-out %/entry.c,$(wildcard tests/fuzz/*.c))
 BEYOND_GATEWAY := $(addprefix cli/screen/,filter.c harmless.c modes.c) guard/git/index.c \
-	governor/policy/paths.c $(wildcard vaultd/inject/*.c) agent/flow.c $(addprefix agent/drops/,account.c drop.c)
+	governor/policy/paths.c $(wildcard vaultd/inject/*.c) agent/base/flow.c agent/pin/account.c agent/drops/drop.c
 FUZZED := tests/fuzz/entry.c $(PROPERTIES) $(wildcard $(addsuffix /*.c,$(addprefix gateway/,dns http json reading reply))) \
 	gateway/request/route.c gateway/upstream/token_reply.c $(BEYOND_GATEWAY) \
 	$(addprefix common/,base/glob.c config/place.c net/address.c net/url_path.c) \

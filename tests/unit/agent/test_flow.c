@@ -1,4 +1,4 @@
-#include "agent/flow.h"
+#include "agent/base/flow.h"
 #include "tests/unit/unit.h"
 
 TEST(flows_are_printed_in_one_spelling)

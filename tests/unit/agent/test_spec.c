@@ -1,4 +1,4 @@
-#include "agent/spec.h"
+#include "agent/base/spec.h"
 #include "tests/unit/unit.h"
 
 static int parse(const char *text, struct spec *spec, struct error *error)

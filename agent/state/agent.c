@@ -1,6 +1,5 @@
-#include "agent/agent.h"
+#include "agent/state/agent.h"
 
-#include "agent/sandbox/sandbox.h"
 #include "common/base/memory.h"
 
 struct pin *agent_find(const struct agent *agent, const char *id)
@@ -39,10 +38,9 @@ json_t *agent_status(const struct agent *agent)
     json_t *pins = json_array(), *sandboxes = json_array();
 
     for (size_t i = 0; i < agent->pin_count; i++) {
-        if (agent->pins[i]->sandbox)
-            json_array_append_new(sandboxes, sandbox_to_json(agent->pins[i]));
-        else
-            json_array_append_new(pins, pin_to_json(agent->pins[i]));
+        const struct pin *pin = agent->pins[i];
+
+        json_array_append_new(pin->sandbox ? sandboxes : pins, pin->life->to_json(pin));
     }
     return json_pack("{s:o,s:o}", "pins", pins, "sandboxes", sandboxes);
 }

@@ -1,4 +1,4 @@
-#include "agent/flow.h"
+#include "agent/base/flow.h"
 
 #include <arpa/inet.h>
 

@@ -1,17 +1,17 @@
-#include "agent/walls.h"
+#include "agent/walls/walls.h"
 
 #include <net/if.h>
 #include <stdio.h>
 
+#include "agent/base/flow.h"
 #include "agent/bpf/wall.h"
-#include "agent/capture.h"
-#include "agent/drops/report.h"
-#include "agent/flow.h"
 #include "agent/host/cgroup.h"
 #include "agent/host/connections.h"
 #include "agent/host/interface.h"
 #include "agent/nft/wall.h"
-#include "agent/probe.h"
+#include "agent/walls/capture.h"
+#include "agent/walls/probe.h"
+#include "agent/walls/report.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 

@@ -1,7 +1,7 @@
 /* Whether the other services of this host answer, for the report to the governor. */
 #pragma once
 
-#include "agent/peer.h"
+#include "agent/base/peer.h"
 #include "common/host/layout.h"
 
 struct checked_service {

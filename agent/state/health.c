@@ -1,4 +1,4 @@
-#include "agent/health.h"
+#include "agent/state/health.h"
 
 #include "common/base/clock.h"
 

@@ -3,7 +3,7 @@
  * gateway still asks about each connection. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/state/agent.h"
 
 int capture_write(const struct agent *agent, const struct pin *pin, struct error *error);
 

@@ -1,9 +1,9 @@
-#include "agent/drops/report.h"
+#include "agent/walls/report.h"
 
 #include "agent/bpf/wall.h"
 #include "agent/drops/drop.h"
 #include "agent/nft/wall.h"
-#include "agent/sandbox/sandbox.h"
+#include "agent/pin/sandbox.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 

@@ -1,10 +1,9 @@
-#include "agent/ledger.h"
+#include "agent/state/ledger.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "agent/sandbox/sandbox.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/files/file.h"
@@ -48,7 +47,7 @@ static json_t *pin_save(const struct pin *pin)
                      "programs", programs, "policy", (json_int_t)raised->policy_digest, "table",
                      (json_int_t)raised->table_digest, "junction",
                      (json_int_t)raised->junction_digest, "level", raised->cgroup_level, "tallies",
-                     tallies, "sandbox", pin->sandbox ? sandbox_save(pin) : NULL);
+                     tallies, "sandbox", pin->life->save ? pin->life->save(pin) : NULL);
 }
 
 static void pin_restore(struct pin *pin, const json_t *saved, bool same_boot)
@@ -73,7 +72,7 @@ static void pin_restore(struct pin *pin, const json_t *saved, bool same_boot)
             json_integer_value(json_array_get(json_object_get(saved, "programs"), hook));
 }
 
-int ledger_load(struct agent *agent, struct error *error)
+int ledger_load(struct agent *agent, sandbox_restorer *restore, struct error *error)
 {
     AUTO(free) char *path = path_of(agent, "");
     AUTO(json_decref) json_t *ledger = json_load_file(path, JSON_REJECT_DUPLICATES, NULL);
@@ -96,8 +95,7 @@ int ledger_load(struct agent *agent, struct error *error)
     outbox_init(&agent->outbox, json_object_get(ledger, "outbox"));
     json_object_foreach(json_object_get(ledger, "pins"), id, saved) {
         json_t *sandbox = json_object_get(saved, "sandbox");
-        struct pin *pin =
-            sandbox ? sandbox_restore(agent, id, sandbox, same_boot) : agent_find(agent, id);
+        struct pin *pin = sandbox ? restore(agent, id, sandbox, same_boot) : agent_find(agent, id);
 
         if (pin)
             pin_restore(pin, saved, same_boot);

@@ -1,4 +1,4 @@
-#include "agent/nft/netfilter.h"
+#include "agent/host/netfilter.h"
 
 #include <net/ethernet.h>
 #include <netinet/in.h>
@@ -10,7 +10,7 @@
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_log.h>
 
-#include "agent/digest.h"
+#include "agent/base/digest.h"
 
 /* Groups are shared by the whole namespace. People number theirs from 0. */
 #define FIRST_LOG_GROUP 0x8000

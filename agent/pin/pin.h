@@ -4,9 +4,9 @@
 #include <sys/queue.h>
 #include <systemd/sd-event.h>
 
-#include "agent/bpf/programs.h"
-#include "agent/drops/account.h"
-#include "agent/spec.h"
+#include "agent/base/spec.h"
+#include "agent/pin/account.h"
+#include "agent/pin/hook.h"
 
 enum pin_state {
     PIN_WAITING,  /* For its target to exist, or to come up so that it can be probed. */
@@ -24,7 +24,20 @@ struct raised {
     unsigned cgroup_level;    /* As nftables counts it. */
 };
 
+struct agent;
+struct pin;
+
+/* A sandbox lives as long as its run, and any other pin until it is unpinned. */
+struct pin_life {
+    /* Inspects and repairs its walls, or ends it. With `renew` they are raised afresh. */
+    void (*tend)(struct agent *agent, struct pin *pin, bool renew);
+
+    json_t *(*to_json)(const struct pin *pin); /* As in `status`. */
+    json_t *(*save)(const struct pin *pin);    /* More for the ledger. May be NULL. */
+};
+
 struct pin {
+    const struct pin_life *life;
     struct tower_id id;
     struct spec spec;
     enum pin_state state;
@@ -50,7 +63,7 @@ struct pin {
     struct sandbox *sandbox;  /* NULL for other kinds. */
 };
 
-struct pin *pin_new(struct tower_id id, const struct spec *spec);
+struct pin *pin_new(const struct pin_life *life, struct tower_id id, const struct spec *spec);
 
 void pin_use_netfilter(struct pin *pin, struct netfilter *netfilter);
 

@@ -1,7 +1,7 @@
 /* Takes the outbox and the host's report to the governor, and tries again while it is away. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/state/agent.h"
 #include "common/ipc/rpc_server.h"
 
 /* Starts whatever is due. */

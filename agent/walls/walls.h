@@ -1,7 +1,7 @@
 /* Both kernel walls of a pin, kept as its spec says. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/state/agent.h"
 
 /* Gives the id of the pin's cgroup, which it opens, or the index of its interface; 0 for none. */
 int walls_locate(struct pin *pin, uint64_t *target, struct error *error);

@@ -2,7 +2,8 @@
  * it. No probe can leave the host, and none counts as a drop. */
 #pragma once
 
-#include "agent/pin.h"
+#include "agent/bpf/programs.h"
+#include "agent/pin/pin.h"
 
 /* Proves both kernel walls, each by itself. -EHOSTDOWN while the cgroup is frozen or the interface
  * is down. It may correct the cgroup level in the pin's table. */

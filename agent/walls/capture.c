@@ -1,10 +1,10 @@
-#include "agent/capture.h"
+#include "agent/walls/capture.h"
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "agent/flow.h"
+#include "agent/base/flow.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"
 #include "common/files/file.h"

@@ -1,12 +1,12 @@
-#include "agent/spec.h"
+#include "agent/base/spec.h"
 
 #include <inttypes.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <sys/un.h>
 
-#include "agent/digest.h"
-#include "agent/flow.h"
+#include "agent/base/digest.h"
+#include "agent/base/flow.h"
 #include "common/wire/capture.h"
 
 #define ON(kind) (1U << (kind))

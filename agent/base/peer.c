@@ -1,4 +1,4 @@
-#include "agent/peer.h"
+#include "agent/base/peer.h"
 
 #include "common/base/clock.h"
 #include "common/base/memory.h"

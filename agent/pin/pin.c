@@ -1,12 +1,13 @@
-#include "agent/pin.h"
+#include "agent/pin/pin.h"
 
-#include "agent/nft/netfilter.h"
+#include "agent/host/netfilter.h"
 #include "common/base/memory.h"
 
-struct pin *pin_new(struct tower_id id, const struct spec *spec)
+struct pin *pin_new(const struct pin_life *life, struct tower_id id, const struct spec *spec)
 {
     struct pin *pin = NEW(struct pin);
 
+    pin->life = life;
     pin->id = id;
     pin->spec = *spec;
     pin->cgroup_fd = -1;

@@ -1,7 +1,7 @@
 /* The way of drops and tampering from the kernel to the journal and the outbox. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/state/agent.h"
 
 void report_all_drops(struct agent *agent);
 

@@ -1,6 +1,6 @@
-#include "agent/courier.h"
+#include "agent/state/courier.h"
 
-#include "agent/ledger.h"
+#include "agent/state/ledger.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/memory.h"

@@ -1,4 +1,4 @@
-#include "agent/drops/account.h"
+#include "agent/pin/account.h"
 
 #include "common/base/clock.h"
 #include "common/base/memory.h"

@@ -1,12 +1,13 @@
 /* The agent's state. All of it belongs to one event loop. */
 #pragma once
 
+#include "agent/base/peer.h"
+#include "agent/bpf/programs.h"
 #include "agent/drops/journal.h"
 #include "agent/drops/outbox.h"
-#include "agent/health.h"
-#include "agent/nft/netfilter.h"
-#include "agent/peer.h"
-#include "agent/pin.h"
+#include "agent/host/netfilter.h"
+#include "agent/pin/pin.h"
+#include "agent/state/health.h"
 #include "common/config/follower.h"
 
 struct agent {

@@ -1,6 +1,6 @@
 /* A probe meets BPF before nftables. It is sent twice, and the second time BPF lets it pass. */
 
-#include "agent/probe.h"
+#include "agent/walls/probe.h"
 
 #include <bpf/bpf.h>
 #include <net/ethernet.h>
@@ -11,7 +11,7 @@
 #include "agent/host/interface.h"
 #include "agent/host/netns.h"
 #include "agent/nft/wall.h"
-#include "agent/sandbox/sandbox.h"
+#include "agent/pin/sandbox.h"
 #include "common/base/clock.h"
 
 #define DISCARD_PORT 9
