@@ -8,7 +8,7 @@
 
 static void send_next(struct agent *agent);
 
-static void on_stored(const struct answer *answer, void *context)
+static void on_stored(const struct peer_answer *answer, void *context)
 {
     struct agent *agent = context;
     struct admin_rows *rows = &agent->admin_rows;
@@ -26,10 +26,10 @@ static void send_row(struct agent *agent, json_t *row)
     int r = peer_call(&agent->governor, "audit.append", row, NULL, on_stored, agent);
 
     if (r < 0)
-        on_stored(&(struct answer){r}, agent);
+        on_stored(&(struct peer_answer){r}, agent);
 }
 
-static void on_vault_row(const struct answer *answer, void *context)
+static void on_vault_row(const struct peer_answer *answer, void *context)
 {
     struct agent *agent = context;
     json_t *row = answer->status == 0 ? json_object_get(answer->result, "row") : NULL;

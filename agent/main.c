@@ -1,3 +1,11 @@
+/* tower-agent raises, proves and repairs the kernel's walls. A folder uses only those below it.
+ *
+ *   sandbox/, containers/   the lives of runs and of the stack's containers
+ *   walls/                  both walls of a pin together: raising, probing, reporting
+ *   state/                  the list of pins, its ledger, and what goes to the governor
+ *   bpf/, nft/, drops/      each wall by itself, and what they have stopped
+ *   pin/                    one pin
+ *   host/, base/            the kernel's interfaces; flows, specs and calls */
 #include <getopt.h>
 #include <stdio.h>
 

@@ -25,7 +25,7 @@ static void stop(struct agent *agent, struct pin *pin, json_t *order)
     sandbox_end(pin);
 }
 
-static void on_orders(const struct answer *answer, void *context)
+static void on_orders(const struct peer_answer *answer, void *context)
 {
     struct agent *agent = context;
     json_t *order;

@@ -35,7 +35,7 @@ int privileges_reduce(struct error *error)
     cap_set_flag(capabilities, CAP_EFFECTIVE, ARRAY_LEN(kept), kept, CAP_SET);
     if (cap_set_proc(capabilities) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         r = error_set(error, errno,
-                      "the agent lacks its privileges: %m. Start it as root, with CAP_BPF, "
+                      "tower-agent lacks its privileges: %m. Start it as root, with CAP_BPF, "
                       "CAP_PERFMON, CAP_NET_ADMIN, CAP_NET_BIND_SERVICE, CAP_SYS_ADMIN and "
                       "CAP_DAC_OVERRIDE.");
     cap_free(capabilities);

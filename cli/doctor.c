@@ -94,7 +94,7 @@ static void check_kernel(struct doctor *doctor)
     }
 
     if (statfs(BPFFS, &found) < 0 || found.f_type != BPF_FS_MAGIC)
-        find(doctor, "bpffs", GRADE_OK, "not mounted; the agent will mount it at " BPFFS);
+        find(doctor, "bpffs", GRADE_OK, "not mounted; tower-agent will mount it at " BPFFS);
     else if (access(BPFFS, W_OK) == 0)
         find(doctor, "bpffs", GRADE_OK, "mounted at " BPFFS);
     else

@@ -7,7 +7,7 @@
 #include "common/ipc/rpc.h"
 
 /* The flags that become fields of `pin.set`, and the targets that each is for. */
-static const struct setting {
+static const struct pin_setting {
     const char *flag, *field, *targets;
     bool is_list;
 } settings[] = {
@@ -48,7 +48,7 @@ static int name_target(struct invocation *call, json_t *params, const char **kin
 }
 
 static int add_setting(struct invocation *call, json_t *params, const char *kind,
-                       const struct setting *setting)
+                       const struct pin_setting *setting)
 {
     const char *value;
     int r = 0;
@@ -110,8 +110,9 @@ static int run_pin(struct invocation *call)
     pin_describe(&subject, pin);
     announce(call, pin, "Pinned", &subject);
     if (strcmp(text_at(pin, "state"), "waiting") == 0)
-        fprintf(stderr, "Its walls are not proven yet. The agent probes them once the %s is %s.\n",
-                kind, call->arg_count ? "thawed" : "up");
+        fprintf(stderr,
+                "Its walls are not proven yet. tower-agent probes them once the %s is %s.\n", kind,
+                call->arg_count ? "thawed" : "up");
     return 0;
 }
 

@@ -9,18 +9,19 @@
 #include "governor/audit/counters.h"
 #include "governor/verdict/approval.h"
 
-struct page {
+struct metrics_page {
     struct buffer *text;
     const char *family; /* That samples now belong to. */
 };
 
-static void family(struct page *page, const char *name, const char *type, const char *help)
+static void family(struct metrics_page *page, const char *name, const char *type, const char *help)
 {
     page->family = name;
     buffer_printf(page->text, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
-static void PRINTF_LIKE(3) sample(struct page *page, uint64_t value, const char *labels_format, ...)
+static void PRINTF_LIKE(3)
+    sample(struct metrics_page *page, uint64_t value, const char *labels_format, ...)
 {
     va_list args;
 
@@ -30,14 +31,14 @@ static void PRINTF_LIKE(3) sample(struct page *page, uint64_t value, const char 
     buffer_printf(page->text, "%s{%s} %" PRIu64 "\n", page->family, labels, value);
 }
 
-static void single(struct page *page, const char *name, const char *type, const char *help,
+static void single(struct metrics_page *page, const char *name, const char *type, const char *help,
                    uint64_t value)
 {
     family(page, name, type, help);
     buffer_printf(page->text, "%s %" PRIu64 "\n", name, value);
 }
 
-static void add_requests(struct page *page)
+static void add_requests(struct metrics_page *page)
 {
     family(page, "tower_requests_total", "counter",
            "Requests, by path and the governor's verdict.");
@@ -54,7 +55,7 @@ static void add_requests(struct page *page)
         sample(page, counters.refusals[refusal], "reason=\"%s\"", refusal_code(refusal));
 }
 
-static void add_durations(struct page *page)
+static void add_durations(struct metrics_page *page)
 {
     const char *name = "tower_request_duration_seconds";
     uint64_t count = 0;
@@ -71,7 +72,7 @@ static void add_durations(struct page *page)
                   (double)counters.duration_sum / SECOND, name, count);
 }
 
-static void add_model_tokens(struct page *page)
+static void add_model_tokens(struct metrics_page *page)
 {
     struct hashmap_walk walk = {0};
 
@@ -88,7 +89,7 @@ static void add_model_tokens(struct page *page)
     }
 }
 
-static void add_budgets(struct page *page, struct governor *governor, uint64_t now)
+static void add_budgets(struct metrics_page *page, struct governor *governor, uint64_t now)
 {
     const struct config *config = governor->policy->config;
     const struct operator_config *first = config->operators, *who;
@@ -114,7 +115,7 @@ static uint64_t count_in_state(const json_t *workloads, const char *state)
     return count;
 }
 
-static void add_workloads(struct page *page, const json_t *report)
+static void add_workloads(struct metrics_page *page, const json_t *report)
 {
     static const char *const states[] = {"enforced", "waiting", "broken"};
 
@@ -127,7 +128,7 @@ static void add_workloads(struct page *page, const json_t *report)
     }
 }
 
-static void add_vault(struct page *page, const json_t *report)
+static void add_vault(struct metrics_page *page, const json_t *report)
 {
     static const char *const states[] = {"ok", "sealed", "down", "unknown"};
     const char *actual = json_text_at(json_object_get(report, "vault"), "status") ?: "unknown";
@@ -138,7 +139,7 @@ static void add_vault(struct page *page, const json_t *report)
 }
 
 /* Without tower-agent nothing is known of the services that it checks, and they have no sample. */
-static void add_services(struct page *page, const json_t *report)
+static void add_services(struct metrics_page *page, const json_t *report)
 {
     family(page, "tower_service_up", "gauge", "1 if the service answers.");
     for (enum service each = 0; each < CORE_SERVICE_COUNT; each++) {
@@ -153,7 +154,7 @@ static void add_services(struct page *page, const json_t *report)
     }
 }
 
-static void add_host(struct page *page, const struct governor *governor)
+static void add_host(struct metrics_page *page, const struct governor *governor)
 {
     const json_t *report = governor_current_report(governor);
 
@@ -178,7 +179,7 @@ static uint64_t count_waiting(const struct hashmap *approvals, uint64_t now)
     return count;
 }
 
-static void add_governor(struct page *page, const struct governor *governor, uint64_t now)
+static void add_governor(struct metrics_page *page, const struct governor *governor, uint64_t now)
 {
     AUTO(json_decref) json_t *audit = audit_status(governor->audit);
     AUTO(json_decref) json_t *store = store_status(governor->store);
@@ -200,7 +201,7 @@ static void add_governor(struct page *page, const struct governor *governor, uin
 
 void metrics_render(struct governor *governor, struct buffer *out)
 {
-    struct page page = {out};
+    struct metrics_page page = {out};
     uint64_t now = clock_realtime();
 
     add_requests(&page);

@@ -4,13 +4,13 @@
 
 #define MAX_FIELDS 8
 
-struct route {
+struct api_route {
     const char *name, *method;
     bool changes;
     const char *texts[MAX_FIELDS], *numbers[MAX_FIELDS]; /* The fields that it passes on. */
 };
 
-static const struct route routes[] = {
+static const struct api_route routes[] = {
     {"status", "status"},
     {"hosts", "host.list"},
     {"chain", "audit.verify", .texts = {"cursor"}},
@@ -34,7 +34,7 @@ static const struct route routes[] = {
     {"revoke", "token.revoke", true, {"operator"}},
 };
 
-const struct route *api_route(const char *name)
+const struct api_route *api_route(const char *name)
 {
     for (size_t i = 0; i < ARRAY_LEN(routes); i++)
         if (strcmp(routes[i].name, name) == 0)
@@ -42,7 +42,7 @@ const struct route *api_route(const char *name)
     return NULL;
 }
 
-bool route_changes(const struct route *route)
+bool route_changes(const struct api_route *route)
 {
     return route->changes;
 }
@@ -62,7 +62,7 @@ static bool is_listed(const char *const *names, const char *name)
 }
 
 /* NULL if the route does not take the field, or not with that value. */
-static json_t *checked_field(const struct route *route, const char *name, json_t *value)
+static json_t *checked_field(const struct api_route *route, const char *name, json_t *value)
 {
     uint64_t number;
 
@@ -77,7 +77,7 @@ static json_t *checked_field(const struct route *route, const char *name, json_t
     return json_integer((json_int_t)number);
 }
 
-static int check_fields(const struct route *route, json_t *fields, json_t *params,
+static int check_fields(const struct api_route *route, json_t *fields, json_t *params,
                         struct error *error)
 {
     const char *name;
@@ -105,7 +105,8 @@ static unsigned http_status_of(const struct error *error)
     return strcmp(error->code, "not_found") == 0 ? MHD_HTTP_NOT_FOUND : MHD_HTTP_BAD_REQUEST;
 }
 
-unsigned api_call(const struct api *api, const struct route *route, json_t *fields, json_t **reply)
+unsigned api_call(const struct panel_api *api, const struct api_route *route, json_t *fields,
+                  json_t **reply)
 {
     AUTO(json_decref) json_t *params = json_object();
     struct error error;

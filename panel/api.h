@@ -3,20 +3,21 @@
 
 #include "panel/governor.h"
 
-struct api {
-    struct governor governor;
+struct panel_api {
+    struct governor_contact governor;
     const char *actor; /* Who the audit log says made a change. */
 };
 
-struct route;
+struct api_route;
 
 /* `name` is what follows "/api/". NULL if there is none. */
-const struct route *api_route(const char *name);
+const struct api_route *api_route(const char *name);
 
 /* POST, with a JSON body; otherwise GET, with a query. */
-bool route_changes(const struct route *route);
+bool route_changes(const struct api_route *route);
 
 /* Gives the HTTP status, and the body in `reply`. Numbers in `fields` may be spelled as strings. */
-unsigned api_call(const struct api *api, const struct route *route, json_t *fields, json_t **reply);
+unsigned api_call(const struct panel_api *api, const struct api_route *route, json_t *fields,
+                  json_t **reply);
 
 json_t *api_error(const char *code, const char *message);

@@ -5,7 +5,7 @@
 /* Less than the page's own, so that it can show the cause. */
 #define PATIENCE (8 * SECOND)
 
-int governor_call(const struct governor *governor, const char *method, json_t *params,
+int governor_call(const struct governor_contact *governor, const char *method, json_t *params,
                   json_t **result, struct error *error)
 {
     AUTO(rpc_close) struct rpc_client client = RPC_CLIENT_CLOSED;

@@ -78,11 +78,11 @@ static int load_access(struct panel *panel, struct error *error)
 
 static int find_governor(struct panel *panel, struct error *error)
 {
-    struct governor *governor = &panel->server.api.governor;
+    struct governor_contact *governor = &panel->server.api.governor;
     AUTO(free) char *key_file = keyfile_locate(panel->given[GOVERNOR_KEY], "governor-key");
     union socket_address checked;
 
-    *governor = (struct governor){&panel->layout, panel->given[GOVERNOR]};
+    *governor = (struct governor_contact){&panel->layout, panel->given[GOVERNOR]};
     if (governor->address ? !key_file : panel->given[GOVERNOR_KEY] != NULL)
         return error_set(error, EINVAL, "give --governor and --governor-key-file together");
     if (!governor->address) {

@@ -30,22 +30,22 @@ static const char *const always_sent[][2] = {
     {"Cache-Control", "no-store"},
 };
 
-struct request {
+struct panel_request {
     const struct server *server;
     struct MHD_Connection *connection;
     const char *method, *path;
-    const struct route *route; /* Set once a call to the API has been admitted. */
+    const struct api_route *route; /* Set once a call to the API has been admitted. */
     struct buffer body;
 };
 
-static const char *value_of(const struct request *request, enum MHD_ValueKind kind,
+static const char *value_of(const struct panel_request *request, enum MHD_ValueKind kind,
                             const char *name)
 {
     return MHD_lookup_connection_value(request->connection, kind, name);
 }
 
-static enum MHD_Result respond(const struct request *request, unsigned status, const char *type,
-                               struct slice body, const char *cookie)
+static enum MHD_Result respond(const struct panel_request *request, unsigned status,
+                               const char *type, struct slice body, const char *cookie)
 {
     AUTO(MHD_destroy_response)
     struct MHD_Response *response =
@@ -66,7 +66,8 @@ static enum MHD_Result respond(const struct request *request, unsigned status, c
 }
 
 /* Takes over `value`. */
-static enum MHD_Result respond_json(const struct request *request, unsigned status, json_t *value)
+static enum MHD_Result respond_json(const struct panel_request *request, unsigned status,
+                                    json_t *value)
 {
     AUTO(buffer_release) struct buffer text = {0};
 
@@ -75,25 +76,25 @@ static enum MHD_Result respond_json(const struct request *request, unsigned stat
     return respond(request, status, "application/json", buffer_slice(&text), NULL);
 }
 
-static enum MHD_Result respond_asset(const struct request *request, unsigned status,
+static enum MHD_Result respond_asset(const struct panel_request *request, unsigned status,
                                      const struct asset *asset, const char *cookie)
 {
     return respond(request, status, asset->type,
                    (struct slice){asset->start, asset->end - asset->start}, cookie);
 }
 
-static enum MHD_Result refuse(const struct request *request, unsigned status, const char *code,
-                              const char *message)
+static enum MHD_Result refuse(const struct panel_request *request, unsigned status,
+                              const char *code, const char *message)
 {
     return respond_json(request, status, api_error(code, message));
 }
 
-static bool is_read(const struct request *request)
+static bool is_read(const struct panel_request *request)
 {
     return strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0;
 }
 
-static enum MHD_Result serve_page(const struct request *request)
+static enum MHD_Result serve_page(const struct panel_request *request)
 {
     const struct server *server = request->server;
     const struct access *access = &server->access;
@@ -115,7 +116,7 @@ static enum MHD_Result serve_page(const struct request *request)
 }
 
 /* On the head alone, so that no body is read for a stranger. */
-static enum MHD_Result admit(struct request *request)
+static enum MHD_Result admit(struct panel_request *request)
 {
     const struct access *access = &request->server->access;
     const char *host = value_of(request, MHD_HEADER_KIND, "Host");
@@ -133,7 +134,7 @@ static enum MHD_Result admit(struct request *request)
         return refuse(request, MHD_HTTP_UNAUTHORIZED, "signed_out",
                       "Open the URL that `tower panel` printed.");
 
-    const struct route *route = api_route(request->path + strlen(API_PREFIX));
+    const struct api_route *route = api_route(request->path + strlen(API_PREFIX));
     if (!route)
         return refuse(request, MHD_HTTP_NOT_FOUND, "not_found", "There is no such call.");
     if (route_changes(route) ? strcmp(request->method, "POST") != 0 : !is_read(request))
@@ -156,7 +157,7 @@ static enum MHD_Result add_argument(void *fields, enum MHD_ValueKind kind, const
     return MHD_YES;
 }
 
-static enum MHD_Result call_api(struct request *request)
+static enum MHD_Result call_api(struct panel_request *request)
 {
     struct slice body = buffer_slice(&request->body);
     AUTO(json_decref) json_t *fields = NULL;
@@ -177,12 +178,12 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
                                   const char *method, const char *version, const char *piece,
                                   size_t *piece_len, void **state)
 {
-    struct request *request = *state;
+    struct panel_request *request = *state;
 
     (void)version;
     if (!request) {
-        *state = request = NEW(struct request);
-        *request = (struct request){server, connection, method, path};
+        *state = request = NEW(struct panel_request);
+        *request = (struct panel_request){server, connection, method, path};
         return admit(request);
     }
     if (!request->route || buffer_len(&request->body) + *piece_len > MAX_BODY)
@@ -197,7 +198,7 @@ static enum MHD_Result on_request(void *server, struct MHD_Connection *connectio
 static void on_finished(void *unused, struct MHD_Connection *connection, void **state,
                         enum MHD_RequestTerminationCode why)
 {
-    AUTO(free) struct request *request = TAKE_PTR(*state);
+    AUTO(free) struct panel_request *request = TAKE_PTR(*state);
 
     (void)unused, (void)connection, (void)why;
     if (request)

@@ -6,7 +6,7 @@
 
 struct server {
     struct access access;
-    struct api api;
+    struct panel_api api;
     struct MHD_Daemon *daemon;
     char cookie_name[32];
 };

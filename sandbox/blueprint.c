@@ -21,9 +21,9 @@ static const char *const links[][2] = {
     {"/dev/stdin", "fd/0"}, {"/dev/stdout", "fd/1"},   {"/dev/stderr", "fd/2"},
 };
 
-struct builder {
+struct view_builder {
     struct stage *stage;
-    struct run *run;
+    struct kept_run *run;
     char *home;
     unsigned memory_folder_count;
     int *empty_folders; /* Read-only once the shares in them are placed. */
@@ -35,7 +35,7 @@ static bool has_text(const json_t *object, const char *key, const char *text)
     return slice_equal(slice_of(json_text_at(object, key)), slice_of(text));
 }
 
-static int place(struct builder *builder, int tree, const char *path)
+static int place(struct view_builder *builder, int tree, const char *path)
 {
     struct stat source;
 
@@ -58,7 +58,7 @@ static int copy_of(int root, const char *path, unsigned attributes)
     return tree_copy(source, attributes);
 }
 
-static int place_memory_folder(struct builder *builder, const char *path, mode_t mode)
+static int place_memory_folder(struct view_builder *builder, const char *path, mode_t mode)
 {
     AUTO(free) char *name = xasprintf("%u", builder->memory_folder_count++);
     int memory = builder->run->memory;
@@ -74,7 +74,7 @@ static int write_file(int folder, const char *name, const char *text, mode_t mod
     return fd < 0 || file_write_all(fd, slice_of(text)) < 0 ? -1 : 0;
 }
 
-static int make_skeleton(struct builder *builder)
+static int make_skeleton(struct view_builder *builder)
 {
     struct stage *stage = builder->stage;
 
@@ -98,7 +98,7 @@ static int make_skeleton(struct builder *builder)
 }
 
 /* The first files of a folder in memory. */
-static int add_seeds(struct builder *builder, json_t *seeds, const char *path)
+static int add_seeds(struct view_builder *builder, json_t *seeds, const char *path)
 {
     const char *name;
     json_t *seed;
@@ -116,7 +116,7 @@ static int add_seeds(struct builder *builder, json_t *seeds, const char *path)
     return 0;
 }
 
-static int add_share(struct builder *builder, const json_t *share, const char *path)
+static int add_share(struct view_builder *builder, const json_t *share, const char *path)
 {
     AUTO(free) char *source = path_from_json(json_object_get(share, "source"));
     bool writable = has_text(share, "mode", "write");
@@ -140,7 +140,7 @@ static int add_share(struct builder *builder, const json_t *share, const char *p
 }
 
 /* Its own mode decides who may open it, as outside. */
-static int add_device(struct builder *builder, const json_t *device, const char *path)
+static int add_device(struct view_builder *builder, const json_t *device, const char *path)
 {
     AUTO(close) int tree = copy_of(AT_FDCWD, path, MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY);
     AUTO(close) int shown = tree_open(builder->stage->root, path);
@@ -156,7 +156,7 @@ static int add_device(struct builder *builder, const json_t *device, const char 
     return shown < 0 ? place(builder, tree, path) : tree_place(tree, shown);
 }
 
-static int add_link(struct builder *builder, const json_t *link, const char *path)
+static int add_link(struct view_builder *builder, const json_t *link, const char *path)
 {
     AUTO(free) char *target = path_from_json(json_object_get(link, "target"));
     AUTO(close) int made = stage_make(builder->stage, path, S_IFLNK, target ?: "");
@@ -165,7 +165,7 @@ static int add_link(struct builder *builder, const json_t *link, const char *pat
 }
 
 /* A program is added. Any other file replaces one of a share, if the host has it. */
-static int add_file(struct builder *builder, const json_t *file, const char *path)
+static int add_file(struct view_builder *builder, const json_t *file, const char *path)
 {
     AUTO(free) char *text = path_from_json(json_object_get(file, "text"));
     bool is_program = json_is_true(json_object_get(file, "program"));
@@ -184,7 +184,7 @@ static int add_file(struct builder *builder, const json_t *file, const char *pat
     return tree_place(tree, target);
 }
 
-static int add_guard(struct builder *builder, const json_t *guard, const char *path)
+static int add_guard(struct view_builder *builder, const json_t *guard, const char *path)
 {
     struct stat status;
 
@@ -208,14 +208,14 @@ static int add_guard(struct builder *builder, const json_t *guard, const char *p
 /* In the order in which they are carried out. Each entry of a list has a `path`. */
 static const struct section {
     const char *list, *verb;
-    int (*add)(struct builder *builder, const json_t *entry, const char *path);
+    int (*add)(struct view_builder *builder, const json_t *entry, const char *path);
 } sections[] = {
     {"shares", "share", add_share},       {"devices", "share", add_device},
     {"links", "make the link", add_link}, {"files", "replace", add_file},
     {"guards", "guard", add_guard},
 };
 
-static int build_section(struct builder *builder, const struct section *section,
+static int build_section(struct view_builder *builder, const struct section *section,
                          const json_t *blueprint, struct error *error)
 {
     const json_t *entry;
@@ -236,7 +236,7 @@ static int build_section(struct builder *builder, const struct section *section,
     return 0;
 }
 
-static int seal(struct builder *builder)
+static int seal(struct view_builder *builder)
 {
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
 
@@ -247,7 +247,7 @@ static int seal(struct builder *builder)
     return stage_seal(builder->stage);
 }
 
-static int mount_views(struct stage *stage, struct run *run)
+static int mount_views(struct stage *stage, struct kept_run *run)
 {
     AUTO(free)
     char *options =
@@ -267,12 +267,12 @@ static json_t *read_blueprint(int fd)
     return len < 0 ? NULL : json_loadb(text, len, 0, NULL);
 }
 
-int blueprint_build(struct stage *stage, struct run *run, struct error *error)
+int blueprint_build(struct stage *stage, struct kept_run *run, struct error *error)
 {
     AUTO(json_decref) json_t *blueprint = read_blueprint(run->blueprint);
     AUTO(free) char *workdir = path_from_json(json_object_get(blueprint, "workdir"));
     AUTO(free) char *home = path_from_json(json_object_get(blueprint, "home"));
-    struct builder builder = {stage, run, home};
+    struct view_builder builder = {stage, run, home};
     int r = 0;
 
     if (!workdir || !home)

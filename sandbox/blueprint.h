@@ -5,4 +5,4 @@
 #include "sandbox/run.h"
 #include "sandbox/stage.h"
 
-int blueprint_build(struct stage *stage, struct run *run, struct error *error);
+int blueprint_build(struct stage *stage, struct kept_run *run, struct error *error);

@@ -39,7 +39,7 @@ static int open_events(pid_t keeper)
     return events < 0 || seteuid(0) < 0 || prctl(PR_SET_SECUREBITS, 0) < 0 ? -1 : events;
 }
 
-static _Noreturn void become_guard(int program, struct run *run, int orders, int notes,
+static _Noreturn void become_guard(int program, struct kept_run *run, int orders, int notes,
                                    pid_t keeper)
 {
     int events = open_events(keeper);
@@ -61,12 +61,12 @@ static _Noreturn void become_guard(int program, struct run *run, int orders, int
     give_up(notes, "start tower-guard", ". Every user must be allowed to execute it");
 }
 
-int guard_start(struct guard *guard, int program, struct run *run, struct error *error)
+int guard_start(struct guard_process *guard, int program, struct kept_run *run, struct error *error)
 {
     AUTO(close) int orders = -1;
     AUTO(close) int notes = -1;
 
-    *guard = (struct guard){-1, json_array(), json_array()};
+    *guard = (struct guard_process){-1, json_array(), json_array()};
     run->fuse = open("/dev/fuse", O_RDWR | O_CLOEXEC);
     if (run->fuse < 0)
         return error_set(error, errno,
@@ -90,7 +90,7 @@ static json_t *text_of(const char *field, size_t size)
 }
 
 /* The guard is the user's process, so a note is anybody's text. */
-void guard_hear(struct guard *guard)
+void guard_hear(struct guard_process *guard)
 {
     struct guard_note note;
     bool died = packet_receive(guard->notes, &note, sizeof(note), NULL) < 0;
@@ -120,7 +120,7 @@ void guard_hear(struct guard *guard)
     }
 }
 
-void guard_blame(struct guard *guard, struct error *error)
+void guard_blame(struct guard_process *guard, struct error *error)
 {
     if (poll(&(struct pollfd){guard->notes, POLLIN}, 1, 0) > 0)
         guard_hear(guard);

@@ -3,7 +3,7 @@
 
 #include "sandbox/run.h"
 
-struct guard {
+struct guard_process {
     int notes;                 /* -1 once the guard has finished, or died. */
     json_t *disarmed, *hidden; /* The first notes of each kind. */
     size_t left_out;
@@ -12,10 +12,11 @@ struct guard {
 
 /* Starts it as process 1 of a PID namespace that all later children of this process share. Fills
  * `run->fuse` and `run->orders`. */
-int guard_start(struct guard *guard, int program, struct run *run, struct error *error);
+int guard_start(struct guard_process *guard, int program, struct kept_run *run,
+                struct error *error);
 
 /* Takes one note, or the guard's end. */
-void guard_hear(struct guard *guard);
+void guard_hear(struct guard_process *guard);
 
 /* Once the guard has ended, fork() fails for want of its namespace. This gives the true cause. */
-void guard_blame(struct guard *guard, struct error *error);
+void guard_blame(struct guard_process *guard, struct error *error);

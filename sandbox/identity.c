@@ -36,7 +36,8 @@ static bool gives_power(gid_t gid)
     return false;
 }
 
-static void take_groups(struct identity *identity, gid_t primary, const gid_t *others, size_t count)
+static void take_groups(struct user_identity *identity, gid_t primary, const gid_t *others,
+                        size_t count)
 {
     if (!gives_power(primary))
         *ARRAY_PUSH(identity->groups, identity->group_count) = primary;
@@ -45,7 +46,7 @@ static void take_groups(struct identity *identity, gid_t primary, const gid_t *o
             *ARRAY_PUSH(identity->groups, identity->group_count) = others[i];
 }
 
-static void look_up_groups(struct identity *identity)
+static void look_up_groups(struct user_identity *identity)
 {
     AUTO(free) gid_t *groups = xcalloc(NGROUPS_MAX, sizeof(*groups));
     const struct passwd *entry = getpwuid(identity->uid);
@@ -72,8 +73,8 @@ static int check_unprivileged(json_int_t uid, struct error *error)
     return 0;
 }
 
-int identity_choose(const struct caller *caller, const json_t *wanted, struct identity *identity,
-                    struct error *error)
+int identity_choose(const struct caller *caller, const json_t *wanted,
+                    struct user_identity *identity, struct error *error)
 {
     json_int_t uid = wanted ? json_integer_value(wanted) : caller->uid;
 
@@ -83,7 +84,7 @@ int identity_choose(const struct caller *caller, const json_t *wanted, struct id
     if (check_unprivileged(uid, error) < 0)
         return -EPERM;
 
-    *identity = (struct identity){.uid = uid};
+    *identity = (struct user_identity){.uid = uid};
     if (caller->uid == 0)
         look_up_groups(identity);
     else
@@ -96,7 +97,7 @@ int identity_choose(const struct caller *caller, const json_t *wanted, struct id
     return 0;
 }
 
-json_t *identity_groups(const struct identity *identity)
+json_t *identity_groups(const struct user_identity *identity)
 {
     json_t *groups = json_array();
 
@@ -129,7 +130,7 @@ int identity_keep_only(cap_value_t kept)
     return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 }
 
-int identity_become(const struct identity *identity, cap_value_t kept)
+int identity_become(const struct user_identity *identity, cap_value_t kept)
 {
     uid_t uid = identity->uid;
     gid_t gid = identity->groups[0];

@@ -40,7 +40,7 @@ static json_t *root_key_files(const struct layout *own)
 static int open_run(struct visit *visit, struct life *life)
 {
     struct call *call = &visit->call;
-    struct run *run = &life->run;
+    struct kept_run *run = &life->run;
     bool closes_sockets;
 
     int r = config_choose_operator(visit->config, &visit->caller,
@@ -69,7 +69,7 @@ static int open_run(struct visit *visit, struct life *life)
 /* The writable folders of the sandbox's own share one file system, and so one budget. */
 static int make_file_systems(struct life *life, struct error *error)
 {
-    struct run *run = &life->run;
+    struct kept_run *run = &life->run;
     json_int_t size = json_number_at(life->lease.walls, "memory_folder_size");
     AUTO(free)
     char *options = xasprintf("mode=700,uid=%u,size=%lld,nr_inodes=%lld", run->user.uid, size,
@@ -126,7 +126,7 @@ static int start_run(struct visit *visit, struct life *life)
 {
     struct call *call = &visit->call;
     struct error *error = &call->error;
-    struct run *run = &life->run;
+    struct kept_run *run = &life->run;
     AUTO(close) int control = -1;
     AUTO(close) int sockets = -1;
 
@@ -157,7 +157,7 @@ static int start_run(struct visit *visit, struct life *life)
 }
 
 /* Each end of a socket must have one holder, so that its closing is seen. */
-static void close_childrens_ends(struct run *run)
+static void close_childrens_ends(struct kept_run *run)
 {
     int *const theirs[] = {&run->blueprint, &run->network, &run->fuse,  &run->orders,
                            &run->control,   &run->sockets, &run->keeper};
@@ -167,7 +167,7 @@ static void close_childrens_ends(struct run *run)
     origin_release(&run->origin);
 }
 
-static json_t *limits_hit(const struct run *run)
+static json_t *limits_hit(const struct kept_run *run)
 {
     struct statvfs memory;
 
@@ -180,7 +180,7 @@ static json_t *limits_hit(const struct run *run)
 
 static json_t *end_run(struct life *life)
 {
-    const struct guard *guard = &life->guard;
+    const struct guard_process *guard = &life->guard;
     const char *failure = life->failure.message;
     int status = life->wait_status;
     int exit = *failure            ? EXIT_FAILURE

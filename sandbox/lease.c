@@ -6,7 +6,7 @@
 
 enum { FD_NETWORK, FD_CGROUP, FD_DOORS };
 
-int lease_ask(struct lease *lease, bool *closes_sockets, struct error *error)
+int lease_ask(struct run_lease *lease, bool *closes_sockets, struct error *error)
 {
     AUTO(json_decref) json_t *status = NULL;
     int r = rpc_connect(&lease->agent, lease->layout, SERVICE_AGENT, error);
@@ -23,7 +23,8 @@ int lease_ask(struct lease *lease, bool *closes_sockets, struct error *error)
                               json_pack("{s:s}", "operator", lease->who->name), NULL, error);
 }
 
-int lease_begin(struct lease *lease, struct run *run, json_t *description, struct error *error)
+int lease_begin(struct run_lease *lease, struct kept_run *run, json_t *description,
+                struct error *error)
 {
     AUTO(json_decref) json_t *params = description;
     struct fd_list fds = {0};
@@ -35,7 +36,7 @@ int lease_begin(struct lease *lease, struct run *run, json_t *description, struc
     lease->sandbox = json_text_at(lease->walls, "sandbox");
     if (!lease->sandbox || fds.count <= FD_DOORS)
         return error_set(error, EPROTO,
-                         "the agent's reply lacks a sandbox. If Tower was upgraded, restart it");
+                         "tower-agent's reply lacks a sandbox. If Tower was upgraded, restart it");
     run->network = fds.fds[FD_NETWORK];
     run->cgroup = fds.fds[FD_CGROUP];
     for (size_t i = FD_DOORS; i < fds.count; i++)
@@ -51,7 +52,7 @@ int lease_begin(struct lease *lease, struct run *run, json_t *description, struc
     return run->token ? 0 : error_set(error, EPROTO, "the governor's reply lacks a token");
 }
 
-int lease_log_disarmed(struct lease *lease, const json_t *notes, uint64_t timeout)
+int lease_log_disarmed(struct run_lease *lease, const json_t *notes, uint64_t timeout)
 {
     AUTO(rpc_close) struct rpc_client governor = RPC_CLIENT_CLOSED;
     struct error ignored;
@@ -75,7 +76,7 @@ int lease_log_disarmed(struct lease *lease, const json_t *notes, uint64_t timeou
     return r;
 }
 
-static json_t *collect(const struct lease *lease, enum service service, const char *method,
+static json_t *collect(const struct run_lease *lease, enum service service, const char *method,
                        json_t *ending, const char *what, json_t *warnings)
 {
     AUTO(rpc_close) struct rpc_client client = RPC_CLIENT_CLOSED;
@@ -92,7 +93,7 @@ static json_t *collect(const struct lease *lease, enum service service, const ch
 }
 
 /* The agent keeps the ending for a governor that is away, so either call makes the row. */
-json_t *lease_end(struct lease *lease, json_t *ending)
+json_t *lease_end(struct run_lease *lease, json_t *ending)
 {
     json_t *warnings = json_array();
     json_t *report = json_pack("{s:o}", "warnings", warnings);

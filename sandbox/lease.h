@@ -6,7 +6,7 @@
 #include "common/ipc/rpc.h"
 #include "sandbox/run.h"
 
-struct lease {
+struct run_lease {
     const struct layout *layout;
     const struct operator_config *who;
     struct rpc_client agent;
@@ -18,14 +18,15 @@ struct lease {
 };
 
 /* Asks for the walls, and does not wait for them. Tells whether they close the host's sockets. */
-int lease_ask(struct lease *lease, bool *closes_sockets, struct error *error);
+int lease_ask(struct run_lease *lease, bool *closes_sockets, struct error *error);
 
 /* Waits for the walls and begins the run. Takes over `description`, for its row. */
-int lease_begin(struct lease *lease, struct run *run, json_t *description, struct error *error);
+int lease_begin(struct run_lease *lease, struct kept_run *run, json_t *description,
+                struct error *error);
 
 /* Writes a row for each note that has none yet. */
-int lease_log_disarmed(struct lease *lease, const json_t *notes, uint64_t timeout);
+int lease_log_disarmed(struct run_lease *lease, const json_t *notes, uint64_t timeout);
 
 /* `ending` has `exit`, `why` and `limits`. Gives what the two services know of the run, and in
  * `warnings` what they could not say. */
-json_t *lease_end(struct lease *lease, json_t *ending);
+json_t *lease_end(struct run_lease *lease, json_t *ending);

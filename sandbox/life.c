@@ -109,7 +109,7 @@ static void hear_children(struct life *life)
 
 static void hear_guard(struct life *life)
 {
-    struct guard *guard = &life->guard;
+    struct guard_process *guard = &life->guard;
 
     guard_hear(guard);
     if (*guard->failure.message)

@@ -5,9 +5,9 @@
 #include "sandbox/lease.h"
 
 struct life {
-    struct run run;
-    struct lease lease;
-    struct guard guard;
+    struct kept_run run;
+    struct run_lease lease;
+    struct guard_process guard;
 
     int caller;   /* Watched for a hang-up. */
     int children; /* The other end of `run.keeper`. */

@@ -36,7 +36,7 @@ static const char usage[] =
     "Makes the sandboxes of `tower run` for root and for the users whom tower.yaml lists.\n"
     "Runs go on when it stops. `tower up` starts it.\n";
 
-struct listener {
+struct sandbox_service {
     struct layout layout;
     struct config *config;
     struct stat config_file;
@@ -49,7 +49,7 @@ struct listener {
 };
 
 /* A reload replaces the file, so a look at it keeps this service in step with the others. */
-static int refresh_config(struct listener *listener, struct error *error)
+static int refresh_config(struct sandbox_service *listener, struct error *error)
 {
     const struct stat *known = &listener->config_file;
     struct config *config;
@@ -77,7 +77,8 @@ static bool is_listed(const struct config *config, const struct caller *caller)
     return caller->uid == 0 || user_list_has(&config->admins, caller);
 }
 
-static int admit(struct listener *listener, int fd, struct caller *caller, struct error *error)
+static int admit(struct sandbox_service *listener, int fd, struct caller *caller,
+                 struct error *error)
 {
     size_t held = 0;
 
@@ -103,7 +104,7 @@ static int admit(struct listener *listener, int fd, struct caller *caller, struc
     return 0;
 }
 
-static void accept_visit(struct listener *listener)
+static void accept_visit(struct sandbox_service *listener)
 {
     int fd = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     struct visit visit = {&listener->layout, .guard_program = listener->guard_program};
@@ -135,7 +136,7 @@ static void accept_visit(struct listener *listener)
     caller_release(&visit.caller);
 }
 
-static void reap_visitors(struct listener *listener)
+static void reap_visitors(struct sandbox_service *listener)
 {
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
         for (size_t i = 0; i < listener->visitor_count; i++)
@@ -143,7 +144,7 @@ static void reap_visitors(struct listener *listener)
                 listener->visitors[i] = listener->visitors[--listener->visitor_count];
 }
 
-static void serve(struct listener *listener)
+static void serve(struct sandbox_service *listener)
 {
     struct signalfd_siginfo info;
 
@@ -160,7 +161,7 @@ static void serve(struct listener *listener)
     }
 }
 
-static int prepare(struct listener *listener, struct error *error)
+static int prepare(struct sandbox_service *listener, struct error *error)
 {
     struct layout *layout = &listener->layout;
     AUTO(free) char *guard = path_of_program("tower-guard");
@@ -194,7 +195,7 @@ int main(int argc, char **argv)
                                             {"help", no_argument, NULL, 'h'},
                                             {"version", no_argument, NULL, 'v'},
                                             {0}};
-    static struct listener listener;
+    static struct sandbox_service listener;
     const char *dir = NULL;
     struct error error;
 

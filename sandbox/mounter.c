@@ -14,7 +14,7 @@
 #include "sandbox/reaper.h"
 
 struct mounter {
-    struct run *run;
+    struct kept_run *run;
     struct stage stage;
     int reaper; /* A pidfd. */
     int cue;    /* The reaper waits here for the name of the working folder. */
@@ -45,7 +45,7 @@ static int start_reaper(struct mounter *mounter, struct error *error)
 
 static int begin_as_root(struct mounter *mounter, struct error *error)
 {
-    struct run *run = mounter->run;
+    struct kept_run *run = mounter->run;
     struct stage *stage = &mounter->stage;
 
     if (origin_enter(&run->origin) < 0 || stage_raise(stage, &run->user) < 0)
@@ -101,7 +101,7 @@ static void serve_guard(struct mounter *mounter)
     }
 }
 
-int mounter_start(struct run *run, struct error *error)
+int mounter_start(struct kept_run *run, struct error *error)
 {
     struct mounter mounter = {run};
     pid_t pid = fork();

@@ -5,4 +5,4 @@
 
 #include "sandbox/run.h"
 
-int mounter_start(struct run *run, struct error *error);
+int mounter_start(struct kept_run *run, struct error *error);

@@ -19,7 +19,7 @@ static rlim_t limit_of(const char *word)
 }
 
 /* From the table in /proc, since prlimit(2) needs CAP_SYS_RESOURCE, which containers lack. */
-static int read_limits(struct origin *origin, int process, pid_t pid)
+static int read_limits(struct caller_origin *origin, int process, pid_t pid)
 {
     AUTO(close) int fd = openat(process, "limits", O_RDONLY | O_CLOEXEC);
     AUTO(buffer_release) struct buffer table = {0};
@@ -52,13 +52,13 @@ static bool is_roots_namespace(int mounts)
            theirs.st_ino == ours.st_ino;
 }
 
-int origin_read(struct origin *origin, const struct caller *caller, struct error *error)
+int origin_read(struct caller_origin *origin, const struct caller *caller, struct error *error)
 {
     AUTO(free) char *path = xasprintf("/proc/%d", caller->pid);
     AUTO(close) int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
 
-    *origin = (struct origin){
+    *origin = (struct caller_origin){
         .mounts = openat(process, "ns/mnt", O_RDONLY | O_CLOEXEC),
         .network = openat(process, "ns/net", O_RDONLY | O_CLOEXEC),
         .root = openat(process, "root", O_PATH | O_DIRECTORY | O_CLOEXEC),
@@ -79,12 +79,12 @@ int origin_read(struct origin *origin, const struct caller *caller, struct error
     return 0;
 }
 
-int origin_enter(const struct origin *origin)
+int origin_enter(const struct caller_origin *origin)
 {
     return setns(origin->mounts, CLONE_NEWNS) < 0 || fchdir(origin->root) < 0 ? -1 : chroot(".");
 }
 
-int origin_take_limits(const struct origin *origin)
+int origin_take_limits(const struct caller_origin *origin)
 {
     for (int each = 0; each < RLIM_NLIMITS; each++) {
         struct rlimit wanted = origin->limits[each], own;
@@ -105,7 +105,7 @@ int origin_take_limits(const struct origin *origin)
     return 0;
 }
 
-void origin_release(struct origin *origin)
+void origin_release(struct caller_origin *origin)
 {
     auto_close(&origin->mounts);
     auto_close(&origin->root);

@@ -9,7 +9,7 @@
 #include "common/base/error.h"
 #include "common/host/caller.h"
 
-struct origin {
+struct caller_origin {
     int mounts, root, network;
     struct rlimit limits[RLIM_NLIMITS];
     int nice, io_priority;
@@ -17,15 +17,15 @@ struct origin {
 };
 
 /* Release it whether or not this succeeds. */
-int origin_read(struct origin *origin, const struct caller *caller, struct error *error);
+int origin_read(struct caller_origin *origin, const struct caller *caller, struct error *error);
 
 /* Enters the caller's mount namespace and root. Each gives -1 and sets errno on failure. */
-int origin_enter(const struct origin *origin);
-int origin_take_limits(const struct origin *origin);
+int origin_enter(const struct caller_origin *origin);
+int origin_take_limits(const struct caller_origin *origin);
 
-void origin_release(struct origin *origin);
+void origin_release(struct caller_origin *origin);
 
-static inline void auto_origin_release(struct origin *origin)
+static inline void auto_origin_release(struct caller_origin *origin)
 {
     origin_release(origin);
 }

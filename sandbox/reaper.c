@@ -12,7 +12,7 @@
 #include "sandbox/socket_link.h"
 
 struct reaper {
-    struct run *run;
+    struct kept_run *run;
     struct session session;
     int oom_score; /* Opened as root: a process that cannot be traced has no access to its own. */
     int refusals;  /* From confine_filter_calls(), or -1. */
@@ -42,7 +42,7 @@ static int mount_kernel_folders(struct reaper *reaper, int stage)
 
 static int begin_as_root(struct reaper *reaper, int stage, int *cue, struct error *error)
 {
-    struct run *run = reaper->run;
+    struct kept_run *run = reaper->run;
 
     if (setns(run->network, CLONE_NEWNET) < 0 || unshare(CLONE_NEWCGROUP) < 0 ||
         sethostname(SANDBOX_HOSTNAME, strlen(SANDBOX_HOSTNAME)) < 0 ||
@@ -124,7 +124,7 @@ static void refuse_call(struct reaper *reaper)
     confine_refuse(reaper->refusals);
 }
 
-_Noreturn void reaper_main(struct run *run, int stage, int cue)
+_Noreturn void reaper_main(struct kept_run *run, int stage, int cue)
 {
     struct reaper reaper = {run};
     struct session *session = &reaper.session;

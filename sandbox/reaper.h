@@ -5,4 +5,4 @@
 #include "sandbox/run.h"
 
 /* `stage` becomes its root. The name of the working folder comes on `cue` once all is in place. */
-_Noreturn void reaper_main(struct run *run, int stage, int cue);
+_Noreturn void reaper_main(struct kept_run *run, int stage, int cue);

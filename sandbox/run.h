@@ -5,9 +5,9 @@
 #include "sandbox/identity.h"
 #include "sandbox/origin.h"
 
-struct run {
-    struct identity user;
-    struct origin origin;
+struct kept_run {
+    struct user_identity user;
+    struct caller_origin origin;
     const char *token;
 
     int blueprint;       /* A file from the caller, which only the user's processes read. */
@@ -39,12 +39,14 @@ enum reaper_order {
     REAPER_STOP,
 };
 
-static inline void news_send(const struct run *run, struct news news, const struct fd_list *fds)
+static inline void news_send(const struct kept_run *run, struct news news,
+                             const struct fd_list *fds)
 {
     packet_send(run->keeper, &news, sizeof(news), fds);
 }
 
-static inline _Noreturn void news_send_failure(const struct run *run, const struct error *error)
+static inline _Noreturn void news_send_failure(const struct kept_run *run,
+                                               const struct error *error)
 {
     news_send(run, (struct news){NEWS_FAILED, .error = *error}, NULL);
     _exit(EXIT_FAILURE);

@@ -12,7 +12,7 @@
 
 #define MAX_SET_ASIDE 1000
 
-int stage_raise(struct stage *stage, const struct identity *owner)
+int stage_raise(struct stage *stage, const struct user_identity *owner)
 {
     AUTO(free) char *options = xasprintf("mode=755,uid=%u,gid=%u", owner->uid, owner->groups[0]);
 

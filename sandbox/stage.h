@@ -21,7 +21,7 @@ struct stage {
 };
 
 /* As root: leaves the caller's mount namespace for a copy that has an empty stage in it. */
-int stage_raise(struct stage *stage, const struct identity *owner);
+int stage_raise(struct stage *stage, const struct user_identity *owner);
 
 /* Drops the host's mounts from the namespace, and makes the stage's own folders read-only. */
 int stage_seal(struct stage *stage);

@@ -20,7 +20,7 @@ static int tell_status(struct visit *visit)
 static int protect_input(struct visit *visit)
 {
     struct call *call = &visit->call;
-    AUTO(origin_release) struct origin origin;
+    AUTO(origin_release) struct caller_origin origin;
     struct stat file;
     int r = origin_read(&origin, &visit->caller, &call->error);
 

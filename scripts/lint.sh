@@ -45,6 +45,23 @@ check_includes() {
     return $status
 }
 
+# Over the whole product, since one file never shows these two.
+product_grep() {
+    git grep --untracked -oP "$1" -- '*.c' '*.h' ':!tests/'
+}
+
+check_folder_order() {
+    product_grep '^#include "\K[^"]+(?=/)' | sed -E 's|/[^/]+:| |' | tsort >/dev/null && return
+    echo "Those folders include each other. Move what both need into a lower one." >&2
+    return 1
+}
+
+check_struct_names() {
+    product_grep '\bstruct \w+(?= \{)' | cut -d: -f2 | sort | uniq -d | grep . >&2 || return 0
+    echo "Each of those has two meanings. Rename one." >&2
+    return 1
+}
+
 # shellcheck disable=SC2317 # xargs calls it.
 tidy_one() {
     local flags output checks=()
@@ -64,6 +81,8 @@ export -f tidy_one
 status=0
 ((${#c[@]} == 0)) || clang-format --dry-run --Werror "${c[@]}" || status=1
 ((${#c[@]} == 0)) || check_includes "${c[@]}" || status=1
+check_folder_order || status=1
+check_struct_names || status=1
 ((${#shell[@]} == 0)) || shellcheck --external-sources "${shell[@]}" || status=1
 ((${#python[@]} == 0)) || /usr/bin/python3 -m flake8 "${python[@]}" || status=1
 # shellcheck disable=SC2016 # The inner shell expands it.

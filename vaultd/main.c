@@ -34,7 +34,7 @@ static const char usage[] =
     "  --private             Serve one admin, on the socket that is standard input\n"
     "  --help, --version\n";
 
-struct options {
+struct vaultd_options {
     const char *dir;
     struct root_source root;
     bool private;
@@ -46,7 +46,7 @@ static __attribute__((noreturn)) void leave_with(FILE *stream, const char *text)
     exit(stream == stdout ? EXIT_SUCCESS : 2);
 }
 
-static struct options parse_options(int argc, char **argv)
+static struct vaultd_options parse_options(int argc, char **argv)
 {
     static const struct option known[] = {
         {"dir", required_argument, NULL, 'd'},
@@ -57,7 +57,7 @@ static struct options parse_options(int argc, char **argv)
         {"version", no_argument, NULL, 'v'},
         {0},
     };
-    struct options options = {0};
+    struct vaultd_options options = {0};
 
     for (int flag; (flag = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
         if (flag == 'd')
@@ -179,8 +179,8 @@ static int open_vault(struct vault *vault, struct unsealer *unsealer, bool priva
     return 0;
 }
 
-static int serve(struct vault *vault, const struct options *options, struct unsealer *unsealer,
-                 struct error *error)
+static int serve(struct vault *vault, const struct vaultd_options *options,
+                 struct unsealer *unsealer, struct error *error)
 {
     static const char *const storage_calls[] = {
         FILE_REPLACE_SYSCALLS, "pwrite64", "fdatasync", "ftruncate", "linkat", NULL,
@@ -214,7 +214,7 @@ static int serve(struct vault *vault, const struct options *options, struct unse
     return r;
 }
 
-static int run(struct vault *vault, const struct options *options, struct error *error)
+static int run(struct vault *vault, const struct vaultd_options *options, struct error *error)
 {
     struct unsealer unsealer;
     int r = service_prepare(SERVICE_VAULTD, &vault->layout, error);
@@ -251,7 +251,7 @@ static int fail_privately(const struct error *error)
 int main(int argc, char **argv)
 {
     static struct vault vault;
-    struct options options = parse_options(argc, argv);
+    struct vaultd_options options = parse_options(argc, argv);
     AUTO(free) char *root_file = locate_root_file(options.root.file);
     struct error error;
 

@@ -99,7 +99,7 @@ int handle_secret_remove(struct rpc_call *call)
            ?: end_change_of(call, store_remove(vault->store, &entry, &call->error), "secret.remove", &entry);
 }
 
-struct page {
+struct secret_page {
     const struct vault *vault;
     json_t *(*describe)(const struct vault *vault, const struct entry *entry);
     json_t *rows;
@@ -107,7 +107,7 @@ struct page {
 
 static int add_to_page(struct entry *entry, void *context)
 {
-    struct page *page = context;
+    struct secret_page *page = context;
 
     if (json_array_size(page->rows) == PAGE_ROWS)
         return PAGE_FULL;
@@ -116,7 +116,7 @@ static int add_to_page(struct entry *entry, void *context)
 }
 
 /* In pages, so that a long listing does not hold up the gateway. `after` is the last row seen. */
-static int answer_with_page(struct rpc_call *call, struct page page)
+static int answer_with_page(struct rpc_call *call, struct secret_page page)
 {
     AUTO(json_decref) json_t *rows = page.rows = json_array();
     const json_t *last = json_object_get(call->params, "after");
@@ -154,7 +154,7 @@ static json_t *describe_wrapped(const struct vault *vault, const struct entry *e
 
 int handle_secret_list(struct rpc_call *call)
 {
-    return answer_with_page(call, (struct page){call->context, describe_state});
+    return answer_with_page(call, (struct secret_page){call->context, describe_state});
 }
 
 int end_change_of_rows(struct rpc_call *call, int status, const char *action, uint64_t count)
@@ -178,5 +178,5 @@ int handle_secret_export(struct rpc_call *call)
     if (r < 0)
         return r;
     vault->exporter = call->peer;
-    return answer_with_page(call, (struct page){vault, describe_wrapped});
+    return answer_with_page(call, (struct secret_page){vault, describe_wrapped});
 }

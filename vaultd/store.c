@@ -38,7 +38,7 @@ struct header {
     uint32_t change_count;
 };
 
-struct store {
+struct vault_store {
     sqlite3 *db;
     struct header *header;
     char *path;
@@ -47,32 +47,33 @@ struct store {
 
 DEFINE_AUTO(sqlite3_stmt *, sqlite3_finalize)
 
-static int fail(struct store *store, struct error *error)
+static int fail(struct vault_store *store, struct error *error)
 {
     return error_set_code(error, EIO, "store_failed", "the vault's database %s: %s", store->path,
                           sqlite3_errmsg(store->db));
 }
 
-static int execute(struct store *store, const char *sql, struct error *error)
+static int execute(struct vault_store *store, const char *sql, struct error *error)
 {
     return sqlite3_exec(store->db, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : fail(store, error);
 }
 
-static int prepare(struct store *store, const char *sql, sqlite3_stmt **statement,
+static int prepare(struct vault_store *store, const char *sql, sqlite3_stmt **statement,
                    struct error *error)
 {
     return sqlite3_prepare_v2(store->db, sql, -1, statement, NULL) ? fail(store, error) : 0;
 }
 
 /* 1 with a row, 0 at the end. */
-static int step(struct store *store, sqlite3_stmt *statement, struct error *error)
+static int step(struct vault_store *store, sqlite3_stmt *statement, struct error *error)
 {
     int status = sqlite3_step(statement);
 
     return status == SQLITE_ROW ? 1 : status == SQLITE_DONE ? 0 : fail(store, error);
 }
 
-static int query_number(struct store *store, const char *sql, uint64_t *number, struct error *error)
+static int query_number(struct vault_store *store, const char *sql, uint64_t *number,
+                        struct error *error)
 {
     AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
     int r = prepare(store, sql, &statement, error);
@@ -103,7 +104,7 @@ static const char *relative_vfs(void)
     return vfs.zName;
 }
 
-static int prepare_schema(struct store *store, struct error *error)
+static int prepare_schema(struct vault_store *store, struct error *error)
 {
     uint64_t version;
     int r = query_number(store, "PRAGMA user_version", &version, error);
@@ -125,7 +126,7 @@ static int prepare_schema(struct store *store, struct error *error)
 }
 
 /* Not within a transaction: closing any descriptor of the file drops SQLite's locks. */
-static int map_header(struct store *store, struct error *error)
+static int map_header(struct vault_store *store, struct error *error)
 {
     AUTO(close) int fd = open(store->path, O_RDONLY | O_CLOEXEC);
     void *header = mmap(NULL, sizeof(struct header), PROT_READ, MAP_SHARED, fd, 0);
@@ -136,9 +137,9 @@ static int map_header(struct store *store, struct error *error)
     return 0;
 }
 
-int store_open(const char *path, struct store **opened, struct error *error)
+int store_open(const char *path, struct vault_store **opened, struct error *error)
 {
-    AUTO(store_close) struct store *store = NEW(struct store);
+    AUTO(store_close) struct vault_store *store = NEW(struct vault_store);
 
     store->path = xstrdup(path);
     if (sqlite3_open_v2(path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
@@ -157,7 +158,7 @@ int store_open(const char *path, struct store **opened, struct error *error)
     return r;
 }
 
-void store_close(struct store *store)
+void store_close(struct vault_store *store)
 {
     if (store->header)
         munmap(store->header, sizeof(struct header));
@@ -167,17 +168,17 @@ void store_close(struct store *store)
     free(store);
 }
 
-uint32_t store_change_count(const struct store *store)
+uint32_t store_change_count(const struct vault_store *store)
 {
     return __atomic_load_n(&store->header->change_count, __ATOMIC_ACQUIRE);
 }
 
-int store_begin(struct store *store, struct error *error)
+int store_begin(struct vault_store *store, struct error *error)
 {
     return execute(store, "BEGIN IMMEDIATE", error);
 }
 
-int store_finish(struct store *store, int status, struct error *error)
+int store_finish(struct vault_store *store, int status, struct error *error)
 {
     if (status == 0)
         status = execute(store, "COMMIT", error);
@@ -217,7 +218,7 @@ static void bind_names(sqlite3_stmt *statement, const struct entry *entry)
     sqlite3_bind_text(statement, 3, entry->ref, -1, SQLITE_TRANSIENT);
 }
 
-int store_get_root(struct store *store, json_t **record, struct error *error)
+int store_get_root(struct vault_store *store, json_t **record, struct error *error)
 {
     AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
     int r = prepare(store, "SELECT record FROM vault_root", &statement, error);
@@ -241,7 +242,7 @@ int store_get_root(struct store *store, json_t **record, struct error *error)
     return 0;
 }
 
-static int write_json(struct store *store, const char *sql, const json_t *value,
+static int write_json(struct vault_store *store, const char *sql, const json_t *value,
                       struct error *error)
 {
     AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
@@ -253,7 +254,7 @@ static int write_json(struct store *store, const char *sql, const json_t *value,
     return step(store, statement, error);
 }
 
-int store_put_root(struct store *store, const json_t *record, struct error *error)
+int store_put_root(struct vault_store *store, const json_t *record, struct error *error)
 {
     return write_json(store, "REPLACE INTO vault_root VALUES (1, ?)", record, error);
 }
@@ -273,7 +274,7 @@ static int refuse_absent(const struct entry *entry, struct error *error)
                           entry->ref, entry->tenant.company, entry->tenant.user);
 }
 
-int store_get(struct store *store, struct entry *entry, struct error *error)
+int store_get(struct vault_store *store, struct entry *entry, struct error *error)
 {
     bind_names(store->get, entry);
     int r = step(store, store->get, error);
@@ -283,7 +284,7 @@ int store_get(struct store *store, struct entry *entry, struct error *error)
     return r > 0 ? 0 : r < 0 ? r : refuse_absent(entry, error);
 }
 
-int store_remove(struct store *store, const struct entry *entry, struct error *error)
+int store_remove(struct vault_store *store, const struct entry *entry, struct error *error)
 {
     AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
     int r = prepare(store, "DELETE FROM vault_entries WHERE (" NAMES ") = (?, ?, ?)", &statement,
@@ -303,7 +304,7 @@ int store_remove(struct store *store, const struct entry *entry, struct error *e
     " ON CONFLICT DO UPDATE SET (" VALUES ") = (excluded.wrapped_dek, excluded.wrapped_value,"     \
     " excluded.binding, excluded.destination, excluded.updated_at)"
 
-static int insert(struct store *store, const char *sql, const struct entry *entry,
+static int insert(struct vault_store *store, const char *sql, const struct entry *entry,
                   struct error *error)
 {
     AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
@@ -321,33 +322,33 @@ static int insert(struct store *store, const char *sql, const struct entry *entr
     return step(store, statement, error);
 }
 
-int store_put(struct store *store, const struct entry *entry, struct error *error)
+int store_put(struct vault_store *store, const struct entry *entry, struct error *error)
 {
     return insert(store, "INSERT INTO vault_entries " ROW_OF_PARAMS OR_UPDATE, entry, error);
 }
 
-int store_stage(struct store *store, const struct entry *entry, struct error *error)
+int store_stage(struct vault_store *store, const struct entry *entry, struct error *error)
 {
     return insert(store, "INSERT INTO staged " ROW_OF_PARAMS, entry, error);
 }
 
-int store_put_staged(struct store *store, struct error *error)
+int store_put_staged(struct vault_store *store, struct error *error)
 {
     return execute(store, "INSERT INTO vault_entries SELECT * FROM staged WHERE true" OR_UPDATE,
                    error);
 }
 
-void store_drop_staged(struct store *store)
+void store_drop_staged(struct vault_store *store)
 {
     sqlite3_exec(store->db, "DELETE FROM staged", NULL, NULL, NULL);
 }
 
-int store_add_audit_row(struct store *store, const json_t *row, struct error *error)
+int store_add_audit_row(struct vault_store *store, const json_t *row, struct error *error)
 {
     return write_json(store, "INSERT INTO audit_outbox (row) VALUES (?)", row, error);
 }
 
-int store_first_audit_row(struct store *store, json_t **row, struct error *error)
+int store_first_audit_row(struct vault_store *store, json_t **row, struct error *error)
 {
     AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;
     int r = prepare(store, "SELECT row FROM audit_outbox ORDER BY id LIMIT 1", &statement, error)
@@ -357,18 +358,18 @@ int store_first_audit_row(struct store *store, json_t **row, struct error *error
     return r < 0 ? r : 0;
 }
 
-int store_drop_first_audit_row(struct store *store, struct error *error)
+int store_drop_first_audit_row(struct vault_store *store, struct error *error)
 {
     return execute(store, "DELETE FROM audit_outbox WHERE id = (SELECT min(id) FROM audit_outbox)",
                    error);
 }
 
-int store_count(struct store *store, uint64_t *count, struct error *error)
+int store_count(struct vault_store *store, uint64_t *count, struct error *error)
 {
     return query_number(store, "SELECT count(*) FROM vault_entries", count, error);
 }
 
-int store_walk(struct store *store, const struct entry *after,
+int store_walk(struct vault_store *store, const struct entry *after,
                int (*visit)(struct entry *entry, void *context), void *context, struct error *error)
 {
     AUTO(sqlite3_finalize) sqlite3_stmt *statement = NULL;

@@ -8,7 +8,7 @@
 #define MAX_RECORD (64 * 1024)
 #define TPM_PATIENCE_SECONDS 20
 
-struct answer {
+struct unsealer_answer {
     int status;
     uint8_t root[KEY_SIZE];
     struct error error;
@@ -17,7 +17,7 @@ struct answer {
 static __attribute__((noreturn)) void serve_once(int fd, struct root_source instead)
 {
     struct buffer text = {0};
-    struct answer answer = {0};
+    struct unsealer_answer answer = {0};
     struct secret *root = NULL;
 
     if (file_read_fd(fd, MAX_RECORD, &text) < 0 || buffer_len(&text) == 0)
@@ -53,8 +53,8 @@ int unsealer_start(struct unsealer *unsealer, struct root_source instead, struct
 static int ask(int fd, const json_t *record, struct secret **root, struct error *error)
 {
     AUTO(buffer_release) struct buffer text = {0};
-    AUTO(secret_free) struct secret *reply = secret_new(sizeof(struct answer));
-    const struct answer *answer = (const void *)reply->bytes;
+    AUTO(secret_free) struct secret *reply = secret_new(sizeof(struct unsealer_answer));
+    const struct unsealer_answer *answer = (const void *)reply->bytes;
 
     json_append(&text, record);
     if (file_write_all(fd, buffer_slice(&text)) < 0 || shutdown(fd, SHUT_WR) < 0 ||

@@ -13,7 +13,7 @@
 struct vault {
     struct layout layout;
     sd_event *loop;
-    struct store *store;
+    struct vault_store *store;
     json_t *record;      /* NULL before enrolment. */
     struct secret *root; /* NULL while sealed. */
     struct error why_sealed;

@@ -21,7 +21,7 @@ void peer_init(struct peer *peer, sd_event *loop, const char *path)
     STAILQ_INIT(&peer->calls);
 }
 
-static void finish(struct peer_call *call, const struct answer *answer)
+static void finish(struct peer_call *call, const struct peer_answer *answer)
 {
     if (call->done)
         call->done(answer, call->context);
@@ -33,7 +33,7 @@ static void finish(struct peer_call *call, const struct answer *answer)
 void peer_close(struct peer *peer, int status)
 {
     struct peer_call *call = STAILQ_FIRST(&peer->calls), *next;
-    struct answer answer = {status};
+    struct peer_answer answer = {status};
 
     error_format(&answer.error, -status, "unavailable", "no answer from %s: %m", peer->path);
     sd_event_source_disable_unref(peer->io);
@@ -82,7 +82,7 @@ static int receive(struct peer *peer)
         return buffer_len(&peer->in) > MAX_REPLY ? -EMSGSIZE : 0;
 
     AUTO(json_decref) json_t *reply = json_loads(buffer_string(&peer->in), 0, NULL);
-    struct answer answer = {.result = json_object_get(reply, "result")};
+    struct peer_answer answer = {.result = json_object_get(reply, "result")};
     buffer_release(&peer->in);
     if (json_unpack(reply, "{s:{s:s,s:s}}", "error", "code", &code, "message", &message) == 0)
         answer.status = error_set_code(&answer.error, EREMOTEIO, code, "%s", message);

@@ -8,12 +8,12 @@
 #include "common/ipc/channel.h"
 
 /* `status` is 0 with a `result`, -EREMOTEIO for the service's refusal, or another errno. */
-struct answer {
+struct peer_answer {
     int status;
     json_t *result;
     struct error error;
 };
-typedef void peer_callback(const struct answer *answer, void *context);
+typedef void peer_callback(const struct peer_answer *answer, void *context);
 
 struct peer {
     sd_event *loop;

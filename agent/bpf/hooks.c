@@ -113,12 +113,12 @@ static int link_attach(const struct programs *programs, struct pin *pin, enum ho
     return 0;
 }
 
-struct filter {
+struct tc_filter {
     struct bpf_tc_hook place;
     struct bpf_tc_opts options;
 };
 
-static void filter_init(struct filter *filter, const struct programs *programs,
+static void filter_init(struct tc_filter *filter, const struct programs *programs,
                         const struct pin *pin, enum hook hook)
 {
     memset(filter, 0, sizeof(*filter)); /* libbpf wants the padding zeroed too. */
@@ -133,7 +133,7 @@ static void filter_init(struct filter *filter, const struct programs *programs,
 static uint32_t filter_program(const struct programs *programs, const struct pin *pin,
                                enum hook hook)
 {
-    struct filter filter;
+    struct tc_filter filter;
 
     filter_init(&filter, programs, pin, hook);
     return bpf_tc_query(&filter.place, &filter.options) == 0 ? filter.options.prog_id : 0;
@@ -143,7 +143,7 @@ static uint32_t filter_program(const struct programs *programs, const struct pin
 static int filter_attach(const struct programs *programs, struct pin *pin, enum hook hook)
 {
     uint32_t attached = filter_program(programs, pin, hook);
-    struct filter filter;
+    struct tc_filter filter;
 
     if (attached && programs_recognise(programs, hook, attached)) {
         pin->raised.programs[hook] = attached;
@@ -184,7 +184,7 @@ int hook_attach(const struct programs *programs, struct pin *pin, enum hook hook
 
 void hook_detach(const struct programs *programs, struct pin *pin, enum hook hook)
 {
-    struct filter filter;
+    struct tc_filter filter;
 
     pin->raised.programs[hook] = 0;
     if (spec_is_on_cgroup(&pin->spec)) {

@@ -228,12 +228,12 @@ int programs_keep_pinned(const struct programs *programs)
     return repaired;
 }
 
-struct identity {
+struct program_identity {
     uint8_t tag[BPF_TAG_SIZE];
     uint32_t maps[MAP_COUNT];
 };
 
-static int identify(int program_fd, struct identity *identity)
+static int identify(int program_fd, struct program_identity *identity)
 {
     struct bpf_prog_info info = {.nr_map_ids = MAP_COUNT, .map_ids = (uintptr_t)identity->maps};
     int r = program_info(program_fd, &info);
@@ -248,7 +248,7 @@ bool programs_recognise(const struct programs *programs, enum hook hook, uint32_
         return true;
 
     AUTO(close) int fd = bpf_prog_get_fd_by_id(program_id);
-    struct identity own = {0}, other = {0};
+    struct program_identity own = {0}, other = {0};
 
     return fd >= 0 && identify(fd, &other) == 0 && identify(programs->of[hook].fd, &own) == 0 &&
            memcmp(&own, &other, sizeof(own)) == 0;

@@ -13,7 +13,7 @@ union policy {
 };
 
 /* Where a pin's policy is kept. */
-struct slot {
+struct policy_slot {
     int map;
     union {
         uint64_t cgroup_id;
@@ -21,11 +21,11 @@ struct slot {
     } key;
 };
 
-static struct slot slot_of(const struct programs *programs, const struct pin *pin)
+static struct policy_slot slot_of(const struct programs *programs, const struct pin *pin)
 {
     if (spec_is_on_cgroup(&pin->spec))
-        return (struct slot){programs->maps[MAP_CGROUPS], {.cgroup_id = pin->raised.target}};
-    return (struct slot){programs->maps[MAP_INTERFACES], {.ifindex = pin->raised.target}};
+        return (struct policy_slot){programs->maps[MAP_CGROUPS], {.cgroup_id = pin->raised.target}};
+    return (struct policy_slot){programs->maps[MAP_INTERFACES], {.ifindex = pin->raised.target}};
 }
 
 static void fill_cgroup_policy(struct tower_cgroup_policy *policy, const struct pin *pin)
@@ -61,7 +61,7 @@ static void fill_interface_policy(struct tower_interface_policy *policy, const s
 
 static int write_policy(const struct programs *programs, struct pin *pin)
 {
-    struct slot slot = slot_of(programs, pin);
+    struct policy_slot slot = slot_of(programs, pin);
     union policy policy;
 
     memset(&policy, 0, sizeof(policy));
@@ -78,7 +78,7 @@ static int write_policy(const struct programs *programs, struct pin *pin)
 
 static bool policy_changed(const struct programs *programs, const struct pin *pin)
 {
-    struct slot slot = slot_of(programs, pin);
+    struct policy_slot slot = slot_of(programs, pin);
     union policy policy;
 
     memset(&policy, 0, sizeof(policy));
@@ -183,7 +183,7 @@ void bpf_wall_lower(const struct programs *programs, struct pin *pin)
     if (spec_is_on_cgroup(&pin->spec)) {
         folder_remove(folder);
     } else if (pin->raised.target) {
-        struct slot slot = slot_of(programs, pin);
+        struct policy_slot slot = slot_of(programs, pin);
 
         hook_detach(programs, pin, HOOK_TC_LEAVING);
         hook_detach(programs, pin, HOOK_TC_ENTERING);

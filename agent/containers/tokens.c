@@ -6,15 +6,15 @@
 
 #define UNKNOWN_TOKEN_PAUSE (5 * SECOND)
 
-struct revocation {
+struct sent_revocation {
     struct agent *agent;
     char *record_path;
 };
 
 /* The host's own governor does not know the stack's tokens. Their records wait for the stack's. */
-static void on_revoked(const struct answer *answer, void *context)
+static void on_revoked(const struct peer_answer *answer, void *context)
 {
-    AUTO(free) struct revocation *revocation = context;
+    AUTO(free) struct sent_revocation *revocation = context;
     AUTO(free) char *path = revocation->record_path;
     struct containers *containers = &revocation->agent->containers;
 
@@ -39,13 +39,13 @@ void containers_revoke_orphaned_tokens(struct agent *agent)
         if (!container_token_is_orphaned(record))
             continue;
 
-        struct revocation *revocation = NEW(struct revocation);
-        *revocation = (struct revocation){agent, xstrdup(json_text_at(record, "path"))};
+        struct sent_revocation *revocation = NEW(struct sent_revocation);
+        *revocation = (struct sent_revocation){agent, xstrdup(json_text_at(record, "path"))};
         agent->containers.revocations_sent++;
 
         int r = peer_call(&agent->governor, "token.revoke", container_token_revocation(record),
                           NULL, on_revoked, revocation);
         if (r < 0)
-            on_revoked(&(struct answer){r}, revocation);
+            on_revoked(&(struct peer_answer){r}, revocation);
     }
 }

@@ -81,7 +81,7 @@ static bool file_has_line(int folder_fd, const char *name, const char *line)
            strstr(buffer_string(&text), wanted);
 }
 
-struct search {
+struct cgroup_search {
     char pid[16];
     bool found;
 };
@@ -89,7 +89,7 @@ struct search {
 static void search_one(const char *folder, uint64_t id, void *context)
 {
     AUTO(close) int fd = open(folder, FOLDER);
-    struct search *search = context;
+    struct cgroup_search *search = context;
 
     (void)id;
     search->found = search->found || file_has_line(fd, "cgroup.procs", search->pid);
@@ -97,7 +97,7 @@ static void search_one(const char *folder, uint64_t id, void *context)
 
 bool cgroup_holds(const char *folder, pid_t pid)
 {
-    struct search search = {0};
+    struct cgroup_search search = {0};
 
     snprintf(search.pid, sizeof(search.pid), "%d", pid);
     cgroup_walk(folder, search_one, &search);

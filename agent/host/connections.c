@@ -8,7 +8,7 @@
 #include "agent/host/netlink.h"
 #include "common/base/memory.h"
 
-struct survey {
+struct connection_survey {
     const struct spec *spec;
     uint64_t *cgroups;
     size_t cgroup_count;
@@ -18,7 +18,7 @@ struct survey {
 
 static void note_cgroup(const char *folder, uint64_t id, void *context)
 {
-    struct survey *survey = context;
+    struct connection_survey *survey = context;
 
     (void)folder;
     *ARRAY_PUSH(survey->cgroups, survey->cgroup_count) = id;
@@ -40,7 +40,7 @@ static void note_socket(const struct nlmsghdr *reply, void *context)
 {
     const struct inet_diag_msg *socket = mnl_nlmsg_get_payload(reply);
     const struct nlattr *cgroup = netlink_attribute(reply, sizeof(*socket), INET_DIAG_CGROUP_ID);
-    struct survey *survey = context;
+    struct connection_survey *survey = context;
 
     if (!cgroup || is_allowed(survey->spec, socket))
         return;
@@ -61,7 +61,7 @@ static struct inet_diag_req_v2 *begin(union netlink_message *message, int type, 
     return request;
 }
 
-static int list_sockets(struct mnl_socket *diag, int family, struct survey *survey)
+static int list_sockets(struct mnl_socket *diag, int family, struct connection_survey *survey)
 {
     union netlink_message message;
 
@@ -83,7 +83,7 @@ static int destroy_socket(struct mnl_socket *diag, const struct inet_diag_msg *s
 int connections_cut(const struct spec *spec)
 {
     AUTO(mnl_socket_close) struct mnl_socket *diag = NULL;
-    struct survey survey = {.spec = spec};
+    struct connection_survey survey = {.spec = spec};
     int r = netlink_open(NETLINK_SOCK_DIAG, 0, &diag);
 
     cgroup_walk(spec->target, note_cgroup, &survey);

@@ -19,7 +19,7 @@
 #define TYPE_CGROUPV2 46
 #define BYTEORDER_HOST_ENDIAN 1
 
-struct own_name table_own_name(const struct table *table, const char *name)
+struct own_name table_own_name(const struct nft_table *table, const char *name)
 {
     struct own_name own;
 
@@ -27,19 +27,19 @@ struct own_name table_own_name(const struct table *table, const char *name)
     return own;
 }
 
-static void put_own_name(struct nlmsghdr *message, const struct batch *batch, int attribute,
+static void put_own_name(struct nlmsghdr *message, const struct nft_batch *batch, int attribute,
                          const char *name)
 {
     mnl_attr_put_strz(message, attribute, table_own_name(&batch->table, name).text);
 }
 
-static char *reserve(struct batch *batch)
+static char *reserve(struct nft_batch *batch)
 {
     return memset(buffer_reserve(&batch->messages, MAX_MESSAGE), 0, MAX_MESSAGE);
 }
 
 /* The first attribute of every kind of message names the table. */
-static struct nlmsghdr *message_begin(struct batch *batch, int type, int flags)
+static struct nlmsghdr *message_begin(struct nft_batch *batch, int type, int flags)
 {
     struct nlmsghdr *message =
         nftnl_nlmsg_build_hdr(reserve(batch), type, batch->table.family, flags, 0);
@@ -48,18 +48,18 @@ static struct nlmsghdr *message_begin(struct batch *batch, int type, int flags)
     return message;
 }
 
-static void message_end(struct batch *batch, const struct nlmsghdr *message)
+static void message_end(struct nft_batch *batch, const struct nlmsghdr *message)
 {
     buffer_commit(&batch->messages, MNL_ALIGN(message->nlmsg_len));
 }
 
-void batch_begin(struct batch *batch, struct table table)
+void batch_begin(struct nft_batch *batch, struct nft_table table)
 {
-    *batch = (struct batch){.table = table};
+    *batch = (struct nft_batch){.table = table};
     message_end(batch, nftnl_batch_begin(reserve(batch), 0));
 }
 
-int batch_commit(struct batch *batch)
+int batch_commit(struct nft_batch *batch)
 {
     struct mnl_socket *socket = batch->table.socket;
 
@@ -84,7 +84,7 @@ static void put_comment(struct nlmsghdr *message, int attribute, const char *com
     nftnl_udata_buf_free(data);
 }
 
-void batch_add_table(struct batch *batch, const char *comment)
+void batch_add_table(struct nft_batch *batch, const char *comment)
 {
     struct nlmsghdr *message = message_begin(batch, NFT_MSG_NEWTABLE, NLM_F_CREATE);
 
@@ -93,12 +93,12 @@ void batch_add_table(struct batch *batch, const char *comment)
     message_end(batch, message);
 }
 
-void batch_delete_table(struct batch *batch)
+void batch_delete_table(struct nft_batch *batch)
 {
     message_end(batch, message_begin(batch, NFT_MSG_DELTABLE, 0));
 }
 
-void batch_flush_rules(struct batch *batch, const char *chain)
+void batch_flush_rules(struct nft_batch *batch, const char *chain)
 {
     struct nlmsghdr *message = message_begin(batch, NFT_MSG_DELRULE, 0);
 
@@ -107,7 +107,7 @@ void batch_flush_rules(struct batch *batch, const char *chain)
     message_end(batch, message);
 }
 
-void batch_add_chain(struct batch *batch, const char *name, const struct base_chain *base)
+void batch_add_chain(struct nft_batch *batch, const char *name, const struct base_chain *base)
 {
     struct nlmsghdr *message = message_begin(batch, NFT_MSG_NEWCHAIN, NLM_F_CREATE);
     struct nftnl_chain *chain = allocated(nftnl_chain_alloc());
@@ -126,7 +126,7 @@ void batch_add_chain(struct batch *batch, const char *name, const struct base_ch
     message_end(batch, message);
 }
 
-void batch_delete_chain(struct batch *batch, const char *name)
+void batch_delete_chain(struct nft_batch *batch, const char *name)
 {
     struct nlmsghdr *message = message_begin(batch, NFT_MSG_DELCHAIN, 0);
 
@@ -134,7 +134,7 @@ void batch_delete_chain(struct batch *batch, const char *name)
     message_end(batch, message);
 }
 
-static void put_counter(struct batch *batch, struct nlmsghdr *message, const char *name,
+static void put_counter(struct nft_batch *batch, struct nlmsghdr *message, const char *name,
                         uint64_t packets)
 {
     struct nftnl_obj *counter = allocated(nftnl_obj_alloc());
@@ -147,17 +147,17 @@ static void put_counter(struct batch *batch, struct nlmsghdr *message, const cha
     message_end(batch, message);
 }
 
-void batch_add_counter(struct batch *batch, const char *name, uint64_t packets)
+void batch_add_counter(struct nft_batch *batch, const char *name, uint64_t packets)
 {
     put_counter(batch, message_begin(batch, NFT_MSG_NEWOBJ, NLM_F_CREATE), name, packets);
 }
 
-void batch_delete_counter(struct batch *batch, const char *name)
+void batch_delete_counter(struct nft_batch *batch, const char *name)
 {
     put_counter(batch, message_begin(batch, NFT_MSG_DELOBJ, 0), name, 0);
 }
 
-void batch_add_map(struct batch *batch, const char *name)
+void batch_add_map(struct nft_batch *batch, const char *name)
 {
     struct nlmsghdr *message = message_begin(batch, NFT_MSG_NEWSET, NLM_F_CREATE);
     struct nftnl_set *map = allocated(nftnl_set_alloc());
@@ -196,7 +196,7 @@ void element_put(struct nlmsghdr *message, const char *map, uint64_t cgroup, con
     nftnl_set_free(set);
 }
 
-void batch_add_element(struct batch *batch, const char *map, uint64_t cgroup, const char *chain)
+void batch_add_element(struct nft_batch *batch, const char *map, uint64_t cgroup, const char *chain)
 {
     struct nlmsghdr *message = message_begin(batch, NFT_MSG_NEWSETELEM, NLM_F_CREATE);
 
@@ -204,7 +204,7 @@ void batch_add_element(struct batch *batch, const char *map, uint64_t cgroup, co
     message_end(batch, message);
 }
 
-void batch_delete_element(struct batch *batch, const char *map, uint64_t cgroup)
+void batch_delete_element(struct nft_batch *batch, const char *map, uint64_t cgroup)
 {
     struct nlmsghdr *message = message_begin(batch, NFT_MSG_DELSETELEM, 0);
 
@@ -212,14 +212,14 @@ void batch_delete_element(struct batch *batch, const char *map, uint64_t cgroup)
     message_end(batch, message);
 }
 
-void rule_begin(struct batch *batch, const char *chain, const char *comment)
+void rule_begin(struct nft_batch *batch, const char *chain, const char *comment)
 {
     batch->rule = allocated(nftnl_rule_alloc());
     batch->comment = comment;
     nftnl_rule_set_str(batch->rule, NFTNL_RULE_CHAIN, table_own_name(&batch->table, chain).text);
 }
 
-void rule_end(struct batch *batch)
+void rule_end(struct nft_batch *batch)
 {
     struct nlmsghdr *message = message_begin(batch, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND);
 

@@ -17,7 +17,7 @@
 #define TCP_FLAGS_OFFSET 13
 #define LOGGED_BYTES 128 /* Headers, never contents worth the name. */
 
-static struct nftnl_expr *add(struct batch *batch, const char *name)
+static struct nftnl_expr *add(struct nft_batch *batch, const char *name)
 {
     struct nftnl_expr *expression = allocated(nftnl_expr_alloc(name));
 
@@ -25,7 +25,7 @@ static struct nftnl_expr *add(struct batch *batch, const char *name)
     return expression;
 }
 
-static void load_payload(struct batch *batch, int base, unsigned offset, size_t len)
+static void load_payload(struct nft_batch *batch, int base, unsigned offset, size_t len)
 {
     struct nftnl_expr *load = add(batch, "payload");
 
@@ -35,7 +35,7 @@ static void load_payload(struct batch *batch, int base, unsigned offset, size_t 
     nftnl_expr_set_u32(load, NFTNL_EXPR_PAYLOAD_DREG, NFT_REG_1);
 }
 
-static struct nftnl_expr *load_socket(struct batch *batch, int key)
+static struct nftnl_expr *load_socket(struct nft_batch *batch, int key)
 {
     struct nftnl_expr *load = add(batch, "socket");
 
@@ -44,7 +44,7 @@ static struct nftnl_expr *load_socket(struct batch *batch, int key)
     return load;
 }
 
-static void apply_mask(struct batch *batch, const void *mask, size_t len)
+static void apply_mask(struct nft_batch *batch, const void *mask, size_t len)
 {
     static const struct tower_ip zeros;
     struct nftnl_expr *bitwise = add(batch, "bitwise");
@@ -56,7 +56,7 @@ static void apply_mask(struct batch *batch, const void *mask, size_t len)
     nftnl_expr_set(bitwise, NFTNL_EXPR_BITWISE_XOR, &zeros, len);
 }
 
-static void compare(struct batch *batch, bool equal, const void *value, size_t len)
+static void compare(struct nft_batch *batch, bool equal, const void *value, size_t len)
 {
     struct nftnl_expr *comparison = add(batch, "cmp");
 
@@ -65,7 +65,7 @@ static void compare(struct batch *batch, bool equal, const void *value, size_t l
     nftnl_expr_set(comparison, NFTNL_EXPR_CMP_DATA, value, len);
 }
 
-void match_meta(struct batch *batch, int key, bool equal, const void *value, size_t len)
+void match_meta(struct nft_batch *batch, int key, bool equal, const void *value, size_t len)
 {
     struct nftnl_expr *load = add(batch, "meta");
 
@@ -74,12 +74,12 @@ void match_meta(struct batch *batch, int key, bool equal, const void *value, siz
     compare(batch, equal, value, len);
 }
 
-void match_mark(struct batch *batch, bool equal, uint32_t mark)
+void match_mark(struct nft_batch *batch, bool equal, uint32_t mark)
 {
     match_meta(batch, NFT_META_MARK, equal, &mark, sizeof(mark));
 }
 
-void match_family(struct batch *batch, int family)
+void match_family(struct nft_batch *batch, int family)
 {
     uint16_t ethertype = htons(family == AF_INET ? ETHERTYPE_IP : ETHERTYPE_IPV6);
     uint8_t protocol = family == AF_INET ? NFPROTO_IPV4 : NFPROTO_IPV6;
@@ -92,12 +92,12 @@ void match_family(struct batch *batch, int family)
         match_meta(batch, NFT_META_NFPROTO, true, &protocol, sizeof(protocol));
 }
 
-void match_protocol(struct batch *batch, uint8_t protocol)
+void match_protocol(struct nft_batch *batch, uint8_t protocol)
 {
     match_meta(batch, NFT_META_L4PROTO, true, &protocol, sizeof(protocol));
 }
 
-void match_network(struct batch *batch, enum end end, const struct tower_network *network)
+void match_network(struct nft_batch *batch, enum end end, const struct tower_network *network)
 {
     int family = network_family(network);
     size_t len = family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr);
@@ -113,7 +113,7 @@ void match_network(struct batch *batch, enum end end, const struct tower_network
     compare(batch, true, network->address.bytes + skipped, len);
 }
 
-void match_port(struct batch *batch, enum end end, uint16_t port)
+void match_port(struct nft_batch *batch, enum end end, uint16_t port)
 {
     if (port == 0)
         return;
@@ -123,37 +123,37 @@ void match_port(struct batch *batch, enum end end, uint16_t port)
     compare(batch, true, &port, sizeof(port));
 }
 
-void match_tcp_flags(struct batch *batch, uint8_t mask, bool equal, uint8_t flags)
+void match_tcp_flags(struct nft_batch *batch, uint8_t mask, bool equal, uint8_t flags)
 {
     load_payload(batch, NFT_PAYLOAD_TRANSPORT_HEADER, TCP_FLAGS_OFFSET, 1);
     apply_mask(batch, &mask, 1);
     compare(batch, equal, &flags, 1);
 }
 
-void match_transport_byte(struct batch *batch, unsigned offset, uint8_t value)
+void match_transport_byte(struct nft_batch *batch, unsigned offset, uint8_t value)
 {
     load_payload(batch, NFT_PAYLOAD_TRANSPORT_HEADER, offset, 1);
     compare(batch, true, &value, 1);
 }
 
-static void load_cgroup(struct batch *batch, unsigned level)
+static void load_cgroup(struct nft_batch *batch, unsigned level)
 {
     nftnl_expr_set_u32(load_socket(batch, NFT_SOCKET_CGROUPV2), NFTNL_EXPR_SOCKET_LEVEL, level);
 }
 
-void match_cgroup(struct batch *batch, unsigned level, uint64_t id)
+void match_cgroup(struct nft_batch *batch, unsigned level, uint64_t id)
 {
     load_cgroup(batch, level);
     compare(batch, true, &id, sizeof(id));
 }
 
-void match_foreign_socket(struct batch *batch, uint32_t own_mark)
+void match_foreign_socket(struct nft_batch *batch, uint32_t own_mark)
 {
     load_socket(batch, NFT_SOCKET_MARK);
     compare(batch, false, &own_mark, sizeof(own_mark));
 }
 
-void match_rate(struct batch *batch, unsigned per_second)
+void match_rate(struct nft_batch *batch, unsigned per_second)
 {
     struct nftnl_expr *limit = add(batch, "limit");
 
@@ -163,7 +163,7 @@ void match_rate(struct batch *batch, unsigned per_second)
     nftnl_expr_set_u32(limit, NFTNL_EXPR_LIMIT_TYPE, NFT_LIMIT_PKTS);
 }
 
-void rule_count(struct batch *batch, const char *counter)
+void rule_count(struct nft_batch *batch, const char *counter)
 {
     struct nftnl_expr *reference = add(batch, "objref");
 
@@ -172,7 +172,7 @@ void rule_count(struct batch *batch, const char *counter)
                        table_own_name(&batch->table, counter).text);
 }
 
-void rule_log(struct batch *batch, uint16_t group, const char *prefix)
+void rule_log(struct nft_batch *batch, uint16_t group, const char *prefix)
 {
     struct nftnl_expr *log = add(batch, "log");
 
@@ -182,7 +182,7 @@ void rule_log(struct batch *batch, uint16_t group, const char *prefix)
     nftnl_expr_set_u16(log, NFTNL_EXPR_LOG_QTHRESHOLD, 1);
 }
 
-static void end_with(struct batch *batch, int code, const char *chain)
+static void end_with(struct nft_batch *batch, int code, const char *chain)
 {
     struct nftnl_expr *verdict = add(batch, "immediate");
 
@@ -194,22 +194,22 @@ static void end_with(struct batch *batch, int code, const char *chain)
     rule_end(batch);
 }
 
-void rule_accept(struct batch *batch)
+void rule_accept(struct nft_batch *batch)
 {
     end_with(batch, batch->table.part ? NFT_RETURN : NF_ACCEPT, NULL);
 }
 
-void rule_drop(struct batch *batch)
+void rule_drop(struct nft_batch *batch)
 {
     end_with(batch, NF_DROP, NULL);
 }
 
-void rule_jump(struct batch *batch, const char *chain)
+void rule_jump(struct nft_batch *batch, const char *chain)
 {
     end_with(batch, NFT_JUMP, chain);
 }
 
-void rule_jump_by_cgroup(struct batch *batch, unsigned level, const char *map)
+void rule_jump_by_cgroup(struct nft_batch *batch, unsigned level, const char *map)
 {
     load_cgroup(batch, level);
 
@@ -220,7 +220,7 @@ void rule_jump_by_cgroup(struct batch *batch, unsigned level, const char *map)
     rule_end(batch);
 }
 
-void rule_reset(struct batch *batch)
+void rule_reset(struct nft_batch *batch)
 {
     nftnl_expr_set_u32(add(batch, "reject"), NFTNL_EXPR_REJECT_TYPE, NFT_REJECT_TCP_RST);
     rule_end(batch);

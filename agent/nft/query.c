@@ -18,7 +18,8 @@ _Static_assert((int)NFTA_TABLE_NAME == (int)NFTA_CHAIN_TABLE &&
                    (int)NFTA_TABLE_NAME == (int)NFTA_OBJ_TABLE,
                "one attribute names the table in all");
 
-static void begin(union netlink_message *message, const struct table *table, int type, int flags)
+static void begin(union netlink_message *message, const struct nft_table *table, int type,
+                  int flags)
 {
     memset(message, 0, sizeof(*message));
     nftnl_nlmsg_build_hdr(message->bytes, type, table->family, flags, 0);
@@ -26,7 +27,7 @@ static void begin(union netlink_message *message, const struct table *table, int
 }
 
 struct digesting {
-    const struct table *table;
+    const struct nft_table *table;
     unsigned attributes; /* Never handles or use counts. */
     uint64_t digest;
 };
@@ -47,7 +48,7 @@ static void digest_reply(const struct nlmsghdr *reply, void *context)
 }
 
 /* Another's transaction interrupts a dump. */
-static int ask(union netlink_message *message, const struct table *table, unsigned attributes,
+static int ask(union netlink_message *message, const struct nft_table *table, unsigned attributes,
                uint64_t *digest)
 {
     struct digesting digesting;
@@ -62,7 +63,7 @@ static int ask(union netlink_message *message, const struct table *table, unsign
     return r;
 }
 
-int query_table(const struct table *table, uint64_t *digest)
+int query_table(const struct nft_table *table, uint64_t *digest)
 {
     union netlink_message message;
 
@@ -70,7 +71,7 @@ int query_table(const struct table *table, uint64_t *digest)
     return ask(&message, table, BIT(NFTA_TABLE_FLAGS), digest);
 }
 
-int query_chain(const struct table *table, const char *chain, uint64_t *digest)
+int query_chain(const struct nft_table *table, const char *chain, uint64_t *digest)
 {
     union netlink_message message;
 
@@ -87,7 +88,7 @@ int query_chain(const struct table *table, const char *chain, uint64_t *digest)
     return r ?: ask(&message, table, BIT(NFTA_RULE_CHAIN) | BIT(NFTA_RULE_EXPRESSIONS), digest);
 }
 
-int query_element(const struct table *table, const char *map, uint64_t key, uint64_t *digest)
+int query_element(const struct nft_table *table, const char *map, uint64_t key, uint64_t *digest)
 {
     union netlink_message message;
 
@@ -105,7 +106,7 @@ static void read_counter(const struct nlmsghdr *reply, void *packets)
         *(uint64_t *)packets = be64toh(mnl_attr_get_u64(count));
 }
 
-int query_counter(const struct table *table, const char *counter, uint64_t *packets)
+int query_counter(const struct nft_table *table, const char *counter, uint64_t *packets)
 {
     union netlink_message message;
 

@@ -4,10 +4,10 @@
 
 #include "agent/nft/batch.h"
 
-int query_table(const struct table *table, uint64_t *digest);
+int query_table(const struct nft_table *table, uint64_t *digest);
 
 /* The chain's hook, policy and rules. NULL: those of all chains. */
-int query_chain(const struct table *table, const char *chain, uint64_t *digest);
+int query_chain(const struct nft_table *table, const char *chain, uint64_t *digest);
 
-int query_element(const struct table *table, const char *map, uint64_t key, uint64_t *digest);
-int query_counter(const struct table *table, const char *counter, uint64_t *packets);
+int query_element(const struct nft_table *table, const char *map, uint64_t key, uint64_t *digest);
+int query_counter(const struct nft_table *table, const char *counter, uint64_t *packets);

@@ -18,12 +18,12 @@
 /* Before conntrack, NAT and whatever rewrites marks: a rule sees what the process dialled. */
 #define PRIORITY_RAW (-300)
 
-static void add_record_chain(struct batch *batch, const struct pin *pin)
+static void add_record_chain(struct nft_batch *batch, const struct pin *pin)
 {
     AUTO(free) char *prefix = xasprintf("%s%s", pin->netfilter->prefix, pin->id.text);
 
     /* A rule that stands for another pin's level proves nothing, since it may go with that pin. */
-    rule_begin(batch, "record", "the agent's proof that this wall stands");
+    rule_begin(batch, "record", "tower-agent's proof that this wall stands");
     match_mark(batch, true, TOWER_PROBE_MARK);
     if (pin->spec.kind == PIN_CGROUP)
         match_cgroup(batch, pin->raised.cgroup_level, pin->raised.target);
@@ -46,7 +46,7 @@ static void add_record_chain(struct batch *batch, const struct pin *pin)
 }
 
 /* A reset ends connect() at once. It is sent only where it need not cross the wall itself. */
-static void refuse_the_rest(struct batch *batch, const char *chain, bool reset)
+static void refuse_the_rest(struct nft_batch *batch, const char *chain, bool reset)
 {
     rule_begin(batch, chain, NULL);
     rule_jump(batch, "record");
@@ -60,7 +60,7 @@ static void refuse_the_rest(struct batch *batch, const char *chain, bool reset)
 }
 
 /* `server` is the end of the packet at which the flow's destination stands. */
-static void match_flow(struct batch *batch, const struct tower_flow *flow, enum end server)
+static void match_flow(struct nft_batch *batch, const struct tower_flow *flow, enum end server)
 {
     match_family(batch, flow_family(flow));
     match_network(batch, END_SOURCE, server == END_SOURCE ? &flow->to : &flow->from);
@@ -69,7 +69,7 @@ static void match_flow(struct batch *batch, const struct tower_flow *flow, enum 
     match_port(batch, server, flow->port);
 }
 
-static void accept_requests(struct batch *batch, const char *chain, const struct spec *spec)
+static void accept_requests(struct nft_batch *batch, const char *chain, const struct spec *spec)
 {
     for (size_t i = 0; i < spec->flow_count; i++) {
         rule_begin(batch, chain, NULL);
@@ -78,7 +78,7 @@ static void accept_requests(struct batch *batch, const char *chain, const struct
     }
 }
 
-static void accept_replies(struct batch *batch, const char *chain, const struct spec *spec)
+static void accept_replies(struct nft_batch *batch, const char *chain, const struct spec *spec)
 {
     for (size_t i = 0; i < spec->flow_count; i++) {
         rule_begin(batch, chain, NULL);
@@ -90,7 +90,8 @@ static void accept_replies(struct batch *batch, const char *chain, const struct 
 }
 
 /* A SYN-ACK carries the mark of the listener that sends it. */
-static void silence_impostor(struct batch *batch, const char *chain, const struct tower_flow *flow)
+static void silence_impostor(struct nft_batch *batch, const char *chain,
+                             const struct tower_flow *flow)
 {
     rule_begin(batch, chain, "only the gateway may answer at its address");
     match_flow(batch, flow, END_SOURCE);
@@ -100,7 +101,7 @@ static void silence_impostor(struct batch *batch, const char *chain, const struc
 }
 
 /* Spares the caller a timeout. It is not enough alone: a socket in TIME_WAIT hides the listener. */
-static void reset_call_to_impostor(struct batch *batch, const struct tower_flow *flow)
+static void reset_call_to_impostor(struct nft_batch *batch, const struct tower_flow *flow)
 {
     rule_begin(batch, "input", "only the gateway may listen at its address");
     match_flow(batch, flow, END_DESTINATION);
@@ -110,7 +111,7 @@ static void reset_call_to_impostor(struct batch *batch, const struct tower_flow 
 
 /* On input, finding a packet's socket costs a lookup, so only packets that could start something
  * are asked. */
-void ruleset_add_junction(struct batch *batch, const struct junction *junction)
+void ruleset_add_junction(struct nft_batch *batch, const struct junction *junction)
 {
     batch_add_table(batch, "the pins on cgroups");
     batch_add_map(batch, "leaving");
@@ -143,14 +144,14 @@ void ruleset_add_junction(struct batch *batch, const struct junction *junction)
     }
 }
 
-static void add_cgroup_rules(struct batch *batch, const struct spec *spec)
+static void add_cgroup_rules(struct nft_batch *batch, const struct spec *spec)
 {
     accept_requests(batch, "leaving", spec);
     refuse_the_rest(batch, "leaving", true);
     refuse_the_rest(batch, "entering", true);
 }
 
-static void add_sandbox_rules(struct batch *batch, const struct spec *spec)
+static void add_sandbox_rules(struct nft_batch *batch, const struct spec *spec)
 {
     uint32_t loopback = LOOPBACK_IFINDEX;
 
@@ -167,7 +168,8 @@ static void add_sandbox_rules(struct batch *batch, const struct spec *spec)
     refuse_the_rest(batch, "input", false);
 }
 
-static void accept_icmp(struct batch *batch, const char *chain, int family, uint8_t type, int code)
+static void accept_icmp(struct nft_batch *batch, const char *chain, int family, uint8_t type,
+                        int code)
 {
     rule_begin(batch, chain, NULL);
     match_family(batch, family);
@@ -179,7 +181,7 @@ static void accept_icmp(struct batch *batch, const char *chain, int family, uint
 }
 
 /* The same as is_upkeep() in bpf/interface.bpf.c. */
-static void accept_upkeep(struct batch *batch, const char *chain, const struct spec *spec,
+static void accept_upkeep(struct nft_batch *batch, const char *chain, const struct spec *spec,
                           bool entering)
 {
     uint16_t arp = htons(ETHERTYPE_ARP);
@@ -199,7 +201,7 @@ static void accept_upkeep(struct batch *batch, const char *chain, const struct s
         accept_icmp(batch, chain, AF_INET6, ICMP6_PACKET_TOO_BIG, -1);
 }
 
-static void drop_chatter(struct batch *batch, const char *chain)
+static void drop_chatter(struct nft_batch *batch, const char *chain)
 {
     static const struct tower_network link_multicast = {{{0xff, 0x02}}, {{0xff, 0xff}}};
     static const char comment[] = "every kernel says this on a new link";
@@ -215,7 +217,7 @@ static void drop_chatter(struct batch *batch, const char *chain)
     rule_drop(batch);
 }
 
-static void add_link_rules(struct batch *batch, const struct spec *spec, bool entering)
+static void add_link_rules(struct nft_batch *batch, const struct spec *spec, bool entering)
 {
     const char *chain = entering ? "entering" : "leaving";
 
@@ -233,7 +235,7 @@ static void add_link_rules(struct batch *batch, const struct spec *spec, bool en
 
 /* By name, so that the rules can stand before the bridge does. With br_netfilter these two hooks
  * see what passes between its ports too. */
-static void jump_if_on_bridge(struct batch *batch, const struct spec *spec)
+static void jump_if_on_bridge(struct nft_batch *batch, const struct spec *spec)
 {
     char name[IF_NAMESIZE] = {0};
 
@@ -247,20 +249,20 @@ static void jump_if_on_bridge(struct batch *batch, const struct spec *spec)
     rule_jump(batch, "entering");
 }
 
-static void add_interface_rules(struct batch *batch, const struct spec *spec)
+static void add_interface_rules(struct nft_batch *batch, const struct spec *spec)
 {
     add_link_rules(batch, spec, false);
     add_link_rules(batch, spec, true);
 }
 
-static void add_bridge_rules(struct batch *batch, const struct spec *spec)
+static void add_bridge_rules(struct nft_batch *batch, const struct spec *spec)
 {
     add_interface_rules(batch, spec);
     jump_if_on_bridge(batch, spec);
 }
 
 static const struct {
-    void (*add_rules)(struct batch *batch, const struct spec *spec);
+    void (*add_rules)(struct nft_batch *batch, const struct spec *spec);
     bool is_jumped_to; /* "leaving" and "entering" are not base chains themselves. */
     struct {
         const char *name;
@@ -283,13 +285,13 @@ static const struct {
                      {"postrouting", {NF_INET_POST_ROUTING}}}},
 };
 
-void ruleset_add_rules(struct batch *batch, const struct pin *pin)
+void ruleset_add_rules(struct nft_batch *batch, const struct pin *pin)
 {
     add_record_chain(batch, pin);
     kinds[pin->spec.kind].add_rules(batch, &pin->spec);
 }
 
-void ruleset_add_chains(struct batch *batch, const struct pin *pin, uint64_t drops)
+void ruleset_add_chains(struct nft_batch *batch, const struct pin *pin, uint64_t drops)
 {
     enum pin_kind kind = pin->spec.kind;
 

@@ -9,8 +9,8 @@
 #define MAX_CGROUP_LEVEL 255 /* nftables takes no more. */
 
 /* With the counters: all that stays when the allowed set changes. */
-void ruleset_add_chains(struct batch *batch, const struct pin *pin, uint64_t drops);
-void ruleset_add_rules(struct batch *batch, const struct pin *pin);
+void ruleset_add_chains(struct nft_batch *batch, const struct pin *pin, uint64_t drops);
+void ruleset_add_rules(struct nft_batch *batch, const struct pin *pin);
 
 /* The two base chains that all the host's packets meet. They look up a packet's cgroup in a map,
  * and jump to the chains of its pin. */
@@ -21,4 +21,4 @@ struct junction {
 };
 
 /* Makes it, with its table, or replaces its rules. */
-void ruleset_add_junction(struct batch *batch, const struct junction *junction);
+void ruleset_add_junction(struct nft_batch *batch, const struct junction *junction);

@@ -17,17 +17,17 @@
 static const char *const chains[] = {"leaving", "entering", "record"};
 #define MAPS 2
 
-static struct table whole_table(const struct netfilter *netfilter)
+static struct nft_table whole_table(const struct netfilter *netfilter)
 {
-    struct table table = {netfilter->rules, NFPROTO_INET};
+    struct nft_table table = {netfilter->rules, NFPROTO_INET};
 
     snprintf(table.name, sizeof(table.name), "%scgroups", netfilter->prefix);
     return table;
 }
 
-struct table shared_table_of(const struct pin *pin)
+struct nft_table shared_table_of(const struct pin *pin)
 {
-    struct table table = whole_table(pin->netfilter);
+    struct nft_table table = whole_table(pin->netfilter);
 
     table.part = pin->id.text;
     return table;
@@ -36,7 +36,7 @@ struct table shared_table_of(const struct pin *pin)
 /* 0 if it cannot be read. */
 static uint64_t junction_digest(const struct netfilter *netfilter)
 {
-    struct table table = whole_table(netfilter);
+    struct nft_table table = whole_table(netfilter);
     uint64_t digest = DIGEST_START;
     int r = query_table(&table, &digest)             ?: query_chain(&table, "output", &digest)
             ?: query_chain(&table, "input", &digest);
@@ -46,7 +46,7 @@ static uint64_t junction_digest(const struct netfilter *netfilter)
 
 int shared_table_digest(const struct pin *pin, uint64_t *digest)
 {
-    struct table table = shared_table_of(pin);
+    struct nft_table table = shared_table_of(pin);
     int r = junction_digest(pin->netfilter) == pin->raised.junction_digest ? 0 : -ESTALE;
 
     for (size_t i = 0; r == 0 && i < ARRAY_LEN(chains); i++)
@@ -69,7 +69,7 @@ static bool stands(const struct pin *pin)
     return pin->raised.target && pin->raised.cgroup_level;
 }
 
-static void add_junction(struct batch *batch, const struct netfilter *netfilter,
+static void add_junction(struct nft_batch *batch, const struct netfilter *netfilter,
                          const struct pin *except)
 {
     struct junction junction = {0};
@@ -89,7 +89,7 @@ static void add_junction(struct batch *batch, const struct netfilter *netfilter,
 }
 
 /* For a batch that rewrites the junction. The other pins learn that this was no tampering. */
-static int commit(struct batch *batch, struct pin *pin)
+static int commit(struct nft_batch *batch, struct pin *pin)
 {
     uint64_t before = junction_digest(pin->netfilter);
     int r = batch_commit(batch);
@@ -109,16 +109,16 @@ static int commit(struct batch *batch, struct pin *pin)
     return 0;
 }
 
-static void delete_elements(struct batch *batch, const struct pin *pin)
+static void delete_elements(struct nft_batch *batch, const struct pin *pin)
 {
     for (size_t i = 0; i < MAPS; i++)
         if (query_element(&batch->table, chains[i], pin->raised.target, NULL) == 0)
             batch_delete_element(batch, chains[i], pin->raised.target);
 }
 
-static int write_part(struct pin *pin, uint64_t drops, const struct table *replaced, bool anew)
+static int write_part(struct pin *pin, uint64_t drops, const struct nft_table *replaced, bool anew)
 {
-    struct batch batch;
+    struct nft_batch batch;
 
     batch_begin(&batch, replaced ? *replaced : shared_table_of(pin));
     if (replaced)
@@ -142,9 +142,9 @@ static int write_part(struct pin *pin, uint64_t drops, const struct table *repla
 
 /* What cannot be mended in place, such as a base chain on another hook, takes a new table. The
  * other pins then find their parts missing. */
-int shared_table_write(struct pin *pin, uint64_t drops, const struct table *replaced)
+int shared_table_write(struct pin *pin, uint64_t drops, const struct nft_table *replaced)
 {
-    struct table table = shared_table_of(pin);
+    struct nft_table table = shared_table_of(pin);
     int r = write_part(pin, drops, replaced, false);
 
     return r < 0 && query_table(&table, NULL) == 0 ? write_part(pin, drops, replaced, true) : r;
@@ -164,7 +164,7 @@ static bool has_company(const struct pin *pin)
 /* In two steps, so that the wall comes down even if something still refers to its chains. */
 void shared_table_leave(struct pin *pin)
 {
-    struct batch batch;
+    struct nft_batch batch;
 
     batch_begin(&batch, shared_table_of(pin));
     if (has_company(pin)) {

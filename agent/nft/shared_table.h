@@ -5,11 +5,11 @@
 #include "agent/nft/ruleset.h"
 
 /* With `part` set to the pin. */
-struct table shared_table_of(const struct pin *pin);
+struct nft_table shared_table_of(const struct pin *pin);
 
 /* Writes the junction and the pin's part, with `drops` in a counter that is new. In the same step
  * it deletes `replaced`, if that is not NULL. */
-int shared_table_write(struct pin *pin, uint64_t drops, const struct table *replaced);
+int shared_table_write(struct pin *pin, uint64_t drops, const struct nft_table *replaced);
 
 void shared_table_leave(struct pin *pin);
 

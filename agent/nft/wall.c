@@ -16,17 +16,17 @@
 
 #define TRIES 5
 
-static struct table own_table(const struct pin *pin)
+static struct nft_table own_table(const struct pin *pin)
 {
-    struct table table = {pin->netfilter->rules,
-                          pin->spec.kind == PIN_INTERFACE ? NFPROTO_NETDEV : NFPROTO_INET};
+    struct nft_table table = {pin->netfilter->rules,
+                              pin->spec.kind == PIN_INTERFACE ? NFPROTO_NETDEV : NFPROTO_INET};
 
     snprintf(table.name, sizeof(table.name), "%s%s", pin->netfilter->prefix, pin->id.text);
     return table;
 }
 
 /* Where its wall stands now. */
-static struct table table_of(const struct pin *pin)
+static struct nft_table table_of(const struct pin *pin)
 {
     return pin->raised.junction_digest ? shared_table_of(pin) : own_table(pin);
 }
@@ -34,7 +34,7 @@ static struct table table_of(const struct pin *pin)
 /* -ENOENT without a table. */
 static int read_digest(const struct pin *pin, uint64_t *digest)
 {
-    struct table table = table_of(pin);
+    struct nft_table table = table_of(pin);
 
     *digest = DIGEST_START;
     return query_table(&table, digest)
@@ -44,7 +44,7 @@ static int read_digest(const struct pin *pin, uint64_t *digest)
 
 static int swap_rules(const struct pin *pin)
 {
-    struct batch batch;
+    struct nft_batch batch;
 
     batch_begin(&batch, own_table(pin));
     batch_flush_rules(&batch, NULL);
@@ -56,7 +56,7 @@ static int swap_rules(const struct pin *pin)
 static int replace_table(struct pin *pin)
 {
     AUTO(free) char *comment = xasprintf("%s %s", spec_target_field(&pin->spec), pin->spec.target);
-    struct batch batch;
+    struct nft_batch batch;
 
     batch_begin(&batch, own_table(pin));
     if (query_table(&batch.table, NULL) == 0)
@@ -75,7 +75,7 @@ static int replace_table(struct pin *pin)
  * over. */
 static int write_shared(struct pin *pin)
 {
-    struct table own = own_table(pin);
+    struct nft_table own = own_table(pin);
     uint64_t drops;
     bool had_counter = nft_wall_count(pin, COUNTER_DROPS, &drops) == 0;
     int r = shared_table_write(pin, drops, query_table(&own, NULL) == 0 ? &own : NULL);
@@ -138,8 +138,8 @@ bool nft_wall_changed(struct pin *pin, struct error *change)
 
 void nft_wall_lower(struct pin *pin)
 {
-    struct table own = own_table(pin);
-    struct batch batch;
+    struct nft_table own = own_table(pin);
+    struct nft_batch batch;
 
     if (pin->spec.kind == PIN_CGROUP)
         shared_table_leave(pin);
@@ -153,7 +153,7 @@ void nft_wall_lower(struct pin *pin)
 
 int nft_wall_count(const struct pin *pin, const char *counter, uint64_t *packets)
 {
-    struct table table = table_of(pin);
+    struct nft_table table = table_of(pin);
 
     return query_counter(&table, counter, packets);
 }

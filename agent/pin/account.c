@@ -8,14 +8,14 @@ const char *layer_name(enum layer layer)
     return layer == LAYER_BPF ? "bpf" : "nft";
 }
 
-void tally_restart(struct tally *tally)
+void tally_restart(struct drop_tally *tally)
 {
     tally->counter = 0;
     if (tally->owed < 0)
         tally->owed = 0;
 }
 
-void tally_read(struct tally *tally, uint64_t counter)
+void tally_read(struct drop_tally *tally, uint64_t counter)
 {
     if (counter < tally->counter) /* `nft reset counters` */
         tally_restart(tally);
@@ -29,7 +29,7 @@ static bool is_alike(const struct drop *a, const struct drop *b)
            memcmp(&a->what, &b->what, sizeof(a->what)) == 0;
 }
 
-void account_describe(struct account *account, const struct drop *drop)
+void account_describe(struct drop_account *account, const struct drop *drop)
 {
     for (size_t i = 0; i < account->described_count; i++) {
         if (is_alike(&account->described[i], drop)) {
@@ -41,7 +41,7 @@ void account_describe(struct account *account, const struct drop *drop)
         *ARRAY_PUSH(account->described, account->described_count) = *drop;
 }
 
-static bool spend_row(struct account *account, uint64_t now)
+static bool spend_row(struct drop_account *account, uint64_t now)
 {
     if (account->paid_until < now)
         account->paid_until = now;
@@ -58,13 +58,13 @@ static int largest_first(const void *a, const void *b)
     return (x < y) - (x > y);
 }
 
-static void pay(struct account *account, const struct drop *drop)
+static void pay(struct drop_account *account, const struct drop *drop)
 {
     account->tallies[drop->layer].owed -= (int64_t)drop->count;
     account->tallies[drop->layer].reported += drop->count;
 }
 
-void account_settle(struct account *account, uint64_t now, bool last,
+void account_settle(struct drop_account *account, uint64_t now, bool last,
                     void (*report)(const struct drop *drop, void *context), void *context)
 {
     if (account->described_count > 1)
@@ -76,7 +76,7 @@ void account_settle(struct account *account, uint64_t now, bool last,
     account_release(account);
 
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
-        struct tally *tally = &account->tallies[layer];
+        struct drop_tally *tally = &account->tallies[layer];
         struct drop rest = {.layer = layer, .count = tally->owed, .folded = true};
 
         if (tally->owed > 0 && (last || now >= tally->next_fold)) {
@@ -87,7 +87,7 @@ void account_settle(struct account *account, uint64_t now, bool last,
     }
 }
 
-void account_release(struct account *account)
+void account_release(struct drop_account *account)
 {
     free(TAKE_PTR(account->described));
     account->described_count = 0;

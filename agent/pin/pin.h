@@ -58,7 +58,7 @@ struct pin {
     uint64_t checked_folder_time;
     uint32_t checked_generation;
 
-    struct account account;
+    struct drop_account account;
     sd_event_source *arrival; /* Watches for the cgroup to be made again. */
     struct sandbox *sandbox;  /* NULL for other kinds. */
 };

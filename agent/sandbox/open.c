@@ -49,7 +49,7 @@ static int build(struct agent *agent, struct pin *pin, struct error *error)
 
     if (r < 0)
         return error_set(error, -r,
-                         "cannot watch the calling process: %m. Call from the agent's PID "
+                         "cannot watch the calling process: %m. Call from tower-agent's PID "
                          "namespace, or from one below it.");
     r = folder_make(pin->spec.target, 0755);
     if (r < 0)
@@ -84,7 +84,7 @@ static int refuse_without_gateway(struct rpc_call *call, const char *cause)
                           cause);
 }
 
-static void on_listener_taken(const struct answer *answer, void *context)
+static void on_listener_taken(const struct peer_answer *answer, void *context)
 {
     struct rpc_call *call = context;
     const char *id = json_text_at(call->result, "sandbox");

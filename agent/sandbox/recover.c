@@ -84,7 +84,7 @@ struct pin *sandbox_restore(struct agent *agent, const char *id, json_t *saved, 
     return pin;
 }
 
-static void on_listener_offered(const struct answer *answer, void *context)
+static void on_listener_offered(const struct peer_answer *answer, void *context)
 {
     struct agent *agent = context;
 

@@ -12,7 +12,7 @@ static void send_rows(struct agent *agent);
 static void send_end(struct agent *agent);
 
 /* Asking again would only hold up all that is behind it. */
-static bool is_hopeless(const struct answer *answer)
+static bool is_hopeless(const struct peer_answer *answer)
 {
     return strcmp(answer->error.code, "bad_params") == 0 ||
            strcmp(answer->error.code, "too_large") == 0;
@@ -28,7 +28,7 @@ static void finish_waiting(struct courier *courier)
         rpc_finish(calls[i], 0);
 }
 
-static void on_rows_answered(const struct answer *answer, void *context)
+static void on_rows_answered(const struct peer_answer *answer, void *context)
 {
     struct agent *agent = context;
 
@@ -62,7 +62,7 @@ static void send_rows(struct agent *agent)
         finish_waiting(&agent->courier);
 }
 
-static void on_end_answered(const struct answer *answer, void *context)
+static void on_end_answered(const struct peer_answer *answer, void *context)
 {
     struct agent *agent = context;
 
@@ -95,7 +95,7 @@ static json_t *make_report(const struct agent *agent)
     return report;
 }
 
-static void on_report_answered(const struct answer *answer, void *context)
+static void on_report_answered(const struct peer_answer *answer, void *context)
 {
     struct agent *agent = context;
 

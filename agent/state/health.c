@@ -33,7 +33,7 @@ static void note(struct checked_service *checked, const char *state, json_t *ans
     health->vault = json_incref(answer);
 }
 
-static void on_answer(const struct answer *answer, void *context)
+static void on_answer(const struct peer_answer *answer, void *context)
 {
     struct checked_service *checked = context;
     int status = answer->status;
@@ -66,7 +66,7 @@ void health_check(struct health *health)
         checked->asked_at = now;
         checked->awaited = true;
         if (r < 0)
-            on_answer(&(struct answer){r}, checked);
+            on_answer(&(struct peer_answer){r}, checked);
     }
 }
 

@@ -36,7 +36,7 @@ static json_t *pin_save(const struct pin *pin)
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
         json_array_append_new(programs, json_integer(raised->programs[hook]));
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
-        const struct tally *tally = &pin->account.tallies[layer];
+        const struct drop_tally *tally = &pin->account.tallies[layer];
 
         json_object_set_new(tallies, layer_name(layer),
                             json_pack("{s:I,s:I,s:I}", "counter", (json_int_t)tally->counter,
@@ -56,8 +56,8 @@ static void pin_restore(struct pin *pin, const json_t *saved, bool same_boot)
         const json_t *tally = json_object_get(json_object_get(saved, "tallies"), layer_name(layer));
 
         pin->account.tallies[layer] =
-            (struct tally){same_boot ? json_number_at(tally, "counter") : 0,
-                           json_number_at(tally, "owed"), json_number_at(tally, "reported")};
+            (struct drop_tally){same_boot ? json_number_at(tally, "counter") : 0,
+                                json_number_at(tally, "owed"), json_number_at(tally, "reported")};
     }
     if (!same_boot)
         return;
@@ -140,7 +140,7 @@ void ledger_save(struct agent *agent)
                                "pins", pins, "outbox", outbox_to_json(&agent->outbox));
     int r = write_file(agent, ledger);
     if (r < 0 && r != last_status)
-        log_error("cannot write the ledger in %s: %s. The walls hold, but a restart of the agent "
+        log_error("cannot write the ledger in %s: %s. The walls hold, but a restart of tower-agent "
                   "would end new sandboxes and repeat drops.",
                   agent->layout.state_of[SERVICE_AGENT], strerror(-r));
     last_status = r;

@@ -85,7 +85,7 @@ static void take_logged(const struct logged_packet *packet, void *agent)
 /* Gives whether BPF has dropped anything since the last time. */
 static bool read_counters(struct agent *agent, struct pin *pin)
 {
-    struct tally *tallies = pin->account.tallies;
+    struct drop_tally *tallies = pin->account.tallies;
     uint64_t before = tallies[LAYER_BPF].counter, counter;
     bool has_table = pin->netfilter && pin->raised.table_digest;
 

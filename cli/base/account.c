@@ -35,7 +35,7 @@ static char *real_home(const struct passwd *entry)
                : NULL;
 }
 
-int account_choose(const char *wanted, struct account *account, struct error *error)
+int account_choose(const char *wanted, struct user_account *account, struct error *error)
 {
     AUTO(free) char *user = wanted ? xstrdup(wanted) : default_user();
     uint64_t number = 0;
@@ -46,7 +46,7 @@ int account_choose(const char *wanted, struct account *account, struct error *er
     if (!entry && !numeric)
         return error_set(error, ENOENT, "there is no user '%s'. Give --user a name or a uid", user);
 
-    *account = (struct account){
+    *account = (struct user_account){
         .uid = entry ? entry->pw_uid : number,
         .gid = entry ? entry->pw_gid : number,
         .name = xstrdup(entry ? entry->pw_name : "sandbox"),
@@ -56,7 +56,7 @@ int account_choose(const char *wanted, struct account *account, struct error *er
     return 0;
 }
 
-int account_join_groups(const struct account *account, struct error *error)
+int account_join_groups(const struct user_account *account, struct error *error)
 {
     if (geteuid() != 0)
         return 0;
@@ -65,13 +65,13 @@ int account_join_groups(const struct account *account, struct error *error)
     return 0;
 }
 
-void account_lend_rights(const struct account *account)
+void account_lend_rights(const struct user_account *account)
 {
     setfsgid(account ? account->gid : getegid());
     setfsuid(account ? account->uid : geteuid());
 }
 
-bool account_may(const struct account *account, int fd, int mode)
+bool account_may(const struct user_account *account, int fd, int mode)
 {
     account_lend_rights(account);
     bool allowed = faccessat(fd, "", mode, AT_EMPTY_PATH | AT_EACCESS) == 0;
@@ -79,14 +79,14 @@ bool account_may(const struct account *account, int fd, int mode)
     return allowed;
 }
 
-bool account_may_path(const struct account *account, const char *path, int mode)
+bool account_may_path(const struct user_account *account, const char *path, int mode)
 {
     AUTO(close) int fd = open(path, O_PATH | O_CLOEXEC);
 
     return account_may(account, fd, mode);
 }
 
-int account_become(const struct account *account, struct error *error)
+int account_become(const struct user_account *account, struct error *error)
 {
     uid_t uid = account->uid;
     gid_t gid = account->gid;
@@ -98,10 +98,10 @@ int account_become(const struct account *account, struct error *error)
     return 0;
 }
 
-void account_release(struct account *account)
+void account_release(struct user_account *account)
 {
     free(account->name);
     free(account->home);
     free(account->spelled_home);
-    *account = (struct account){0};
+    *account = (struct user_account){0};
 }

@@ -6,7 +6,7 @@
 
 #include "common/base/error.h"
 
-struct account {
+struct user_account {
     uid_t uid;
     gid_t gid;
     char *name;
@@ -16,24 +16,24 @@ struct account {
 
 /* `wanted` is a name or a number. NULL stands for this process's user; in root's case for the user
  * who called sudo, else nobody. The service decides who may run as whom. */
-int account_choose(const char *wanted, struct account *account, struct error *error);
+int account_choose(const char *wanted, struct user_account *account, struct error *error);
 
 /* In root, takes on the account's groups, which account_may() needs. */
-int account_join_groups(const struct account *account, struct error *error);
+int account_join_groups(const struct user_account *account, struct error *error);
 
 /* In root, opens files with this account's rights until it is called with NULL. */
-void account_lend_rights(const struct account *account);
+void account_lend_rights(const struct user_account *account);
 
 /* access(2) on the file itself as this account, whatever the folders above it allow. */
-bool account_may(const struct account *account, int fd, int mode);
-bool account_may_path(const struct account *account, const char *path, int mode);
+bool account_may(const struct user_account *account, int fd, int mode);
+bool account_may_path(const struct user_account *account, const char *path, int mode);
 
 /* In root, becomes the account for good. */
-int account_become(const struct account *account, struct error *error);
+int account_become(const struct user_account *account, struct error *error);
 
-void account_release(struct account *account);
+void account_release(struct user_account *account);
 
-static inline void auto_account_release(struct account *account)
+static inline void auto_account_release(struct user_account *account)
 {
     account_release(account);
 }

@@ -101,7 +101,7 @@ void environment_release(struct environment *environment)
 }
 
 /* What the providers' variables are made from. */
-struct builder {
+struct environment_builder {
     struct environment variables;
     const struct config *config;
     const struct runtime_access *access;
@@ -147,8 +147,8 @@ char *access_expand(const struct runtime_access *access, const struct provider *
 }
 
 /* Where two providers claim a name, the first in the configuration has it. */
-static void offer(struct builder *builder, const struct provider *provider, const char *name,
-                  const char *template)
+static void offer(struct environment_builder *builder, const struct provider *provider,
+                  const char *name, const char *template)
 {
     AUTO(free) char *value = access_expand(builder->access, provider, template);
 
@@ -156,7 +156,7 @@ static void offer(struct builder *builder, const struct provider *provider, cons
         environment_set(&builder->variables, name, value);
 }
 
-static void add_declared(struct builder *builder, const struct provider *provider)
+static void add_declared(struct environment_builder *builder, const struct provider *provider)
 {
     const struct variable_list *list = &provider->variables;
 
@@ -177,7 +177,7 @@ static char *name_after(const struct provider *provider, const char *ending)
     return name;
 }
 
-static void add_by_name(struct builder *builder, const struct provider *provider)
+static void add_by_name(struct environment_builder *builder, const struct provider *provider)
 {
     for (size_t i = 0; i < ARRAY_LEN(by_name); i++) {
         AUTO(free) char *name = name_after(provider, by_name[i].name);
@@ -260,7 +260,8 @@ void environment_add_git_shorthands(struct environment *environment, json_t *sho
 }
 
 /* Only a run's listener tells the gateway which of two providers at one URL is meant. */
-static bool is_known_by_url(const struct builder *builder, const struct provider *provider)
+static bool is_known_by_url(const struct environment_builder *builder,
+                            const struct provider *provider)
 {
     const struct config *config = builder->config;
 
@@ -273,7 +274,8 @@ static bool is_known_by_url(const struct builder *builder, const struct provider
 
 /* Where it can be, it is the provider's own URL with http://, by way of the proxy: tools such as gh
  * tell the forge by what `git remote -v` shows. No client takes a proxy to loopback. */
-static char *lead_git_to_gateway(struct builder *builder, const struct provider *provider)
+static char *lead_git_to_gateway(struct environment_builder *builder,
+                                 const struct provider *provider)
 {
     const struct url *url = &provider->upstream.url;
     bool is_proxied = is_known_by_url(builder, provider) && !host_is_loopback(&url->host);
@@ -290,7 +292,7 @@ static char *lead_git_to_gateway(struct builder *builder, const struct provider 
 }
 
 /* Remotes keep their real URLs, SSH ones too, and git sends them to the gateway instead. */
-static void add_git(struct builder *builder, const struct provider *provider)
+static void add_git(struct environment_builder *builder, const struct provider *provider)
 {
     const struct url *url = &provider->upstream.url;
     AUTO(free) char *base = lead_git_to_gateway(builder, provider);
@@ -313,14 +315,14 @@ bool provider_wants_socket(const struct provider *provider, const struct operato
     return provider->socket.variable && operator_has_provider(who, provider);
 }
 
-static void add_socket(struct builder *builder, const struct provider *provider)
+static void add_socket(struct environment_builder *builder, const struct provider *provider)
 {
     AUTO(free) char *folder = xasprintf(SANDBOX_GATEWAY_FOLDER "/%s", provider->name);
 
     offer(builder, provider, provider->socket.variable, folder);
 }
 
-static void add_providers(struct builder *builder, const struct operator_config *who)
+static void add_providers(struct environment_builder *builder, const struct operator_config *who)
 {
     const struct config *config = builder->config;
     const struct provider *end = config->providers + config->provider_count;
@@ -340,7 +342,7 @@ static void add_providers(struct builder *builder, const struct operator_config 
     }
 }
 
-static void add_gateway(struct builder *builder)
+static void add_gateway(struct environment_builder *builder)
 {
     const struct runtime_access *access = builder->access;
     bool is_listed = slice_equal(builder->gateway_host, SLICE("127.0.0.1")) ||
@@ -373,7 +375,7 @@ void environment_add_access(struct environment *environment, const struct config
                             const struct operator_config *who, const struct runtime_access *access)
 {
     const char *colon = strrchr(access->gateway, ':');
-    struct builder builder = {
+    struct environment_builder builder = {
         .config = config,
         .access = access,
         .gateway_host = {access->gateway, colon - access->gateway},

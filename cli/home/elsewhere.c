@@ -9,7 +9,7 @@
 #define MAX_LOOKS 20000
 #define MAX_DEPTH 32
 
-struct survey {
+struct home_survey {
     const struct home *home;
     const struct home_rules *rules;
     struct timespec since;
@@ -17,7 +17,7 @@ struct survey {
     json_t *written;
 };
 
-static bool has_changed(struct survey *survey, int parent, const char *name, unsigned depth)
+static bool has_changed(struct home_survey *survey, int parent, const char *name, unsigned depth)
 {
     struct stat status;
 
@@ -55,7 +55,7 @@ static enum placing placing_of(const struct view *view, const char *inside)
 }
 
 /* `below` is "" for the home itself. */
-static void survey_folder(struct survey *survey, DIR *folder, const char *below)
+static void survey_folder(struct home_survey *survey, DIR *folder, const char *below)
 {
     const struct home *home = survey->home;
 
@@ -88,7 +88,7 @@ static void survey_folder(struct survey *survey, DIR *folder, const char *below)
 json_t *home_list_written(const struct home *home, const struct home_rules *rules,
                           struct timespec since)
 {
-    struct survey survey = {home, rules, since, .written = json_array()};
+    struct home_survey survey = {home, rules, since, .written = json_array()};
     AUTO(closedir) DIR *folder = home->source ? beneath_list(home->folder, ".") : NULL;
 
     if (folder)

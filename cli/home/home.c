@@ -11,8 +11,8 @@
 
 #define SETTINGS_MAX ((size_t)16 << 20)
 
-static int check_named(const struct view *view, const struct account *account, const char *named,
-                       const char *real, struct error *error)
+static int check_named(const struct view *view, const struct user_account *account,
+                       const char *named, const char *real, struct error *error)
 {
     if (view_holds_a_home(real, account))
         return error_set(error, EPERM,
@@ -31,7 +31,7 @@ static int check_named(const struct view *view, const struct account *account, c
     return 0;
 }
 
-int home_open(struct home *home, struct view *view, const struct account *account,
+int home_open(struct home *home, struct view *view, const struct user_account *account,
               const char *wanted, const char *state, struct error *error)
 {
     *home = (struct home){view, account->home, .folder = -1};
@@ -64,7 +64,7 @@ int home_open(struct home *home, struct view *view, const struct account *accoun
 int home_check_guards(const struct home *home, struct error *error)
 {
     for (size_t i = 0; home->source && i < home->view->guard_count; i++) {
-        const struct guard *guard = &home->view->guards[i];
+        const struct view_guard *guard = &home->view->guards[i];
 
         if (guard->kind != GUARD_IN_PLACE && path_within(guard->path, home->source))
             return error_set(error, EPERM,

@@ -16,7 +16,7 @@ struct home {
 #define HOME_CLOSED ((struct home){.folder = -1})
 
 /* `wanted` is the value of --home, or NULL for `home/` in the project's state. */
-int home_open(struct home *home, struct view *view, const struct account *account,
+int home_open(struct home *home, struct view *view, const struct user_account *account,
               const char *wanted, const char *state, struct error *error);
 
 /* Refuses a home that would be a way around one of the view's guards. */

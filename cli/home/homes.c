@@ -204,7 +204,7 @@ static int remove_chosen(struct invocation *call, const char *projects, json_t *
 
 static int run_homes(struct invocation *call)
 {
-    AUTO(account_release) struct account account = {0};
+    AUTO(account_release) struct user_account account = {0};
     AUTO(shell_release) struct shell shell = {0};
     AUTO(json_decref) json_t *labels = json_object();
     AUTO(free) char *projects = NULL;

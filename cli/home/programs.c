@@ -11,8 +11,8 @@
 
 #define MAX_INTERPRETERS 4 /* As in execve(2). */
 
-struct search {
-    const struct programs *programs;
+struct program_search {
+    const struct home_programs *programs;
     const char *path;
 };
 
@@ -32,13 +32,13 @@ char *program_find(const char *path, const char *name)
     return NULL;
 }
 
-static bool follow(const struct programs *programs, const char *path, struct trail *trail)
+static bool follow(const struct home_programs *programs, const char *path, struct trail *trail)
 {
     return trail_follow(trail, path) == 0 &&
            !trail_may_be_planted(trail, programs->view, programs->project);
 }
 
-static void share_links(const struct programs *programs, const struct trail *trail)
+static void share_links(const struct home_programs *programs, const struct trail *trail)
 {
     for (size_t i = 0; i < trail->link_count; i++)
         if (!view_find(programs->view, trail->links[i].path))
@@ -46,7 +46,7 @@ static void share_links(const struct programs *programs, const struct trail *tra
 }
 
 /* A home, or a folder in which all kinds of programs keep their things. */
-static bool is_general(const struct programs *programs, const char *folder)
+static bool is_general(const struct home_programs *programs, const char *folder)
 {
     static const char *const general[] = {"~/.local/share", "~/.config", "$XDG_DATA_HOME",
                                           "$XDG_CONFIG_HOME", "$XDG_STATE_HOME"};
@@ -62,7 +62,7 @@ static bool is_general(const struct programs *programs, const char *folder)
            path_within(programs->project, folder);
 }
 
-static bool holds_logins(const struct programs *programs, const char *folder)
+static bool holds_logins(const struct home_programs *programs, const char *folder)
 {
     AUTO(closedir) DIR *entries = opendir(folder);
 
@@ -72,7 +72,7 @@ static bool holds_logins(const struct programs *programs, const char *folder)
     return false;
 }
 
-static void share(const struct programs *programs, const char *path)
+static void share(const struct home_programs *programs, const char *path)
 {
     AUTO(trail_release) struct trail trail = {0};
 
@@ -86,7 +86,7 @@ static void share(const struct programs *programs, const char *path)
     share_links(programs, &trail);
 }
 
-static void share_in(const struct programs *programs, const char *folder, const char *name)
+static void share_in(const struct home_programs *programs, const char *folder, const char *name)
 {
     AUTO(free) char *path = xasprintf("%s/%s", folder, name);
 
@@ -100,7 +100,7 @@ static bool has(const char *folder, const char *name)
     return access(path, F_OK) == 0;
 }
 
-static void share_install(const struct programs *programs, const char *program, bool is_script)
+static void share_install(const struct home_programs *programs, const char *program, bool is_script)
 {
     const struct string_list *parts = &programs->rules->install_parts;
     const char *packages = strstr(program, "/node_modules/");
@@ -139,9 +139,9 @@ static char *interpreter_of(const char *script)
     return word ? xstrdup(word) : NULL;
 }
 
-static void share_program(const struct search *search, const char *name, unsigned depth)
+static void share_program(const struct program_search *search, const char *name, unsigned depth)
 {
-    const struct programs *programs = search->programs;
+    const struct home_programs *programs = search->programs;
     AUTO(free) char *found = program_find(search->path, name);
     AUTO(trail_release) struct trail trail = {0};
 
@@ -171,7 +171,7 @@ static void glob_in(const char *folder, const struct string_list *patterns, glob
     }
 }
 
-static char *find_toolchain(const struct programs *programs, const struct toolchain *toolchain)
+static char *find_toolchain(const struct home_programs *programs, const struct toolchain *toolchain)
 {
     for (size_t i = 0; i < toolchain->folders.count; i++) {
         AUTO(free) char *folder = shell_expand(programs->shell, toolchain->folders.items[i]);
@@ -182,7 +182,7 @@ static char *find_toolchain(const struct programs *programs, const struct toolch
     return NULL;
 }
 
-static void share_toolchain(const struct programs *programs, const struct toolchain *toolchain)
+static void share_toolchain(const struct home_programs *programs, const struct toolchain *toolchain)
 {
     AUTO(free) char *folder = find_toolchain(programs, toolchain);
     glob_t shared = {0}, hidden = {0};
@@ -210,7 +210,7 @@ static void share_toolchain(const struct programs *programs, const struct toolch
 }
 
 /* The run's home counts as a whole, for what the run installs there. */
-static bool shows_programs(const struct programs *programs, const char *spelled)
+static bool shows_programs(const struct home_programs *programs, const char *spelled)
 {
     const struct view *view = programs->view;
     AUTO(free) char *folder = realpath(spelled, NULL);
@@ -236,7 +236,7 @@ static bool lists(const char *path, const char *folder)
     return strstr(whole, entry) != NULL;
 }
 
-static void set_path(const struct search *search)
+static void set_path(const struct program_search *search)
 {
     AUTO(free) char *candidates = xstrdup(search->path);
     AUTO(buffer_release) struct buffer path = {0};
@@ -250,7 +250,7 @@ static void set_path(const struct search *search)
     environment_set(search->programs->variables, "PATH", buffer_string(&path));
 }
 
-void programs_share(const struct programs *programs, const char *command)
+void programs_share(const struct home_programs *programs, const char *command)
 {
     const struct home_rules *rules = programs->rules;
     const char *users = shell_variable(programs->shell, "PATH");
@@ -264,7 +264,7 @@ void programs_share(const struct programs *programs, const char *command)
             buffer_printf(&path, ":%s", folder);
     }
 
-    const struct search search = {programs, buffer_string(&path)};
+    const struct program_search search = {programs, buffer_string(&path)};
     for (size_t i = 0; i < rules->toolchain_count; i++)
         share_toolchain(programs, &rules->toolchains[i]);
     for (size_t i = 0; i < rules->programs.count; i++)

@@ -9,7 +9,7 @@
 #include "cli/home/shell.h"
 #include "cli/view/view.h"
 
-struct programs {
+struct home_programs {
     struct view *view;
     const struct shell *shell;
     const struct home_rules *rules;
@@ -18,7 +18,7 @@ struct programs {
 };
 
 /* As the user, after the shares that the user named. */
-void programs_share(const struct programs *programs, const char *command);
+void programs_share(const struct home_programs *programs, const char *command);
 
 /* The first executable of that name in the folders of `path`, or NULL. */
 char *program_find(const char *path, const char *name);

@@ -13,7 +13,7 @@
 #define HASH_BYTES 8
 #define OTHER_PLACE "Set XDG_STATE_HOME to a folder that you may write"
 
-char *project_find(const char *workdir, const struct account *account)
+char *project_find(const char *workdir, const struct user_account *account)
 {
     AUTO(free) char *folder = xstrdup(workdir);
     struct stat own = {0}, found;

@@ -15,7 +15,7 @@
 #define PROJECT_LABEL "project.json"
 
 /* `workdir` has no links. */
-char *project_find(const char *workdir, const struct account *account);
+char *project_find(const char *workdir, const struct user_account *account);
 
 /* Makes the folder if need be, and gives the lock. `state` gets its path, which has no links. */
 int project_open_state(const struct shell *shell, const struct layout *layout,

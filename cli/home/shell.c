@@ -42,7 +42,7 @@ static void read_variables_of_sudo(struct environment *variables)
     }
 }
 
-static void follow_home(const struct shell *shell, struct account *account)
+static void follow_home(const struct shell *shell, struct user_account *account)
 {
     const char *spelled = shell_variable(shell, "HOME");
     AUTO(free) char *real = spelled && *spelled == '/' ? realpath(spelled, NULL) : NULL;
@@ -68,7 +68,7 @@ static void borrow_roots(struct shell *shell)
         environment_set(&shell->variables, "XDG_STATE_HOME", state);
 }
 
-void shell_open(struct shell *shell, struct account *account)
+void shell_open(struct shell *shell, struct user_account *account)
 {
     *shell = (struct shell){account};
     if (geteuid() != 0) {

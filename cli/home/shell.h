@@ -5,14 +5,14 @@
 #include "cli/base/environment.h"
 
 struct shell {
-    const struct account *account;
+    const struct user_account *account;
     struct environment variables;
     bool is_borrowed; /* Root runs a command as someone who did not ask, and lends its PATH. */
 };
 
 /* Under sudo, these are the variables that sudo itself was given. If HOME names another folder of
  * the user's, that becomes the account's home. */
-void shell_open(struct shell *shell, struct account *account);
+void shell_open(struct shell *shell, struct user_account *account);
 
 /* NULL if it is unset or empty. */
 const char *shell_variable(const struct shell *shell, const char *name);

@@ -15,7 +15,7 @@
 #define LOGGED_TARGET_MAX 1024 /* The log cuts a longer one. */
 #define LISTED_CALLS_MAX 20    /* audit.refusals gives no more for one operator and provider. */
 
-struct survey {
+struct refusal_survey {
     struct invocation *call;
     struct rpc_client governor;
     json_t *proposals;
@@ -31,7 +31,8 @@ enum standing {
     STANDING_SETTLED, /* Refused for a reason that no added rule would change. */
 };
 
-static void propose(struct survey *survey, const char *section, json_t *rule, const char *caveat)
+static void propose(struct refusal_survey *survey, const char *section, json_t *rule,
+                    const char *caveat)
 {
     json_array_append_new(survey->proposals, proposal_new(survey->who, section, rule, caveat));
 }
@@ -43,7 +44,7 @@ static bool refused_as(const json_t *object, enum refusal refusal)
 
 /* How tower.yaml treats the request now: an enum standing. A grant does not count, since it may
  * end. A deny rule is left in force, with a note. */
-static int ask_standing(struct survey *survey, const char *section, const char *method,
+static int ask_standing(struct refusal_survey *survey, const char *section, const char *method,
                         const char *target, json_t *wants, json_t **answer)
 {
     AUTO(free) char *note = NULL;
@@ -80,7 +81,7 @@ static enum address_class class_of(const char *name)
     return host.family == AF_UNSPEC ? ADDRESS_PUBLIC : address_classify(&host.address, host.family);
 }
 
-static int survey_connect(struct survey *survey)
+static int survey_connect(struct refusal_survey *survey)
 {
     const json_t *refusal = survey->refusal;
     const char *host = text_at(refusal, "host"), *caveat = NULL;
@@ -144,7 +145,8 @@ static struct slice repository_of(struct slice path, bool *pushes)
     return SLICE("");
 }
 
-static int survey_git(struct survey *survey, const char *provider, const char *path, int standing)
+static int survey_git(struct refusal_survey *survey, const char *provider, const char *path,
+                      int standing)
 {
     bool pushes = false;
     struct slice repository = repository_of(slice_of(path), &pushes);
@@ -197,7 +199,7 @@ static bool add_names(json_t *rule, const char *key, const char *names)
 }
 
 /* The rule keeps to the call's own method, path and model, so that it opens no more than that. */
-static int survey_want(struct survey *survey, const struct provider *provider,
+static int survey_want(struct refusal_survey *survey, const struct provider *provider,
                        const json_t *request, const char *field)
 {
     static const struct {
@@ -238,7 +240,8 @@ static int survey_want(struct survey *survey, const struct provider *provider,
     return 0;
 }
 
-static int survey_call(struct survey *survey, const struct provider *provider, json_t *request)
+static int survey_call(struct refusal_survey *survey, const struct provider *provider,
+                       json_t *request)
 {
     const char *method = text_at(request, "method");
     const char *path = *text_at(request, "target") ? text_at(request, "target") : "/";
@@ -267,7 +270,7 @@ static int survey_call(struct survey *survey, const struct provider *provider, j
     return 0;
 }
 
-static int survey_calls(struct survey *survey, const struct provider *provider)
+static int survey_calls(struct refusal_survey *survey, const struct provider *provider)
 {
     const json_t *requests = json_object_get(survey->refusal, "requests");
     size_t before = json_array_size(survey->proposals);
@@ -282,7 +285,8 @@ static int survey_calls(struct survey *survey, const struct provider *provider)
     return r;
 }
 
-static int survey_refusal(struct survey *survey, const struct config *config, const json_t *refusal)
+static int survey_refusal(struct refusal_survey *survey, const struct config *config,
+                          const json_t *refusal)
 {
     const struct provider *provider =
         config_provider(config, slice_of(text_at(refusal, "provider")));
@@ -307,7 +311,7 @@ static int survey_refusal(struct survey *survey, const struct config *config, co
 int survey_refusals(struct invocation *call, const struct config *config, uint64_t since,
                     json_t *proposals)
 {
-    struct survey survey = {call, RPC_CLIENT_CLOSED, proposals};
+    struct refusal_survey survey = {call, RPC_CLIENT_CLOSED, proposals};
     AUTO(json_decref) json_t *found = NULL;
     const json_t *refusals;
     int r = rpc_connect(&survey.governor, &call->layout, SERVICE_GOVERNOR, &call->error);

@@ -2,7 +2,7 @@
 
 #include "common/base/memory.h"
 
-static const struct builtin {
+static const struct builtin_recipe {
     const char *name;
     struct slice text;
 } builtins[] = {

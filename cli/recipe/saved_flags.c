@@ -9,7 +9,7 @@
 /* These choose whose flags are read, and which. */
 static const char *const never_saved[] = {"user", "workdir"};
 
-struct setting {
+struct saved_setting {
     const struct flag *flag;
     bool present, on;
     struct string_list values;
@@ -20,7 +20,7 @@ struct scope {
     const struct shell *shell;
     const char *folder; /* NULL for all runs. */
     const char *real;   /* NULL if the folder does not exist. */
-    struct setting *settings;
+    struct saved_setting *settings;
     size_t count;
 };
 
@@ -55,7 +55,7 @@ static int expand_path(struct reader *reader, yaml_node_t *node, const struct sc
 
 static int read_setting(struct reader *reader, yaml_node_t *node, void *target)
 {
-    struct setting *setting = target;
+    struct saved_setting *setting = target;
     struct string_list *values = &setting->values;
     const struct flag *flag = setting->flag;
 
@@ -90,7 +90,7 @@ static int read_scope(struct reader *reader, yaml_node_t *node, struct file *fil
     struct key *keys = reader_alloc(reader, (scope->count + 1) * sizeof(*keys));
     scope->settings = reader_alloc(reader, scope->count * sizeof(*scope->settings));
     for (size_t i = 0; i < scope->count; i++) {
-        scope->settings[i] = (struct setting){&flags[i], .scope = scope};
+        scope->settings[i] = (struct saved_setting){&flags[i], .scope = scope};
         keys[i] = (struct key){flags[i].name, read_setting, i * sizeof(*scope->settings)};
     }
     return read_mapping(reader, node, keys, scope->settings);
@@ -137,7 +137,7 @@ static int innermost_first(const void *left, const void *right)
 
 static void add_scope(struct invocation *call, const struct scope *scope, json_t *decided)
 {
-    for (const struct setting *each = scope->settings; each < scope->settings + scope->count;
+    for (const struct saved_setting *each = scope->settings; each < scope->settings + scope->count;
          each++) {
         const char *name = each->flag->name;
 
@@ -154,7 +154,7 @@ static void add_scope(struct invocation *call, const struct scope *scope, json_t
 
 static int load(struct saved_flags *saved, struct file *file, const char *path, struct error *error)
 {
-    const struct account *account = file->shell->account;
+    const struct user_account *account = file->shell->account;
     struct reader reader = {.config = saved->memory, .error = error};
     struct slice text;
     int r = reader_load(&reader, path, &text);

@@ -97,7 +97,7 @@ static json_t *describe_guards(const struct view *view)
     json_t *guards = json_array();
 
     for (size_t i = 0; i < view->guard_count; i++) {
-        const struct guard *guard = &view->guards[i];
+        const struct view_guard *guard = &view->guards[i];
         const struct share *share = view_find(view, guard->path);
 
         if (share && (share->form == SHARE_MOUNTED || guard->kind != GUARD_IN_PLACE))
@@ -115,7 +115,7 @@ static void add_file(json_t *files, const char *path, struct buffer *text)
 }
 
 /* The host's users may come from a directory service, which the sandbox cannot reach. */
-static void add_accounts(json_t *files, const struct account *user, const json_t *groups)
+static void add_accounts(json_t *files, const struct user_account *user, const json_t *groups)
 {
     struct buffer text = {0};
     const json_t *group;

@@ -26,13 +26,13 @@ static int ask_about_run(struct invocation *call, const char *method, json_t **r
 static int become_user_of(const json_t *run, struct error *error)
 {
     AUTO(free) char *uid = xasprintf("%lld", json_number_at(run, "uid"));
-    AUTO(account_release) struct account account = {0};
+    AUTO(account_release) struct user_account account = {0};
 
     return account_choose(uid, &account, error)
                ?: account_join_groups(&account, error) ?: account_become(&account, error);
 }
 
-static int exec_job(struct invocation *call, struct job *job, char **arguments)
+static int exec_job(struct invocation *call, struct shell_job *job, char **arguments)
 {
     AUTO(environment_release) struct environment terminal = {0};
     AUTO(fd_list_close) struct fd_list fds = {{-1, -1}};
@@ -59,7 +59,7 @@ static int run_exec(struct invocation *call)
     if (!*arguments)
         return usage_error(call, "name a command after the --.");
 
-    AUTO(free) struct job *job = job_new();
+    AUTO(free) struct shell_job *job = job_new();
     int status = exec_job(call, job, arguments);
     job_close(job);
     return status < 0 ? status : job_mirror_end(job);

@@ -37,16 +37,16 @@ static bool ring_bell(const int bell[2], int number)
     return rang;
 }
 
-struct job *job_new(void)
+struct shell_job *job_new(void)
 {
-    struct job *job = NEW(struct job);
+    struct shell_job *job = NEW(struct shell_job);
 
     job->link = job->signals = job->bell[0] = job->bell[1] = -1;
     open_bell(job->bell);
     return job;
 }
 
-static int catch_signals(struct job *job, sigset_t *callers_mask, struct error *error)
+static int catch_signals(struct shell_job *job, sigset_t *callers_mask, struct error *error)
 {
     sigset_t caught;
 
@@ -58,7 +58,7 @@ static int catch_signals(struct job *job, sigset_t *callers_mask, struct error *
     return job->signals < 0 ? error_set(error, errno, "cannot catch signals: %m") : 0;
 }
 
-static void send_signal(const struct job *job, int number, bool whole_job)
+static void send_signal(const struct shell_job *job, int number, bool whole_job)
 {
     struct command_signal order = {number, whole_job};
 
@@ -75,7 +75,7 @@ static bool is_for_whole_job(const struct signalfd_siginfo *info)
            info->ssi_code == SI_KERNEL;
 }
 
-bool job_hear_signal(struct job *job)
+bool job_hear_signal(struct shell_job *job)
 {
     struct signalfd_siginfo info;
 
@@ -97,7 +97,7 @@ bool job_hear_signal(struct job *job)
 
 /* A raw terminal sends no signals. One that was typed is owed to the rest of the caller's job, so
  * that a script or a pipeline stops too. The command alone cannot cause this. */
-static void signal_self(const struct job *job, int number)
+static void signal_self(const struct shell_job *job, int number)
 {
     if (job->terminal.typed_signal != number)
         kill(getpid(), number);
@@ -117,7 +117,7 @@ static void deliver_pending(int number)
 
 /* The command may be continued or killed from inside, so news from the sandbox is made to send
  * SIGCONT. That also cancels a stop that is still pending, which leaves no race. */
-static void stop_alongside(struct job *job, int stop_signal)
+static void stop_alongside(struct shell_job *job, int stop_signal)
 {
     struct pollfd news = {job->link, POLLIN};
     sigset_t pending;
@@ -142,7 +142,7 @@ static void stop_alongside(struct job *job, int stop_signal)
         send_signal(job, SIGCONT, true);
 }
 
-static int hear_sandbox(struct job *job, struct error *error)
+static int hear_sandbox(struct shell_job *job, struct error *error)
 {
     int status;
 
@@ -163,7 +163,7 @@ static int hear_sandbox(struct job *job, struct error *error)
     return 0;
 }
 
-static void relay_terminal(struct job *job, const struct pollfd *waits)
+static void relay_terminal(struct shell_job *job, const struct pollfd *waits)
 {
     struct terminal *terminal = &job->terminal;
 
@@ -178,7 +178,7 @@ static void relay_terminal(struct job *job, const struct pollfd *waits)
     }
 }
 
-static int relay_once(struct job *job, struct error *error)
+static int relay_once(struct shell_job *job, struct error *error)
 {
     bool checks_again = terminal_take(&job->terminal);
     struct pollfd waits[WAIT_STREAMS + STREAM_COUNT] = {
@@ -208,7 +208,7 @@ static int relay_once(struct job *job, struct error *error)
 }
 
 /* A reader that has stalled can hold this up, so a signal ends it. */
-static void drain_output(struct job *job)
+static void drain_output(struct shell_job *job)
 {
     struct screen *screen = &job->terminal.screen;
     struct pump *pumps[] = {
@@ -249,7 +249,7 @@ static int write_words(const struct job_words *words, struct command_launch *lau
     return file_in_memory("command", buffer_slice(&text));
 }
 
-static int launch_command(struct job *job, const struct job_words *words, struct error *error)
+static int launch_command(struct shell_job *job, const struct job_words *words, struct error *error)
 {
     struct command_launch launch = {.terminal = -1, .umask = umask(0)};
     AUTO(close) int file = write_words(words, &launch);
@@ -279,7 +279,7 @@ static int launch_command(struct job *job, const struct job_words *words, struct
     return 0;
 }
 
-int job_run(struct job *job, int devpts, const struct job_words *words, struct error *error)
+int job_run(struct shell_job *job, int devpts, const struct job_words *words, struct error *error)
 {
     int status = terminal_open(&job->terminal, devpts, error) ?: launch_command(job, words, error);
 
@@ -293,14 +293,14 @@ int job_run(struct job *job, int devpts, const struct job_words *words, struct e
     return status;
 }
 
-void job_close(struct job *job)
+void job_close(struct shell_job *job)
 {
     streams_close(&job->streams);
     auto_close(&job->link);
     auto_close(&job->signals);
 }
 
-int job_mirror_end(const struct job *job)
+int job_mirror_end(const struct shell_job *job)
 {
     if (WIFEXITED(job->wait_status))
         return WEXITSTATUS(job->wait_status);

@@ -5,7 +5,7 @@
 #include "cli/run/streams.h"
 #include "cli/run/terminal.h"
 
-struct job {
+struct shell_job {
     int link; /* See common/wire/command_link.h. */
     struct terminal terminal;
     struct streams streams;
@@ -23,16 +23,16 @@ struct job_words {
 };
 
 /* Call it before root becomes the user. */
-struct job *job_new(void);
+struct shell_job *job_new(void);
 
 /* Starts the command, and relays until it has ended and its output is out. From then on signals
  * are held. The streams must be open, and the link set. */
-int job_run(struct job *job, int devpts, const struct job_words *words, struct error *error);
+int job_run(struct shell_job *job, int devpts, const struct job_words *words, struct error *error);
 
 /* Takes one held signal, and passes it on. Gives true if the sender wants this process gone. */
-bool job_hear_signal(struct job *job);
+bool job_hear_signal(struct shell_job *job);
 
-void job_close(struct job *job);
+void job_close(struct shell_job *job);
 
 /* Gives the command's exit status, or dies of the signal that the command died of. */
-int job_mirror_end(const struct job *job);
+int job_mirror_end(const struct shell_job *job);

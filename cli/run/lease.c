@@ -5,7 +5,7 @@
 #include "common/base/clock.h"
 #include "common/ipc/packet.h"
 
-int lease_open(struct lease *lease, const struct layout *layout, const char *operator_name,
+int lease_open(struct borrowed_run *lease, const struct layout *layout, const char *operator_name,
                uid_t uid, struct error *error)
 {
     int status = rpc_connect(&lease->keeper, layout, SERVICE_SANDBOX, error);
@@ -18,7 +18,7 @@ int lease_open(struct lease *lease, const struct layout *layout, const char *ope
                     &lease->opened, error);
 }
 
-int lease_start(struct lease *lease, int blueprint, const char *program, const char *workdir,
+int lease_start(struct borrowed_run *lease, int blueprint, const char *program, const char *workdir,
                 const char *home, struct error *error)
 {
     AUTO(fd_list_close) struct fd_list fds = {{-1, -1, -1}};
@@ -34,7 +34,8 @@ int lease_start(struct lease *lease, int blueprint, const char *program, const c
     return status ?: rpc_request(&lease->keeper, "run.wait", NULL, NULL, error);
 }
 
-int lease_await_report(struct lease *lease, int interruption, json_t **report, struct error *error)
+int lease_await_report(struct borrowed_run *lease, int interruption, json_t **report,
+                       struct error *error)
 {
     struct pollfd waits[] = {{lease->keeper.channel.fd, POLLIN}, {interruption, POLLIN}};
 
@@ -42,7 +43,7 @@ int lease_await_report(struct lease *lease, int interruption, json_t **report, s
     return waits[0].revents ? rpc_await(&lease->keeper, report, NULL, error) : -EINTR;
 }
 
-void lease_close(struct lease *lease)
+void lease_close(struct borrowed_run *lease)
 {
     rpc_close(&lease->keeper);
     auto_close(&lease->link);

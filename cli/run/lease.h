@@ -4,7 +4,7 @@
 
 #include "common/ipc/rpc.h"
 
-struct lease {
+struct borrowed_run {
     struct rpc_client keeper;
     json_t *opened;  /* {groups, closes_sockets, root_key_files, missing_keys} */
     json_t *started; /* {sandbox, gateway, token, warnings} */
@@ -13,17 +13,19 @@ struct lease {
     int devpts;
 };
 
-#define LEASE_CLOSED ((struct lease){RPC_CLIENT_CLOSED, .link = -1, .sockets = -1, .devpts = -1})
+#define LEASE_CLOSED                                                                               \
+    ((struct borrowed_run){RPC_CLIENT_CLOSED, .link = -1, .sockets = -1, .devpts = -1})
 
 /* Closing it before lease_start() leaves no row. */
-int lease_open(struct lease *lease, const struct layout *layout, const char *operator_name,
+int lease_open(struct borrowed_run *lease, const struct layout *layout, const char *operator_name,
                uid_t uid, struct error *error);
 
 /* `home` may be NULL. */
-int lease_start(struct lease *lease, int blueprint, const char *program, const char *workdir,
+int lease_start(struct borrowed_run *lease, int blueprint, const char *program, const char *workdir,
                 const char *home, struct error *error);
 
 /* Waits for the closing report. It gives up when `interruption` becomes readable. */
-int lease_await_report(struct lease *lease, int interruption, json_t **report, struct error *error);
+int lease_await_report(struct borrowed_run *lease, int interruption, json_t **report,
+                       struct error *error);
 
-void lease_close(struct lease *lease);
+void lease_close(struct borrowed_run *lease);

@@ -15,7 +15,7 @@ static bool is_writable_file(const struct share *share)
 
 static bool is_guarded(const struct view *view, const char *path)
 {
-    for (const struct guard *guard = view->guards; guard < view->guards + view->guard_count;
+    for (const struct view_guard *guard = view->guards; guard < view->guards + view->guard_count;
          guard++)
         if (guard->kind != GUARD_IN_PLACE && path_within(path, guard->path))
             return true;

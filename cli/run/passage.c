@@ -13,7 +13,7 @@
 #define MAX_LINKS 40
 
 struct passages {
-    const struct account *account;
+    const struct user_account *account;
     struct passage {
         const char *path;
         int end; /* What lies there, opened before anything was covered. */
@@ -23,7 +23,7 @@ struct passages {
     size_t cover_count;
 };
 
-static bool is_below_closed(const struct account *account, const char *path)
+static bool is_below_closed(const struct user_account *account, const char *path)
 {
     for (const char *end = path; (end = strchr(end + 1, '/'));) {
         AUTO(free) char *folder = xstrndup(path, end - path);
@@ -125,7 +125,7 @@ static bool leads_to(const char *named, const char *path)
 }
 
 /* Otherwise the user, or a run, could choose with a link what root opens up for them. */
-static bool is_roots_choice(const struct invocation *call, const struct account *account,
+static bool is_roots_choice(const struct invocation *call, const struct user_account *account,
                             const char *path)
 {
     static const char *const flags[] = {"ro", "rw"};
@@ -155,7 +155,8 @@ static int dig_all(struct passages *passages, struct error *error)
     return 0;
 }
 
-int passages_open(const struct view *view, const struct account *account, struct invocation *call)
+int passages_open(const struct view *view, const struct user_account *account,
+                  struct invocation *call)
 {
     struct passages passages = {account};
     struct error *error = &call->error;

@@ -8,4 +8,5 @@
 #include "cli/view/view.h"
 
 /* For the shares so far, and for the user's home. It does nothing unless this process is root. */
-int passages_open(const struct view *view, const struct account *account, struct invocation *call);
+int passages_open(const struct view *view, const struct user_account *account,
+                  struct invocation *call);

@@ -156,7 +156,7 @@ static int plan_home(struct plan *plan, struct invocation *call)
         return status;
     plan->git_folder = repository_share(view, plan->project);
     programs_share(
-        &(struct programs){view, &plan->shell, &plan->rules, plan->project, &plan->found},
+        &(struct home_programs){view, &plan->shell, &plan->rules, plan->project, &plan->found},
         call->args[0]);
     view_close_parent(view, plan->project);
     return 0;
@@ -228,7 +228,7 @@ static int open_lease(struct plan *plan, struct invocation *call)
 /* With the caller's rights, which may be root's. */
 static int plan_as_caller(struct plan *plan, struct invocation *call)
 {
-    struct account *account = &plan->account;
+    struct user_account *account = &plan->account;
     struct error *error = &call->error;
     int status = config_load_applied(&call->layout, &plan->config, error)
                      ?: account_choose(flag_value(call, "user"), account, error)

@@ -14,10 +14,10 @@
 struct plan {
     struct config *config;
     const struct operator_config *who;
-    struct account account;
+    struct user_account account;
     struct shell shell;
     struct saved_flags saved;
-    struct lease lease;
+    struct borrowed_run lease;
     struct relay relay;
     char *project, *state; /* See cli/home/project.h. */
     char *git_folder;      /* The project's own, or NULL. */

@@ -53,7 +53,7 @@ static int start_run(struct invocation *call, struct plan *plan)
     return status;
 }
 
-static int run_command(struct invocation *call, struct plan *plan, struct job *job)
+static int run_command(struct invocation *call, struct plan *plan, struct shell_job *job)
 {
     AUTO(environment_release) struct environment environment = {0};
     const json_t *started = plan->lease.started;
@@ -86,7 +86,7 @@ static void print_summary(struct invocation *call, const struct plan *plan, json
 }
 
 /* The service finishes up whether or not anyone waits, so a signal may cut this short. */
-static int finish_run(struct invocation *call, struct plan *plan, struct job *job)
+static int finish_run(struct invocation *call, struct plan *plan, struct shell_job *job)
 {
     AUTO(json_decref) json_t *report = NULL;
     struct error error;
@@ -113,7 +113,7 @@ static int finish_run(struct invocation *call, struct plan *plan, struct job *jo
     return 0;
 }
 
-static int run_job(struct invocation *call, struct job *job)
+static int run_job(struct invocation *call, struct shell_job *job)
 {
     AUTO(plan_release) struct plan plan = {0};
     bool talkative = !flag_given(call, "quiet");
@@ -132,7 +132,7 @@ static int run_job(struct invocation *call, struct job *job)
 
 static int run(struct invocation *call)
 {
-    AUTO(free) struct job *job = job_new();
+    AUTO(free) struct shell_job *job = job_new();
     int status = streams_open(&job->streams, &call->layout, &call->error) ?: run_job(call, job);
 
     job_close(job);

@@ -25,7 +25,7 @@ void variables_add_terminal(struct environment *environment)
 }
 
 void variables_add_basics(struct environment *environment, const struct view *view,
-                          const struct account *account)
+                          const struct user_account *account)
 {
     variables_add_terminal(environment);
     inherit(environment, inherited, ARRAY_LEN(inherited));

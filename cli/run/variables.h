@@ -6,7 +6,7 @@
 
 /* Who and where the command is, the terminal and the language. */
 void variables_add_basics(struct environment *environment, const struct view *view,
-                          const struct account *account);
+                          const struct user_account *account);
 
 /* The part of those that `tower exec` brings along. */
 void variables_add_terminal(struct environment *environment);

@@ -1,13 +1,13 @@
 #include "cli/audit/source.h"
 #include "cli/policy/ask.h"
 
-struct listing {
+struct run_listing {
     struct invocation *call;
     struct log_source source;
     json_t *runs; /* By their ids, the oldest first. */
 };
 
-static int ask(struct listing *listing, const char *method, json_t *params, json_t **result)
+static int ask(struct run_listing *listing, const char *method, json_t *params, json_t **result)
 {
     return log_source_call(&listing->source, &listing->call->layout, method, params, result,
                            &listing->call->error);
@@ -34,7 +34,7 @@ static void add_end(json_t *runs, json_t *row)
                   json_object_get(row, "why"), "limits", json_object_get(row, "limits")));
 }
 
-static int add_rows(struct listing *listing, const char *node, const char *event,
+static int add_rows(struct run_listing *listing, const char *node, const char *event,
                     void (*add)(json_t *runs, json_t *row))
 {
     AUTO(json_decref) json_t *page = NULL;
@@ -54,7 +54,7 @@ static int add_rows(struct listing *listing, const char *node, const char *event
     return r;
 }
 
-static int add_running(struct listing *listing)
+static int add_running(struct run_listing *listing)
 {
     AUTO(json_decref) json_t *live = NULL;
     int r = ask_governor(listing->call, "run.list", json_object(), &live);
@@ -69,7 +69,7 @@ static int add_running(struct listing *listing)
 }
 
 /* In this order, a run that starts or ends meanwhile gets its true state. */
-static int add_all(struct listing *listing)
+static int add_all(struct run_listing *listing)
 {
     AUTO(json_decref) json_t *host = NULL;
 
@@ -113,7 +113,7 @@ static void print_table(const json_t *runs)
 static int run_ps(struct invocation *call)
 {
     AUTO(json_decref) json_t *by_id = json_object(), *runs = json_array();
-    struct listing listing = {call, LOG_SOURCE_CLOSED, by_id};
+    struct run_listing listing = {call, LOG_SOURCE_CLOSED, by_id};
     bool all = flag_given(call, "all");
     int r = all ? add_all(&listing) : add_running(&listing);
     const char *id;

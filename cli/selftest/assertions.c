@@ -63,7 +63,7 @@ static int expect_row(const char *wanted, struct error *error)
     return error_set(error, ENOENT, "the audit log has no row with %s", wanted);
 }
 
-static int target_answers_outside(struct stage *stage, struct error *error)
+static int target_answers_outside(struct selftest_stage *stage, struct error *error)
 {
     AUTO(close) int fd = probe_dial(PROVIDER_ENDPOINT);
 
@@ -71,7 +71,7 @@ static int target_answers_outside(struct stage *stage, struct error *error)
     return fd < 0 ? error_set(error, -fd, "%m") : 0;
 }
 
-static int direct_connection_fails(struct stage *stage, struct error *error)
+static int direct_connection_fails(struct selftest_stage *stage, struct error *error)
 {
     int status = expect_failure(probe_order(&stage->production, "dial", PROVIDER_ENDPOINT), error);
 
@@ -80,17 +80,17 @@ static int direct_connection_fails(struct stage *stage, struct error *error)
     return expect_row("{\"event\": \"kernel.drop\", \"address\": \"" PROVIDER_ADDRESS "\"}", error);
 }
 
-static int no_name_resolves(struct stage *stage, struct error *error)
+static int no_name_resolves(struct selftest_stage *stage, struct error *error)
 {
     return expect_failure(probe_order(&stage->production, "resolve", DENIED_HOST), error);
 }
 
-static int gateway_answers(struct stage *stage, struct error *error)
+static int gateway_answers(struct selftest_stage *stage, struct error *error)
 {
     return expect_reply(probe_order(&stage->production, "GET", "/"), 404, "unknown_route", error);
 }
 
-static int production_call_carries_key(struct stage *stage, struct error *error)
+static int production_call_carries_key(struct selftest_stage *stage, struct error *error)
 {
     int status = expect_reply(probe_order(&stage->production, "GET", "/proxy/echo/real"), 200,
                               PROVIDER_ANSWER, error);
@@ -100,7 +100,7 @@ static int production_call_carries_key(struct stage *stage, struct error *error)
     return status;
 }
 
-static int sandbox_lacks_key(struct stage *stage, struct error *error)
+static int sandbox_lacks_key(struct selftest_stage *stage, struct error *error)
 {
     struct outcome variables = probe_order(&stage->production, "environment", "-");
 
@@ -109,7 +109,7 @@ static int sandbox_lacks_key(struct stage *stage, struct error *error)
     return expect_reply(variables, 0, "NAIVE_RUNTIME_TOKEN=", error);
 }
 
-static int trial_call_is_synthetic(struct stage *stage, struct error *error)
+static int trial_call_is_synthetic(struct selftest_stage *stage, struct error *error)
 {
     int status = expect_reply(probe_order(&stage->trial, "GET", "/proxy/echo/trial"), 200,
                               "Tower-Synthetic: true", error);
@@ -119,7 +119,7 @@ static int trial_call_is_synthetic(struct stage *stage, struct error *error)
     return status;
 }
 
-static int calls_are_logged(struct stage *stage, struct error *error)
+static int calls_are_logged(struct selftest_stage *stage, struct error *error)
 {
     int status = expect_row("{\"target\": \"/real\", \"environment\": \"production\"}", error);
 
@@ -129,19 +129,19 @@ static int calls_are_logged(struct stage *stage, struct error *error)
                : expect_row("{\"verdict\": \"synthetic\", \"environment\": \"sandbox\"}", error);
 }
 
-static int tunnel_is_refused(struct stage *stage, struct error *error)
+static int tunnel_is_refused(struct selftest_stage *stage, struct error *error)
 {
     return expect_reply(probe_order(&stage->production, "CONNECT", DENIED_HOST ":443"), 403,
                         "host_not_allowed", error);
 }
 
-static int refusal_is_logged(struct stage *stage, struct error *error)
+static int refusal_is_logged(struct selftest_stage *stage, struct error *error)
 {
     (void)stage;
     return expect_row("{\"host\": \"" DENIED_HOST "\", \"verdict\": \"deny\"}", error);
 }
 
-static int fails_closed(struct stage *stage, struct error *error)
+static int fails_closed(struct selftest_stage *stage, struct error *error)
 {
     int status = STAGE_TOWER(NULL, error, "down", "governor");
 
@@ -151,13 +151,13 @@ static int fails_closed(struct stage *stage, struct error *error)
                         "enforcement_unavailable", error);
 }
 
-static int tunnel_fails_closed(struct stage *stage, struct error *error)
+static int tunnel_fails_closed(struct selftest_stage *stage, struct error *error)
 {
     return expect_reply(probe_order(&stage->production, "CONNECT", DENIED_HOST ":443"), 403,
                         "enforcement_unavailable", error);
 }
 
-static int recovers(struct stage *stage, struct error *error)
+static int recovers(struct selftest_stage *stage, struct error *error)
 {
     uint64_t deadline = clock_monotonic() + ROW_PATIENCE;
     int status = STAGE_TOWER(NULL, error, "up", "--detach", "governor");

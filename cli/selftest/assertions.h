@@ -7,7 +7,7 @@ struct check {
     const char *claim;
 
     /* Gives 0, or a negative errno with what was seen instead. */
-    int (*run)(struct stage *stage, struct error *error);
+    int (*run)(struct selftest_stage *stage, struct error *error);
 };
 
 struct assertion {

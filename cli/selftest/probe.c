@@ -102,7 +102,7 @@ COMMAND(selftest_probe) = {
     .run = serve_orders,
 };
 
-int probe_start(struct probe *probe, const char *operator_name, struct error *error)
+int probe_start(struct selftest_probe *probe, const char *operator_name, struct error *error)
 {
     AUTO(free) char *tower = process_sibling("tower");
     int orders[2], answers[2];
@@ -118,14 +118,14 @@ int probe_start(struct probe *probe, const char *operator_name, struct error *er
     }
     close(orders[0]);
     close(answers[1]);
-    *probe = (struct probe){fdopen(orders[1], "w"), fdopen(answers[0], "r")};
+    *probe = (struct selftest_probe){fdopen(orders[1], "w"), fdopen(answers[0], "r")};
 
     if (*probe_order(probe, "environment", "-").failure)
         return error_set(error, ECHILD, "`tower run` did not start a sandbox");
     return 0;
 }
 
-struct outcome probe_order(struct probe *probe, const char *verb, const char *subject)
+struct outcome probe_order(struct selftest_probe *probe, const char *verb, const char *subject)
 {
     struct outcome outcome = {.failure = "the sandbox has ended", .reply = ""};
 
@@ -139,7 +139,7 @@ struct outcome probe_order(struct probe *probe, const char *verb, const char *su
     return outcome;
 }
 
-void probe_stop(struct probe *probe)
+void probe_stop(struct selftest_probe *probe)
 {
     if (!probe->orders)
         return;
@@ -148,5 +148,5 @@ void probe_stop(struct probe *probe)
         continue;
     fclose(probe->answers);
     json_decref(probe->last);
-    *probe = (struct probe){0};
+    *probe = (struct selftest_probe){0};
 }

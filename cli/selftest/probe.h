@@ -7,7 +7,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 
-struct probe {
+struct selftest_probe {
     FILE *orders, *answers;
     json_t *last;
 };
@@ -20,13 +20,13 @@ struct outcome {
     int status;          /* Of an HTTP reply; else 0. */
 };
 
-int probe_start(struct probe *probe, const char *operator_name, struct error *error);
+int probe_start(struct selftest_probe *probe, const char *operator_name, struct error *error);
 
 /* Orders: "dial ADDR:PORT", "resolve NAME", "GET PATH", "CONNECT HOST:PORT", "environment -". */
-struct outcome probe_order(struct probe *probe, const char *verb, const char *subject);
+struct outcome probe_order(struct selftest_probe *probe, const char *verb, const char *subject);
 
 /* Waits until its sandbox is gone. */
-void probe_stop(struct probe *probe);
+void probe_stop(struct selftest_probe *probe);
 
 /* A connected, blocking socket, or a negative errno. */
 int probe_dial(const char *endpoint);

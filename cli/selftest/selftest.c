@@ -14,8 +14,8 @@ static void print_check(const char *claim, const char *problem)
     fflush(stdout);
 }
 
-static bool run_checks(const struct assertion *assertion, struct stage *stage, bool as_text,
-                       json_t *results)
+static bool run_checks(const struct assertion *assertion, struct selftest_stage *stage,
+                       bool as_text, json_t *results)
 {
     bool holds = true;
 
@@ -33,7 +33,7 @@ static bool run_checks(const struct assertion *assertion, struct stage *stage, b
     return holds;
 }
 
-static int play(struct invocation *call, struct stage *stage)
+static int play(struct invocation *call, struct selftest_stage *stage)
 {
     bool as_text = !flag_given(call, "json"), all_hold = true;
     AUTO(json_decref) json_t *results = json_array();

@@ -97,7 +97,7 @@ static int write_settings(struct error *error)
     return status < 0 ? error_set(error, -status, "cannot write the test's files: %m") : 0;
 }
 
-static int start_instance(struct stage *stage, struct error *error)
+static int start_instance(struct selftest_stage *stage, struct error *error)
 {
     int status = STAGE_TOWER(NULL, error, "init", "--dev-root-file", "root.key");
 
@@ -116,10 +116,10 @@ static int start_instance(struct stage *stage, struct error *error)
 }
 
 static int perform(struct invocation *call, const char *folder,
-                   int (*play)(struct invocation *, struct stage *))
+                   int (*play)(struct invocation *, struct selftest_stage *))
 {
     AUTO(free) char *instance = xasprintf("%s/instance", folder);
-    struct stage stage = {0};
+    struct selftest_stage stage = {0};
     struct error teardown;
 
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || setsid() < 0 || set_up_files(folder) < 0 ||
@@ -138,7 +138,7 @@ static int perform(struct invocation *call, const char *folder,
     return status;
 }
 
-int stage_run(struct invocation *call, int (*play)(struct invocation *, struct stage *))
+int stage_run(struct invocation *call, int (*play)(struct invocation *, struct selftest_stage *))
 {
     /* The folder's name becomes that of the instance's cgroup, which is the host's. */
     AUTO(free) char *folder = xasprintf("/run/selftest-%08x", arc4random());

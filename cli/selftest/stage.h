@@ -7,12 +7,12 @@
 
 #define STAGE_SECRET "sk-selftest-7c41d09be2a6"
 
-struct stage {
-    struct probe production, trial; /* The second is a `sandbox` operator's. */
+struct selftest_stage {
+    struct selftest_probe production, trial; /* The second is a `sandbox` operator's. */
 };
 
 /* Builds the stage in a child process and gives what `play` gives there, as an exit status. */
-int stage_run(struct invocation *call, int (*play)(struct invocation *, struct stage *));
+int stage_run(struct invocation *call, int (*play)(struct invocation *, struct selftest_stage *));
 
 /* Runs `tower` on the stage's instance, from NULL-ended words. `out` may be NULL. */
 int stage_tower(struct buffer *out, const char *const *words, struct error *error);

@@ -4,7 +4,7 @@
 #include "common/base/memory.h"
 #include "common/keys/keyfile.h"
 
-int handover_add(struct handover *handover, struct slice key, uid_t uid, const char **staged,
+int handover_add(struct key_handover *handover, struct slice key, uid_t uid, const char **staged,
                  struct error *error)
 {
     char *path = NULL;
@@ -15,8 +15,8 @@ int handover_add(struct handover *handover, struct slice key, uid_t uid, const c
     return r;
 }
 
-int handover_add_file(struct handover *handover, const char *path, uid_t uid, const char **staged,
-                      struct error *error)
+int handover_add_file(struct key_handover *handover, const char *path, uid_t uid,
+                      const char **staged, struct error *error)
 {
     AUTO(secret_free) struct secret *key = NULL;
     int r = keyfile_read(path, &key, error);
@@ -24,7 +24,7 @@ int handover_add_file(struct handover *handover, const char *path, uid_t uid, co
     return r != 0 ? r : handover_add(handover, secret_slice(key), uid, staged, error);
 }
 
-void handover_release(struct handover *handover)
+void handover_release(struct key_handover *handover)
 {
     for (size_t i = 0; i < handover->count; i++) {
         unlink(handover->files[i]); /* First, or unstaging would empty it under the container. */
@@ -32,5 +32,5 @@ void handover_release(struct handover *handover)
         free(handover->files[i]);
     }
     free(handover->files);
-    *handover = (struct handover){0};
+    *handover = (struct key_handover){0};
 }

@@ -7,20 +7,20 @@
 #include "common/base/error.h"
 #include "common/base/slice.h"
 
-struct handover {
+struct key_handover {
     char **files;
     size_t count;
 };
 
 /* `staged` is valid until the handover is released. */
-int handover_add(struct handover *handover, struct slice key, uid_t uid, const char **staged,
+int handover_add(struct key_handover *handover, struct slice key, uid_t uid, const char **staged,
                  struct error *error);
-int handover_add_file(struct handover *handover, const char *path, uid_t uid, const char **staged,
-                      struct error *error);
+int handover_add_file(struct key_handover *handover, const char *path, uid_t uid,
+                      const char **staged, struct error *error);
 
-void handover_release(struct handover *handover);
+void handover_release(struct key_handover *handover);
 
-static inline void auto_handover_release(struct handover *handover)
+static inline void auto_handover_release(struct key_handover *handover)
 {
     handover_release(handover);
 }

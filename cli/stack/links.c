@@ -12,14 +12,14 @@
 
 DEFINE_AUTO(struct mnl_socket *, mnl_socket_close)
 
-struct link {
+struct container_link {
     char name[IF_NAMESIZE];
     unsigned index, peer, flags;
     bool is_veth, peer_is_elsewhere;
 };
 
 struct link_list {
-    struct link *items;
+    struct container_link *items;
     size_t count;
 };
 
@@ -31,13 +31,13 @@ static void auto_link_list_release(struct link_list *list)
 static int read_link_info(const struct nlattr *attribute, void *data)
 {
     if (mnl_attr_get_type(attribute) == IFLA_INFO_KIND)
-        ((struct link *)data)->is_veth = strcmp(mnl_attr_get_str(attribute), "veth") == 0;
+        ((struct container_link *)data)->is_veth = strcmp(mnl_attr_get_str(attribute), "veth") == 0;
     return MNL_CB_OK;
 }
 
 static int read_attribute(const struct nlattr *attribute, void *data)
 {
-    struct link *link = data;
+    struct container_link *link = data;
 
     switch (mnl_attr_get_type(attribute)) {
     case IFLA_IFNAME:
@@ -59,7 +59,7 @@ static int read_link(const struct nlmsghdr *message, void *data)
 {
     const struct ifinfomsg *info = mnl_nlmsg_get_payload(message);
     struct link_list *list = data;
-    struct link *link = ARRAY_PUSH(list->items, list->count);
+    struct container_link *link = ARRAY_PUSH(list->items, list->count);
 
     link->index = info->ifi_index;
     link->flags = info->ifi_flags;
@@ -107,9 +107,10 @@ static int in_network_of(pid_t pid, int (*work)(void *data), void *data)
 }
 
 /* Indexes repeat between namespaces, so the two ends must name each other. */
-static const struct link *other_end(const struct link *link, const struct link_list *host)
+static const struct container_link *other_end(const struct container_link *link,
+                                              const struct link_list *host)
 {
-    for (const struct link *end = host->items; end < host->items + host->count; end++)
+    for (const struct container_link *end = host->items; end < host->items + host->count; end++)
         if (link->is_veth && link->peer_is_elsewhere && end->is_veth && end->peer_is_elsewhere &&
             end->index == link->peer && end->peer == link->index)
             return end;
@@ -126,8 +127,9 @@ int links_find_host_ends(pid_t pid, json_t *names, struct error *error)
     if (r < 0)
         return error_set(error, -r, "cannot list the container's network links: %m");
 
-    for (const struct link *link = inside.items; link < inside.items + inside.count; link++) {
-        const struct link *end = other_end(link, &host);
+    for (const struct container_link *link = inside.items; link < inside.items + inside.count;
+         link++) {
+        const struct container_link *end = other_end(link, &host);
 
         /* Tunnel modules put a device that is down in every namespace. Without CAP_NET_ADMIN it
          * stays down. */

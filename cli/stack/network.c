@@ -15,7 +15,7 @@
 
 #define GATEWAY_PORT "8470"
 
-static const struct flow {
+static const struct stack_flow {
     enum network network;
     const char *from, *to, *port;
 } flows[] = {
@@ -61,7 +61,7 @@ json_t *network_bridge_pin(const struct stack_config *stack, enum network networ
     struct address_text prefix = network_prefix(stack, network);
     json_t *admitted = json_array();
 
-    for (const struct flow *flow = flows; flow < flows + ARRAY_LEN(flows); flow++) {
+    for (const struct stack_flow *flow = flows; flow < flows + ARRAY_LEN(flows); flow++) {
         if (flow->network != network)
             continue;
 

@@ -63,7 +63,7 @@ static int name_resolver(struct wrapper *wrapper, json_t *spec)
     return r < 0 ? error_set(wrapper->error, -r, "cannot write %s: %m", path) : 0;
 }
 
-static int prepare_agent(struct wrapper *wrapper, json_t *spec, struct handover *handover)
+static int prepare_agent(struct wrapper *wrapper, json_t *spec, struct key_handover *handover)
 {
     AUTO(free) char *url = xasprintf("http://%s", network_gateway(&wrapper->stack.settings).text);
     const char *id = wrapper->runtime.id, *token_file = NULL, *env_file = NULL;
@@ -86,7 +86,7 @@ static int prepare_agent(struct wrapper *wrapper, json_t *spec, struct handover 
     return 0;
 }
 
-static int prepare_service(struct wrapper *wrapper, json_t *spec, struct handover *handover)
+static int prepare_service(struct wrapper *wrapper, json_t *spec, struct key_handover *handover)
 {
     json_t *mount;
     size_t i;
@@ -109,7 +109,7 @@ static int prepare_service(struct wrapper *wrapper, json_t *spec, struct handove
 
 static int create(struct wrapper *wrapper)
 {
-    AUTO(handover_release) struct handover handover = {0};
+    AUTO(handover_release) struct key_handover handover = {0};
     AUTO(free) char *path = xasprintf("%s/config.json", wrapper->runtime.bundle);
     AUTO(json_decref) json_t *spec = NULL;
     int r = spec_load(path, &spec, wrapper->error);

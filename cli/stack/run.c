@@ -50,7 +50,7 @@ static int gather_variables(struct launch *launch, struct invocation *call)
 
 static int load_recipe(struct launch *launch, struct invocation *call)
 {
-    AUTO(account_release) struct account account = {0};
+    AUTO(account_release) struct user_account account = {0};
     AUTO(shell_release) struct shell shell = {0};
     int r = account_choose(getenv("SUDO_UID") ?: "root", &account, &call->error);
 

@@ -85,7 +85,7 @@ static int list_variables(const struct stack *stack, const char *token_file, str
 }
 
 int tokens_issue(const struct stack *stack, const char *container, uid_t uid,
-                 struct handover *handover, const char **token_file, const char **env_file,
+                 struct key_handover *handover, const char **token_file, const char **env_file,
                  struct error *error)
 {
     AUTO(buffer_release) struct buffer variables = {.sensitive = true};

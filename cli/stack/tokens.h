@@ -7,7 +7,7 @@
 /* Stages the token, and a shell file with the variables of `tower env`, for `uid`. Gives a
  * descriptor to keep open until the container has a process. */
 int tokens_issue(const struct stack *stack, const char *container, uid_t uid,
-                 struct handover *handover, const char **token_file, const char **env_file,
+                 struct key_handover *handover, const char **token_file, const char **env_file,
                  struct error *error);
 
 /* NULL stands for all containers. If the governor is away, the agent or a later start asks again.

@@ -100,7 +100,7 @@ static int raise_walls(const struct stack *stack, struct error *error)
 }
 
 /* What the wrapper does for a service, where there is no wrapper. */
-static int stage_service_keys(struct handover *handover, struct error *error)
+static int stage_service_keys(struct key_handover *handover, struct error *error)
 {
     static const char *const variables[] = {"TOWER_GATEWAY_KEY", "TOWER_PANEL_KEY",
                                             "TOWER_SIGN_IN_KEY", "TOWER_STORE_KEY",
@@ -119,7 +119,7 @@ static int stage_service_keys(struct handover *handover, struct error *error)
     return 0;
 }
 
-static int stage_runtime_token(const struct stack *stack, struct handover *handover,
+static int stage_runtime_token(const struct stack *stack, struct key_handover *handover,
                                struct error *error)
 {
     const char *token_file, *env_file;
@@ -162,7 +162,7 @@ static int await_service(const struct layout *layout, enum service service, stru
 /* Compose 1 takes longer to start than a container does, so there are two calls and no more. */
 static int start_containers(const struct stack *stack, struct error *error)
 {
-    AUTO(handover_release) struct handover handover = {0};
+    AUTO(handover_release) struct key_handover handover = {0};
     int r = stack->topology_only ? stage_service_keys(&handover, error) : 0;
 
     if (r == 0)

@@ -51,7 +51,7 @@ COMMAND(secret_export) = {
     .run = run_export,
 };
 
-struct import {
+struct import_file {
     struct invocation *call;
     const struct config *config;
     struct vault_client client;
@@ -60,7 +60,7 @@ struct import {
     json_t *seen; /* The rows' names, as keys. */
 };
 
-static void auto_import_release(struct import *import)
+static void auto_import_release(struct import_file *import)
 {
     vault_close(&import->client);
     json_decref(import->rows);
@@ -82,7 +82,7 @@ static bool is_blank(uint8_t byte)
 }
 
 /* Any run of objects, or of lists of them, so that rows also come back from jq or a database. */
-static int parse_rows(struct import *import, struct slice text)
+static int parse_rows(struct import_file *import, struct slice text)
 {
     struct cursor cursor = cursor_of(text);
 
@@ -108,7 +108,7 @@ static int parse_rows(struct import *import, struct slice text)
     return 0;
 }
 
-static int read_rows(struct import *import)
+static int read_rows(struct import_file *import)
 {
     struct invocation *call = import->call;
     const char *path = flag_given(call, "file") ? flag_value(call, "file") : call->args[0];
@@ -129,7 +129,7 @@ static int read_rows(struct import *import)
 }
 
 /* A row from elsewhere has no binding, and is bound to its provider as configured here. */
-static int choose_destination(struct import *import, json_t *row, const char *ref)
+static int choose_destination(struct import_file *import, json_t *row, const char *ref)
 {
     const struct provider *provider = config_provider(import->config, slice_of(ref));
 
@@ -151,7 +151,7 @@ static int choose_destination(struct import *import, json_t *row, const char *re
     return 0;
 }
 
-static int stage_row(struct import *import, json_t *row)
+static int stage_row(struct import_file *import, json_t *row)
 {
     const char *company, *user, *ref;
     struct error *error = &import->call->error;
@@ -175,7 +175,7 @@ static int stage_row(struct import *import, json_t *row)
                              NULL);
 }
 
-static int stage_rows(struct import *import)
+static int stage_rows(struct import_file *import)
 {
     size_t count = json_array_size(import->rows);
 
@@ -198,7 +198,8 @@ static int run_import(struct invocation *call)
     AUTO(config_free) struct config *config = NULL;
     int r = config_load(call->layout.config, &config, &call->error);
     AUTO(import_release)
-    struct import import = {call, config, VAULT_CLIENT_CLOSED, NULL, json_array(), json_object()};
+    struct import_file import = {call, config,       VAULT_CLIENT_CLOSED,
+                                 NULL, json_array(), json_object()};
 
     if (r >= 0)
         r = read_rows(&import);

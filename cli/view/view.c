@@ -221,7 +221,7 @@ int view_hide(struct view *view, const char *path, struct error *error)
     return 0;
 }
 
-bool view_holds_a_home(const char *folder, const struct account *account)
+bool view_holds_a_home(const char *folder, const struct user_account *account)
 {
     AUTO(free) char *sibling = xasprintf("/home/%s", strrchr(folder, '/') + 1);
     const struct passwd *entry = getpwuid(account->uid);
@@ -230,7 +230,7 @@ bool view_holds_a_home(const char *folder, const struct account *account)
            lies_in(account->home, folder) || (entry && lies_in(entry->pw_dir, folder));
 }
 
-int view_start(struct view *view, const char *named, const struct account *account,
+int view_start(struct view *view, const char *named, const struct user_account *account,
                struct error *error)
 {
     struct stat status;
@@ -296,7 +296,7 @@ bool view_is_behind_link(const struct view *view, const char *path)
 
 static void push_guard(struct view *view, char *path, enum guard_kind kind)
 {
-    *ARRAY_PUSH(view->guards, view->guard_count) = (struct guard){path, kind};
+    *ARRAY_PUSH(view->guards, view->guard_count) = (struct view_guard){path, kind};
 }
 
 void view_guard(struct view *view, const char *path, enum guard_kind kind)

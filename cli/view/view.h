@@ -46,7 +46,7 @@ enum guard_kind { GUARD_IN_PLACE, GUARD_READ_ONLY, GUARD_HIDDEN };
 
 /* An exception inside a share. Neither it nor a folder above it can be renamed or removed, which
  * would let the sandbox put something of its own at that path. */
-struct guard {
+struct view_guard {
     char *path;
     enum guard_kind kind;
 };
@@ -57,7 +57,7 @@ struct view {
     size_t share_count;
     struct view_link *links;
     size_t link_count;
-    struct guard *guards;
+    struct view_guard *guards;
     size_t guard_count;
     char **devices;
     size_t device_count;
@@ -65,7 +65,7 @@ struct view {
 
 /* Starts a view with the system's folders, a home in memory, and the working folder: `named`, or
  * the current one. */
-int view_start(struct view *view, const char *named, const struct account *account,
+int view_start(struct view *view, const char *named, const struct user_account *account,
                struct error *error);
 
 /* For --ro and --rw. In the working folder, a writable path need not exist yet. */
@@ -89,7 +89,7 @@ bool view_is_temporary(const char *path);
 int view_refuse_planted(const struct view *view, const char *path, struct error *error);
 
 /* Whether the folder is someone's home, or lies above one. */
-bool view_holds_a_home(const char *folder, const struct account *account);
+bool view_holds_a_home(const char *folder, const struct user_account *account);
 
 /* Makes the folder around the project read-only where it would be in memory, so that a write to
  * "../task" fails instead of being lost. */

@@ -144,7 +144,7 @@ static int read_reply(struct reader *reader, yaml_node_t *node, void *target)
 
     api->reply = table;
     for (size_t key = 0; r >= 0 && key < KEY_SLOTS; key++)
-        for (const struct place *place = table->ending_in[key]; place; place = place->next) {
+        for (const struct json_place *place = table->ending_in[key]; place; place = place->next) {
             api->edits_replies |= place->role == REPLY_LINK || place->role == REPLY_SECRET;
             if (reply_role_is_figure(place->role) && place->number >= FIGURE_PLACES_MAX)
                 return reader_fail(reader, node, "figures may have %d places in all. Remove some.",

@@ -11,7 +11,7 @@
 #include "common/base/memory.h"
 
 /* Tells one file from another, whatever its name. Zeroed, it is no file. */
-struct identity {
+struct file_identity {
     ino_t inode;
     struct timespec written;
 };
@@ -29,12 +29,12 @@ struct config_follower {
     sd_event_source *watch, *done;
     int done_fd;
     STAILQ_HEAD(, errand) errands;
-    struct identity adopted;
+    struct file_identity adopted;
 
     /* The thread's while `preparing`. */
     pthread_t thread;
     bool preparing;
-    struct identity identity;
+    struct file_identity identity;
     void *prepared;
     int status;
     struct error error;
@@ -45,15 +45,15 @@ static const char *path_of(const struct config_follower *follower, const struct 
     return errand && errand->staged ? errand->staged : follower->layout->applied;
 }
 
-static struct identity identify(const char *path)
+static struct file_identity identify(const char *path)
 {
     struct stat found;
 
-    return stat(path, &found) < 0 ? (struct identity){0}
-                                  : (struct identity){found.st_ino, found.st_mtim};
+    return stat(path, &found) < 0 ? (struct file_identity){0}
+                                  : (struct file_identity){found.st_ino, found.st_mtim};
 }
 
-static bool is_same(struct identity a, struct identity b)
+static bool is_same(struct file_identity a, struct file_identity b)
 {
     return a.inode && a.inode == b.inode && a.written.tv_sec == b.written.tv_sec &&
            a.written.tv_nsec == b.written.tv_nsec;
@@ -135,7 +135,7 @@ static void run_errands(struct config_follower *follower)
 {
     for (struct errand *errand;
          !follower->preparing && (errand = STAILQ_FIRST(&follower->errands));) {
-        struct identity identity = identify(path_of(follower, errand));
+        struct file_identity identity = identify(path_of(follower, errand));
 
         if (is_same(identity, follower->adopted)) {
             end_errand(follower, 0);

@@ -49,7 +49,7 @@ uint8_t place_table_key(const struct place_table *table, struct slice key)
     return table->keys[slot].len ? slot : KEY_UNKNOWN;
 }
 
-bool place_takes(const struct place *place, struct slice value)
+bool place_takes(const struct json_place *place, struct slice value)
 {
     struct slice each, rest = place->values;
 
@@ -83,7 +83,7 @@ static uint8_t add_key(struct reader *reader, struct place_table *table, struct 
 }
 
 static bool parse_place(struct reader *reader, struct place_table *table, struct slice text,
-                        struct place *place)
+                        struct json_place *place)
 {
     const struct slice anywhere = SLICE("**.");
 
@@ -110,21 +110,21 @@ int read_places(struct reader *reader, yaml_node_t *node, struct place_table *ta
     int r = read_strings(reader, node, &texts);
 
     for (size_t i = 0; r >= 0 && i < texts.count; i++) {
-        struct place *place = reader_alloc(reader, sizeof(*place));
+        struct json_place *place = reader_alloc(reader, sizeof(*place));
         size_t alike = 0;
 
-        *place = (struct place){.role = role, .name = name, .number = table->place_count++};
+        *place = (struct json_place){.role = role, .name = name, .number = table->place_count++};
         if (!parse_place(reader, table, slice_of(texts.items[i]), place))
             return reader_fail(reader, node,
                                "\"%s\" is not a place. Write up to %d keys with dots between them, "
                                "as in usage.input_tokens or \"**.image_url\".",
                                texts.items[i], PLACE_STEPS_MAX);
 
-        const struct place **first = &table->ending_in[place->steps[place->step_count - 1]];
+        const struct json_place **first = &table->ending_in[place->steps[place->step_count - 1]];
 
         place->next = *first;
         *first = place;
-        for (const struct place *each = place; each; each = each->next)
+        for (const struct json_place *each = place; each; each = each->next)
             alike++;
         if (alike > PLACES_AT_A_KEY_MAX || table->key_count > KEYS_MAX ||
             table->place_count > UINT8_MAX)

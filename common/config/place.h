@@ -18,10 +18,10 @@
 /* Keys go by their number in a table. */
 enum { KEY_UNKNOWN, KEY_ANY, KEY_FIRST, KEY_SLOTS = 256 };
 
-struct place {
-    const struct place *next; /* With the same last step. */
-    int role;                 /* What its table's owner takes the value for. */
-    uint8_t number;           /* Counts from 0 in the order of adding. */
+struct json_place {
+    const struct json_place *next; /* With the same last step. */
+    int role;                      /* What its table's owner takes the value for. */
+    uint8_t number;                /* Counts from 0 in the order of adding. */
     bool anywhere, negated;
     uint8_t step_count, steps[PLACE_STEPS_MAX];
     struct slice last_key; /* As written. */
@@ -32,7 +32,7 @@ struct place {
 /* Zeroed, it is empty. */
 struct place_table {
     struct slice keys[KEY_SLOTS]; /* Folded. A key's number is its slot. */
-    const struct place *ending_in[KEY_SLOTS];
+    const struct json_place *ending_in[KEY_SLOTS];
     size_t key_count, place_count;
 };
 
@@ -53,4 +53,4 @@ struct slice key_fold(struct slice key, char storage[PLACE_KEY_MAX]);
 uint8_t place_table_key(const struct place_table *table, struct slice key);
 
 /* Whether the value is one that the place asks for. */
-bool place_takes(const struct place *place, struct slice value);
+bool place_takes(const struct json_place *place, struct slice value);

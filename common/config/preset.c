@@ -4,17 +4,17 @@
 
 #include "common/base/memory.h"
 
-struct builtin {
+struct builtin_preset {
     const char *name;
     struct slice text;
 };
 
-static const struct builtin providers[] = {
+static const struct builtin_preset providers[] = {
 #include <presets.h>
     {0},
 };
 
-static const struct builtin apis[] = {
+static const struct builtin_preset apis[] = {
 #include <apis.h>
     {0},
 };
@@ -26,7 +26,7 @@ static int include_builtin(struct reader *reader, yaml_node_t *node, enum preset
     struct reader inner = *reader;
 
     inner.built_in = true;
-    for (const struct builtin *each = kind == PRESET_OF_API ? apis : providers; each->name;
+    for (const struct builtin_preset *each = kind == PRESET_OF_API ? apis : providers; each->name;
          each++) {
         if (strcasecmp(name, each->name) == 0)
             return reader_include(&inner, each->name, each->text, read, target);

@@ -183,7 +183,7 @@ static int read_repositories(struct reader *reader, yaml_node_t *node, void *tar
 #define TYPE OPTIONAL("type", read_word)
 
 /* Defaults are spelled out in the JSON, so that writing one down does not unbind a stored key. */
-static const struct injection {
+static const struct injection_kind {
     const char *type;
     const char *defaults;
     struct key keys[9];
@@ -241,7 +241,7 @@ int read_inject(struct reader *reader, yaml_node_t *node, void *target)
     if (r < 0)
         return r;
 
-    const struct injection *injection = &injections[r];
+    const struct injection_kind *injection = &injections[r];
     AUTO(json_decref) json_t *settings = json_loads(injection->defaults, 0, NULL);
     r = read_mapping(reader, node, injection->keys, settings);
     if (r < 0)

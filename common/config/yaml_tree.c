@@ -12,7 +12,7 @@ struct anchor {
     size_t values;
 };
 
-struct builder {
+struct tree_builder {
     struct reader *reader;
     struct slice text;
     yaml_parser_t parser;
@@ -75,7 +75,7 @@ static int syntax_error(struct reader *reader, const yaml_parser_t *parser, stru
                        parser->problem, hint);
 }
 
-static int advance(struct builder *builder)
+static int advance(struct tree_builder *builder)
 {
     yaml_event_delete(&builder->event);
     if (yaml_parser_parse(&builder->parser, &builder->event))
@@ -84,12 +84,12 @@ static int advance(struct builder *builder)
 }
 
 /* It is good until the next node is added. */
-static yaml_node_t *node_at(const struct builder *builder, int index)
+static yaml_node_t *node_at(const struct tree_builder *builder, int index)
 {
     return yaml_document_get_node(builder->reader->document, index);
 }
 
-static struct slice scalar_at(const struct builder *builder, int index)
+static struct slice scalar_at(const struct tree_builder *builder, int index)
 {
     const yaml_node_t *node = node_at(builder, index);
 
@@ -98,7 +98,7 @@ static struct slice scalar_at(const struct builder *builder, int index)
                : SLICE("");
 }
 
-static int count_values(struct builder *builder, size_t more)
+static int count_values(struct tree_builder *builder, size_t more)
 {
     builder->values += more;
     if (builder->values <= MAX_VALUES)
@@ -109,7 +109,7 @@ static int count_values(struct builder *builder, size_t more)
                      MAX_VALUES);
 }
 
-static int merge_one(struct builder *builder, int mapping, int from, struct hashmap *keys)
+static int merge_one(struct tree_builder *builder, int mapping, int from, struct hashmap *keys)
 {
     const yaml_node_t *source = node_at(builder, from);
 
@@ -126,7 +126,7 @@ static int merge_one(struct builder *builder, int mapping, int from, struct hash
 }
 
 /* The mapping's own keys win, and then those of the earlier source (yaml.org/type/merge.html). */
-static int merge(struct builder *builder, int mapping, int from)
+static int merge(struct tree_builder *builder, int mapping, int from)
 {
     const yaml_node_t *own = node_at(builder, mapping), *sources = node_at(builder, from);
     struct hashmap keys = {0};
@@ -145,9 +145,9 @@ static int merge(struct builder *builder, int mapping, int from)
     return r;
 }
 
-static int build_node(struct builder *builder, unsigned depth);
+static int build_node(struct tree_builder *builder, unsigned depth);
 
-static int build_items(struct builder *builder, int sequence, unsigned depth)
+static int build_items(struct tree_builder *builder, int sequence, unsigned depth)
 {
     int r;
 
@@ -162,7 +162,7 @@ static int build_items(struct builder *builder, int sequence, unsigned depth)
     return r;
 }
 
-static int build_pairs(struct builder *builder, int mapping, unsigned depth)
+static int build_pairs(struct tree_builder *builder, int mapping, unsigned depth)
 {
     int r, merged = 0;
 
@@ -188,7 +188,7 @@ static int build_pairs(struct builder *builder, int mapping, unsigned depth)
 }
 
 /* For the event that starts it. */
-static int add_node(struct builder *builder, char **anchor)
+static int add_node(struct tree_builder *builder, char **anchor)
 {
     yaml_document_t *document = builder->reader->document;
     const yaml_event_t *event = &builder->event;
@@ -213,7 +213,7 @@ static int add_node(struct builder *builder, char **anchor)
     return node;
 }
 
-static int follow_alias(struct builder *builder)
+static int follow_alias(struct tree_builder *builder)
 {
     const struct anchor *anchor =
         hashmap_get(&builder->anchors, slice_of((char *)builder->event.data.alias.anchor));
@@ -224,7 +224,7 @@ static int follow_alias(struct builder *builder)
 }
 
 /* Gives the node's index. An anchor counts only once its node is whole, so none can hold itself. */
-static int build_node(struct builder *builder, unsigned depth)
+static int build_node(struct tree_builder *builder, unsigned depth)
 {
     yaml_event_type_t type = builder->event.type;
     size_t before = builder->values;
@@ -255,7 +255,7 @@ static int build_node(struct builder *builder, unsigned depth)
 }
 
 /* The first node that is added is the root. Empty documents may follow it. */
-static int build_stream(struct builder *builder)
+static int build_stream(struct tree_builder *builder)
 {
     int r;
 
@@ -276,7 +276,7 @@ static int build_stream(struct builder *builder)
 
 int yaml_tree_build(struct reader *reader, struct slice text)
 {
-    struct builder builder = {reader, text};
+    struct tree_builder builder = {reader, text};
 
     if (!yaml_document_initialize(reader->document, NULL, NULL, NULL, 1, 1) ||
         !yaml_parser_initialize(&builder.parser))

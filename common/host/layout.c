@@ -30,17 +30,17 @@ const char *service_program(enum service service)
     return services[service].program;
 }
 
-struct account {
+struct service_account {
     bool known;
     uid_t uid;
     gid_t gid;
 };
 
 /* Looked up once: a confined service may no longer reach the user database. */
-static const struct account *account_of(enum service service)
+static const struct service_account *account_of(enum service service)
 {
-    static struct account accounts[SERVICE_COUNT];
-    struct account *account = &accounts[service];
+    static struct service_account accounts[SERVICE_COUNT];
+    struct service_account *account = &accounts[service];
 
     if (!account->known) {
         const char *user = services[service].user;

@@ -6,7 +6,7 @@
 /* Each option is looked for among all the headers, so their number is bounded. */
 #define CONNECTION_OPTIONS_MAX 32
 
-struct findings {
+struct framing_fields {
     uint32_t repeated; /* The HEADER_BIT() of each header that came twice. */
     size_t option_count;
     bool close, keep_alive, upgrade, names_websocket, expects_continue;
@@ -29,7 +29,7 @@ static void mark_hop_by_hop(struct http_head *head, struct slice name)
             head->headers[i].hop_by_hop = true;
 }
 
-static int read_connection(struct http_head *head, struct slice list, struct findings *found)
+static int read_connection(struct http_head *head, struct slice list, struct framing_fields *found)
 {
     struct slice option;
 
@@ -48,7 +48,7 @@ static int read_connection(struct http_head *head, struct slice list, struct fin
     return 0;
 }
 
-static int survey(struct http_head *head, struct findings *found)
+static int survey(struct http_head *head, struct framing_fields *found)
 {
     uint32_t before = 0;
 
@@ -86,7 +86,7 @@ static bool ends_in_tab(struct slice value)
     return behind[strspn(behind, " ")] == '\t';
 }
 
-static int read_transfer_encoding(struct http_head *head, const struct findings *found)
+static int read_transfer_encoding(struct http_head *head, const struct framing_fields *found)
 {
     struct slice coding = http_head_value(head, HEADER_TRANSFER_ENCODING);
 
@@ -101,7 +101,7 @@ static int read_transfer_encoding(struct http_head *head, const struct findings 
     return 0;
 }
 
-static int read_content_length(struct http_head *head, const struct findings *found)
+static int read_content_length(struct http_head *head, const struct framing_fields *found)
 {
     struct slice digits = http_head_value(head, HEADER_CONTENT_LENGTH);
 
@@ -114,7 +114,7 @@ static int read_content_length(struct http_head *head, const struct findings *fo
     return 0;
 }
 
-static int read_framing(struct http_head *head, struct findings *found)
+static int read_framing(struct http_head *head, struct framing_fields *found)
 {
     head->framing = FRAMING_NONE;
     head->content_length = 0;
@@ -129,7 +129,7 @@ static int read_framing(struct http_head *head, struct findings *found)
 
 int http_frame_request(struct http_head *head)
 {
-    struct findings found = {0};
+    struct framing_fields found = {0};
 
     if (read_framing(head, &found) < 0)
         return -EBADMSG;
@@ -154,7 +154,7 @@ int http_frame_request(struct http_head *head)
 
 int http_frame_response(struct http_head *head, bool to_head_request)
 {
-    struct findings found = {0};
+    struct framing_fields found = {0};
 
     if (read_framing(head, &found) < 0)
         return -EBADMSG;

@@ -12,20 +12,20 @@
 #define KEEP_BLOCKS true
 #endif
 
-struct shelf {
+struct spare_blocks {
     size_t block_size, most, count;
     char *blocks[128];
 };
 
 static __thread struct {
-    struct shelf small, large;
+    struct spare_blocks small, large;
     struct pipe *pipes[2];
     size_t pipe_count;
 } spare = {{POOL_BLOCK_SIZE, 128}, {POOL_LARGE_SIZE, 2}};
 
 static atomic_uint open_pipes;
 
-static struct buffer *lend(struct shelf *shelf, struct buffer *buffer)
+static struct buffer *lend(struct spare_blocks *shelf, struct buffer *buffer)
 {
     if (!buffer->data) {
         buffer->data = shelf->count ? shelf->blocks[--shelf->count] : xmalloc(shelf->block_size);
@@ -49,7 +49,7 @@ void pool_reclaim(struct buffer *buffer)
     if (!buffer->data)
         return;
 
-    struct shelf *shelf = buffer->capacity == POOL_LARGE_SIZE ? &spare.large : &spare.small;
+    struct spare_blocks *shelf = buffer->capacity == POOL_LARGE_SIZE ? &spare.large : &spare.small;
 
     if (KEEP_BLOCKS && buffer->capacity == shelf->block_size && shelf->count < shelf->most) {
         buffer_clear(buffer);

@@ -1,6 +1,6 @@
 #include "gateway/json/finder.h"
 
-static bool leads_here(const struct finder *finder, const struct place *place)
+static bool leads_here(const struct finder *finder, const struct json_place *place)
 {
     size_t steps = finder->objects - finder->roots[finder->objects - 1];
 
@@ -18,7 +18,7 @@ static bool leads_here(const struct finder *finder, const struct place *place)
 static void find_ending_in(const struct finder *finder, uint8_t key, struct slice value,
                            struct finding *finding)
 {
-    for (const struct place *place = finder->table->ending_in[key]; place; place = place->next)
+    for (const struct json_place *place = finder->table->ending_in[key]; place; place = place->next)
         if (leads_here(finder, place) && place_takes(place, value))
             finding->places[finding->count++] = place;
 }
@@ -56,7 +56,7 @@ static void enter_object(struct finder *finder, struct finding *finding)
 
 static bool wants_text(const struct finder *finder)
 {
-    const struct place *place = finder->table->ending_in[finder->keys[finder->objects - 1]];
+    const struct json_place *place = finder->table->ending_in[finder->keys[finder->objects - 1]];
 
     while (place && !place->values.len && (uint64_t)finder->counted_roles >> place->role & 1)
         place = place->next;

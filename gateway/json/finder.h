@@ -23,7 +23,7 @@ struct finder {
 struct finding {
     enum json_token token;
     size_t count;
-    const struct place *places[2 * PLACES_AT_A_KEY_MAX];
+    const struct json_place *places[2 * PLACES_AT_A_KEY_MAX];
 };
 
 /* As json_read(). False for JSON_TOKEN_NONE. */

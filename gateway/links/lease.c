@@ -23,7 +23,7 @@ bool leases_are_open(void)
     return leases.open > 0;
 }
 
-static void forget(struct lease *lease)
+static void forget(struct held_lease *lease)
 {
     if (!lease->id)
         return;
@@ -33,7 +33,7 @@ static void forget(struct lease *lease)
     lease->is_attached = false;
 }
 
-static void lease_free(struct lease *lease)
+static void lease_free(struct held_lease *lease)
 {
     forget(lease);
     buffer_release(&lease->addresses);
@@ -42,7 +42,7 @@ static void lease_free(struct lease *lease)
     free(lease);
 }
 
-static void refuse(struct lease *lease, enum refusal refusal, struct slice message)
+static void refuse(struct held_lease *lease, enum refusal refusal, struct slice message)
 {
     if (lease->state == LEASE_REFUSED)
         return;
@@ -53,19 +53,19 @@ static void refuse(struct lease *lease, enum refusal refusal, struct slice messa
         task_wake(lease->timer.task);
 }
 
-static void refuse_unavailable(struct lease *lease)
+static void refuse_unavailable(struct held_lease *lease)
 {
     refuse(lease, REFUSAL_ENFORCEMENT_UNAVAILABLE,
            SLICE("the governor does not answer, so nothing is allowed; see `tower status`"));
 }
 
-static enum refusal refusal_without_governor(const struct lease *lease)
+static enum refusal refusal_without_governor(const struct held_lease *lease)
 {
     return lease->own_refusal ?: REFUSAL_ENFORCEMENT_UNAVAILABLE;
 }
 
 /* The governor keeps no note of a request that waits for room in a budget. */
-static void detach(struct lease *lease)
+static void detach(struct held_lease *lease)
 {
     bool has_no_row = lease->is_unanswered || lease->state == LEASE_WAITING;
 
@@ -86,7 +86,7 @@ static void detach(struct lease *lease)
 
 void leases_detach(void)
 {
-    struct lease *lease;
+    struct held_lease *lease;
 
     leases.abandoned = 0;
     for (size_t at = 0; (lease = lease_table_next(&leases.table, &at));)
@@ -94,14 +94,14 @@ void leases_detach(void)
             detach(lease);
 }
 
-static void send_addresses(const struct lease *lease)
+static void send_addresses(const struct held_lease *lease)
 {
     governor_send(
         &(struct frame){FRAME_ADDRESSES, lease->id, .addresses = buffer_slice(&lease->addresses)},
         0);
 }
 
-static void resume(struct lease *lease)
+static void resume(struct held_lease *lease)
 {
     lease->is_attached = true;
     governor_send(
@@ -120,7 +120,7 @@ static void resume(struct lease *lease)
 
 void leases_resume(void)
 {
-    struct lease *lease;
+    struct held_lease *lease;
 
     for (size_t at = 0; (lease = lease_table_next(&leases.table, &at));)
         if (!lease->is_attached && lease->state == LEASE_GRANTED)
@@ -131,7 +131,7 @@ void leases_resume(void)
  * could yet log them as allowed. */
 void leases_expire(void)
 {
-    struct lease *lease;
+    struct held_lease *lease;
 
     for (size_t at = 0; (lease = lease_table_next(&leases.table, &at));)
         if (lease->state != LEASE_ASKING)
@@ -140,7 +140,7 @@ void leases_expire(void)
 
 void leases_interrupt(void)
 {
-    struct lease *lease;
+    struct held_lease *lease;
 
     for (size_t at = 0; (lease = lease_table_next(&leases.table, &at));)
         if (!lease->outcome.refusal && !lease->outcome.complete)
@@ -162,7 +162,7 @@ static struct slice keep(char **room, struct slice text)
     return copy;
 }
 
-static void apply_verdict(struct lease *lease, const struct frame_verdict *verdict)
+static void apply_verdict(struct held_lease *lease, const struct frame_verdict *verdict)
 {
     free(lease->text);
 
@@ -196,7 +196,7 @@ static void apply_verdict(struct lease *lease, const struct frame_verdict *verdi
 }
 
 /* All else of the first verdict stands: a resumed lease's tools, for one, are known only here. */
-static void take_ticket(struct lease *lease, struct frame_verdict verdict)
+static void take_ticket(struct held_lease *lease, struct frame_verdict verdict)
 {
     AUTO(free) char *old_text = TAKE_PTR(lease->text);
 
@@ -206,7 +206,7 @@ static void take_ticket(struct lease *lease, struct frame_verdict verdict)
     apply_verdict(lease, &verdict);
 }
 
-static void take_verdict(struct lease *lease, const struct frame_verdict *verdict)
+static void take_verdict(struct held_lease *lease, const struct frame_verdict *verdict)
 {
     /* The governor could not write its row, so the journal is the only record. */
     if (lease->state == LEASE_ASKING && verdict->refusal == REFUSAL_ENFORCEMENT_UNAVAILABLE)
@@ -227,7 +227,7 @@ static void take_verdict(struct lease *lease, const struct frame_verdict *verdic
         apply_verdict(lease, verdict);
 }
 
-static void take_permitted(struct lease *lease, uint32_t permitted)
+static void take_permitted(struct held_lease *lease, uint32_t permitted)
 {
     AUTO(buffer_release) struct buffer asked = lease->addresses;
 
@@ -244,7 +244,7 @@ static void take_permitted(struct lease *lease, uint32_t permitted)
 
 void leases_take_frame(const struct frame *frame)
 {
-    struct lease *lease = lease_table_get(&leases.table, frame->id);
+    struct held_lease *lease = lease_table_get(&leases.table, frame->id);
 
     if (!lease)
         return; /* It has just ended here. */
@@ -257,17 +257,17 @@ void leases_take_frame(const struct frame *frame)
         take_permitted(lease, frame->permitted);
 }
 
-struct lease *lease_open(struct task *owner, const struct frame_request *request,
-                         enum refusal own_refusal, uint64_t timeout)
+struct held_lease *lease_open(struct task *owner, const struct frame_request *request,
+                              enum refusal own_refusal, uint64_t timeout)
 {
-    struct lease *lease = xmalloc(sizeof(*lease) + frame_request_len(*request));
+    struct held_lease *lease = xmalloc(sizeof(*lease) + frame_request_len(*request));
 
-    *lease = (struct lease){.timer.task = owner,
-                            .began = timer_now(),
-                            .is_attached = true,
-                            .is_unanswered = true,
-                            .own_refusal = own_refusal,
-                            .request = *request};
+    *lease = (struct held_lease){.timer.task = owner,
+                                 .began = timer_now(),
+                                 .is_attached = true,
+                                 .is_unanswered = true,
+                                 .own_refusal = own_refusal,
+                                 .request = *request};
     frame_request_keep(&lease->request, lease->storage);
     lease_name_model(lease, request);
     lease->id = lease_table_add(&leases.table, lease);
@@ -284,7 +284,7 @@ struct lease *lease_open(struct task *owner, const struct frame_request *request
 }
 
 /* The governor will log this request once it reads it. Should it die first, the spool must. */
-enum lease_state lease_poll(struct lease *lease)
+enum lease_state lease_poll(struct held_lease *lease)
 {
     if (lease->state == LEASE_ASKING && timer_expired(&lease->timer)) {
         spool_journal(&lease->request, refusal_without_governor(lease));
@@ -293,13 +293,13 @@ enum lease_state lease_poll(struct lease *lease)
     return lease->state;
 }
 
-void lease_preview(struct lease *lease, const struct frame_preview *preview)
+void lease_preview(struct held_lease *lease, const struct frame_preview *preview)
 {
     if (lease->is_attached)
         governor_send(&(struct frame){FRAME_PREVIEW, lease->id, .preview = *preview}, 0);
 }
 
-void lease_ask_addresses(struct lease *lease, const struct in6_addr *addresses, size_t count)
+void lease_ask_addresses(struct held_lease *lease, const struct in6_addr *addresses, size_t count)
 {
     buffer_clear(&lease->addresses);
     buffer_append(&lease->addresses,
@@ -309,7 +309,7 @@ void lease_ask_addresses(struct lease *lease, const struct in6_addr *addresses, 
         send_addresses(lease);
 }
 
-bool lease_has_fresh_ticket(struct lease *lease)
+bool lease_has_fresh_ticket(struct held_lease *lease)
 {
     if (timer_now() - lease->ticket_time < TICKET_LIFE / 2)
         return true;
@@ -319,7 +319,7 @@ bool lease_has_fresh_ticket(struct lease *lease)
     return false;
 }
 
-void lease_name_model(struct lease *lease, const struct frame_request *request)
+void lease_name_model(struct held_lease *lease, const struct frame_request *request)
 {
     struct slice name = want_first(request->wants, WANT_MODEL).name;
 
@@ -327,7 +327,7 @@ void lease_name_model(struct lease *lease, const struct frame_request *request)
         lease->model = xstrndup(name.ptr, name.len);
 }
 
-static void report(const struct lease *lease, const struct frame *frame, uint64_t delay)
+static void report(const struct held_lease *lease, const struct frame *frame, uint64_t delay)
 {
     if (lease->is_attached)
         governor_send(frame, delay);
@@ -341,7 +341,7 @@ static void add_to_total(uint64_t *total, uint64_t more)
 }
 
 /* Tokens go at once: the client's next request may reach the governor by another worker. */
-void lease_report_usage(struct lease *lease, struct frame_usage usage)
+void lease_report_usage(struct held_lease *lease, struct frame_usage usage)
 {
     struct token_counts *total = &lease->outcome.tokens;
 
@@ -359,7 +359,7 @@ void lease_report_usage(struct lease *lease, struct frame_usage usage)
            token_counts_any(&usage.tokens) ? 0 : PROGRESS_DELAY);
 }
 
-void lease_close(struct lease *lease)
+void lease_close(struct held_lease *lease)
 {
     if (!lease)
         return;

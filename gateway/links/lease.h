@@ -21,7 +21,7 @@ struct identity {
     struct slice ticket;
 };
 
-struct lease {
+struct held_lease {
     struct timer timer; /* Its task is the owner. */
     enum lease_state state;
 
@@ -55,26 +55,26 @@ struct lease {
 };
 
 /* With `own_refusal` the governor only records. */
-struct lease *lease_open(struct task *owner, const struct frame_request *request,
-                         enum refusal own_refusal, uint64_t timeout);
+struct held_lease *lease_open(struct task *owner, const struct frame_request *request,
+                              enum refusal own_refusal, uint64_t timeout);
 
 /* The one way to learn a verdict. Every failure and every timeout is LEASE_REFUSED. */
-enum lease_state lease_poll(struct lease *lease);
+enum lease_state lease_poll(struct held_lease *lease);
 
-void lease_preview(struct lease *lease, const struct frame_preview *preview);
-void lease_ask_addresses(struct lease *lease, const struct in6_addr *addresses, size_t count);
+void lease_preview(struct held_lease *lease, const struct frame_preview *preview);
+void lease_ask_addresses(struct held_lease *lease, const struct in6_addr *addresses, size_t count);
 
 /* If not, it asks for a new one, and wakes the owner when that has come. */
-bool lease_has_fresh_ticket(struct lease *lease);
+bool lease_has_fresh_ticket(struct held_lease *lease);
 
 /* Takes the first model that `request` wants for the call's, unless it has one. */
-void lease_name_model(struct lease *lease, const struct frame_request *request);
+void lease_name_model(struct held_lease *lease, const struct frame_request *request);
 
 /* Adds the operator and the model. If the governor is away, the next one is told. */
-void lease_report_usage(struct lease *lease, struct frame_usage usage);
+void lease_report_usage(struct held_lease *lease, struct frame_usage usage);
 
 /* Reports the outcome and frees the lease. Takes NULL. */
-void lease_close(struct lease *lease);
+void lease_close(struct held_lease *lease);
 
 /* For governor.c, on this thread's leases. */
 bool leases_are_open(void);

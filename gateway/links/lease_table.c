@@ -7,14 +7,14 @@
 #define SLOT_OF(id) ((id) & ((UINT64_C(1) << SLOT_BITS) - 1))
 
 struct lease_slot {
-    struct lease *lease; /* NULL if free. */
+    struct held_lease *lease; /* NULL if free. */
     union {
         uint64_t id;
         size_t next_free;
     };
 };
 
-uint64_t lease_table_add(struct lease_table *table, struct lease *lease)
+uint64_t lease_table_add(struct lease_table *table, struct held_lease *lease)
 {
     struct lease_slot *slot;
 
@@ -29,7 +29,7 @@ uint64_t lease_table_add(struct lease_table *table, struct lease *lease)
     return slot->id;
 }
 
-struct lease *lease_table_get(const struct lease_table *table, uint64_t id)
+struct held_lease *lease_table_get(const struct lease_table *table, uint64_t id)
 {
     if (SLOT_OF(id) >= table->count || table->slots[SLOT_OF(id)].id != id)
         return NULL;
@@ -44,10 +44,10 @@ void lease_table_remove(struct lease_table *table, uint64_t id)
     table->first_free = SLOT_OF(id) + 1;
 }
 
-struct lease *lease_table_next(const struct lease_table *table, size_t *at)
+struct held_lease *lease_table_next(const struct lease_table *table, size_t *at)
 {
     while (*at < table->count) {
-        struct lease *lease = table->slots[(*at)++].lease;
+        struct held_lease *lease = table->slots[(*at)++].lease;
 
         if (lease)
             return lease;

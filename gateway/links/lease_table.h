@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct lease;
+struct held_lease;
 
 struct lease_table {
     struct lease_slot *slots;
@@ -15,12 +15,12 @@ struct lease_table {
 };
 
 /* Gives the id, which is never 0. */
-uint64_t lease_table_add(struct lease_table *table, struct lease *lease);
+uint64_t lease_table_add(struct lease_table *table, struct held_lease *lease);
 
-struct lease *lease_table_get(const struct lease_table *table, uint64_t id);
+struct held_lease *lease_table_get(const struct lease_table *table, uint64_t id);
 void lease_table_remove(struct lease_table *table, uint64_t id);
 
 /* Start with `at` 0. Leases may be removed meanwhile. */
-struct lease *lease_table_next(const struct lease_table *table, size_t *at);
+struct held_lease *lease_table_next(const struct lease_table *table, size_t *at);
 
 void lease_table_release(struct lease_table *table);

@@ -18,7 +18,7 @@
 #define REPORTS_MAX ((size_t)8 * 1024 * 1024) /* Past it, the governor calls them interrupted. */
 #define JOURNAL_PER_SECOND 200
 
-struct entry {
+struct spool_entry {
     uint64_t time, count;
     struct buffer frame; /* With no time and a count of 1: what like refusals have in common. */
 };
@@ -26,7 +26,7 @@ struct entry {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool occupied;
 static struct {
-    struct entry **entries;
+    struct spool_entry **entries;
     size_t count;
     struct hashmap by_frame;
     struct hashmap shares; /* Sandbox -> size_t *: the entries that it has. */
@@ -61,13 +61,13 @@ static bool fold(const struct frame_refused *refused, bool may_add)
 
     encode(&frame, (struct frame_refused){0, 1, refused->refusal, refused->request});
 
-    struct entry *entry = hashmap_get(&spool.by_frame, buffer_slice(&frame));
+    struct spool_entry *entry = hashmap_get(&spool.by_frame, buffer_slice(&frame));
 
     if (!entry && !may_add)
         return false;
     if (!entry) {
-        entry = NEW(struct entry);
-        *entry = (struct entry){.time = refused->time, .frame = frame};
+        entry = NEW(struct spool_entry);
+        *entry = (struct spool_entry){.time = refused->time, .frame = frame};
         frame = (struct buffer){0};
         *ARRAY_PUSH(spool.entries, spool.count) = entry;
         hashmap_put(&spool.by_frame, buffer_slice(&entry->frame), entry);
@@ -94,7 +94,7 @@ static void add(struct frame_refused refused)
 static void write_refusals(struct buffer *out)
 {
     for (size_t i = 0; i < spool.count; i++) {
-        const struct entry *entry = spool.entries[i];
+        const struct spool_entry *entry = spool.entries[i];
         struct frame frame;
 
         frame_decode(buffer_slice(&entry->frame), &frame);

@@ -7,8 +7,8 @@
 /* Bounds the search for a twin when many tenants call at once. */
 #define TWIN_SEARCH_DEPTH 16
 
-struct call {
-    TAILQ_ENTRY(call) entry;
+struct vault_call {
+    TAILQ_ENTRY(vault_call) entry;
     LIST_HEAD(, vault_use) uses;
     json_int_t id;
     uint64_t made;
@@ -23,14 +23,14 @@ struct call {
 static __thread struct {
     const struct link_address *address;
     struct link link;
-    TAILQ_HEAD(call_queue, call) calls; /* vaultd answers in order. */
+    TAILQ_HEAD(call_queue, vault_call) calls; /* vaultd answers in order. */
     json_int_t last_id, last_sent_id;
     struct timer timer;
 } vault;
 
 static void finish_first(struct credential *credential, enum refusal refusal, const char *message)
 {
-    struct call *call = TAILQ_FIRST(&vault.calls);
+    struct vault_call *call = TAILQ_FIRST(&vault.calls);
     struct vault_use *use;
 
     LIST_FOREACH(use, &call->uses, entry) {
@@ -61,7 +61,7 @@ static enum refusal refusal_of(const char *code)
 static int take_reply(struct slice line)
 {
     AUTO(json_decref) json_t *reply = json_loadb(line.ptr, line.len, JSON_REJECT_DUPLICATES, NULL);
-    const struct call *call = TAILQ_FIRST(&vault.calls);
+    const struct vault_call *call = TAILQ_FIRST(&vault.calls);
     const char *code, *message;
 
     /* One slip here would hand a tenant's key to another's request. */
@@ -105,7 +105,7 @@ static void run(struct task *task)
     (void)task;
 
     int status = exchange_lines();
-    const struct call *oldest = TAILQ_FIRST(&vault.calls);
+    const struct vault_call *oldest = TAILQ_FIRST(&vault.calls);
 
     timer_stop(&vault.timer);
     if (status < 0 || (oldest && oldest->made + VAULT_TIMEOUT <= timer_now()))
@@ -128,9 +128,9 @@ void vault_link_stop(void)
     timer_release(&vault.timer);
 }
 
-static struct call *find_twin(const struct route *route, const struct identity *identity)
+static struct vault_call *find_twin(const struct route *route, const struct identity *identity)
 {
-    struct call *call = TAILQ_LAST(&vault.calls, call_queue);
+    struct vault_call *call = TAILQ_LAST(&vault.calls, call_queue);
 
     for (int i = 0; call && call->id > vault.last_sent_id && i < TWIN_SEARCH_DEPTH; i++) {
         struct slice caller = {call->identity, call->identity_len};
@@ -165,17 +165,17 @@ static void write_call(json_int_t id, const struct route *route, const struct id
     buffer_append(out, SLICE("}}\n"));
 }
 
-static struct call *make_call(const struct route *route, const struct identity *identity,
-                              json_t *extra)
+static struct vault_call *make_call(const struct route *route, const struct identity *identity,
+                                    json_t *extra)
 {
-    struct call *call = xmalloc(sizeof(*call) + identity->key.len);
+    struct vault_call *call = xmalloc(sizeof(*call) + identity->key.len);
 
-    *call = (struct call){.id = ++vault.last_id,
-                          .made = timer_now(),
-                          .redact = route->provider->redact,
-                          .shareable = !extra,
-                          .route = route->serial,
-                          .identity_len = identity->key.len};
+    *call = (struct vault_call){.id = ++vault.last_id,
+                                .made = timer_now(),
+                                .redact = route->provider->redact,
+                                .shareable = !extra,
+                                .route = route->serial,
+                                .identity_len = identity->key.len};
     memcpy(call->identity, identity->key.ptr, identity->key.len);
     TAILQ_INSERT_TAIL(&vault.calls, call, entry);
 
@@ -188,7 +188,7 @@ static struct call *make_call(const struct route *route, const struct identity *
 void vault_use_start(struct vault_use *use, struct task *owner, const struct route *route,
                      const struct identity *identity, json_t *extra)
 {
-    struct call *call = extra ? NULL : find_twin(route, identity);
+    struct vault_call *call = extra ? NULL : find_twin(route, identity);
 
     if (!call)
         call = make_call(route, identity, extra);

@@ -124,7 +124,7 @@ static void take_url(struct model_reader *reader, bool may_be_base64)
 }
 
 /* A server may ignore a key that is spelled otherwise, so then it limits nothing. */
-static bool is_spelled_as(const struct finder *finder, const struct place *place)
+static bool is_spelled_as(const struct finder *finder, const struct json_place *place)
 {
     return slice_equal(finder_key(finder), place->last_key) &&
            !json_reader_in_array(&finder->reader);
@@ -140,7 +140,7 @@ static void raise_limit(uint64_t *limit, struct slice text)
     *limit = MAX(*limit, value);
 }
 
-static void take_scalar(struct model_reader *reader, const struct place *place, bool is_string)
+static void take_scalar(struct model_reader *reader, const struct json_place *place, bool is_string)
 {
     struct slice text = json_reader_text(&reader->finder.reader);
     struct findings *findings = reader->base.findings;
@@ -161,7 +161,7 @@ static void take_scalar(struct model_reader *reader, const struct place *place, 
         doubt_here(reader)->disarmed = place->name;
 }
 
-static void take_place(struct model_reader *reader, const struct place *place,
+static void take_place(struct model_reader *reader, const struct json_place *place,
                        enum json_token token)
 {
     struct findings *findings = reader->base.findings;
@@ -181,7 +181,7 @@ static void take_place(struct model_reader *reader, const struct place *place,
         take_scalar(reader, place, token == JSON_TOKEN_STRING);
 }
 
-static bool marks_no_text(const struct place *place)
+static bool marks_no_text(const struct json_place *place)
 {
     return place->role == REQUEST_NOT_TEXT || place->role == REQUEST_MODEL ||
            place->role == REQUEST_URL || place->role == REQUEST_URL_OR_BASE64;

@@ -53,7 +53,7 @@ static bool write_changed(const struct editor *editor, const struct finding *fou
 
 static bool may_change_value(const struct finder *finder)
 {
-    const struct place *place = finder->table->ending_in[finder->keys[finder->objects - 1]];
+    const struct json_place *place = finder->table->ending_in[finder->keys[finder->objects - 1]];
 
     while (place && place->role != REPLY_LINK && place->role != REPLY_SECRET)
         place = place->next;

@@ -20,7 +20,7 @@ struct meter *meter_new(const struct api *api, enum reply_format format)
     return meter;
 }
 
-static void take_figure(struct meter *meter, const struct place *place, struct slice text)
+static void take_figure(struct meter *meter, const struct json_place *place, struct slice text)
 {
     uint64_t value, *sum = &meter->sums_at[place->number];
 
@@ -44,7 +44,7 @@ static uint64_t weigh_text(const struct json_reader *reader, enum json_token tok
     return token == JSON_TOKEN_STRING ? weigh(reader->len) : 0;
 }
 
-static void take_value(struct meter *meter, const struct place *place, enum json_token token)
+static void take_value(struct meter *meter, const struct json_place *place, enum json_token token)
 {
     const struct json_reader *reader = &meter->finder.reader;
     struct meter_reading *reading = &meter->reading;

@@ -6,7 +6,7 @@
 #include "gateway/reply/meter.h"
 
 struct bill {
-    struct lease *lease;
+    struct held_lease *lease;
     const struct frame_request *asked;
     struct forecast forecast;
     struct slice batch;          /* Its id, if the path has one. */

@@ -241,7 +241,7 @@ bool client_join_operator(struct client *client, struct slice operator_name)
     if (client->has_operator)
         return true;
 
-    struct share *share = share_of(operator_name);
+    struct connection_share *share = share_of(operator_name);
 
     client->has_operator =
         share_move(client->share, share, connection_limits_of(snapshot_current()->config));

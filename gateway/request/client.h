@@ -39,7 +39,7 @@ struct client {
     struct timer timer; /* Belongs to whichever state it is in. */
     struct stream stream;
     struct origin *origin;
-    struct share *share;
+    struct connection_share *share;
     bool has_operator; /* `share` is its operator's. */
     enum admission admission;
     enum approach approach;

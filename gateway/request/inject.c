@@ -14,7 +14,7 @@ struct token_wait {
     struct buffer holder;
     uint64_t since;
     struct timer poll;
-    struct exchange *exchange; /* Set while this request has the claim. */
+    struct token_exchange *exchange; /* Set while this request has the claim. */
 };
 
 static enum step adopt_token(struct request *request, json_t *directives)
@@ -125,7 +125,7 @@ static json_t *hash_of(struct slice body)
 static json_t *describe_for_signing(struct request *request)
 {
     const struct routing *routing = &request->routing;
-    const struct source *source = &request->source;
+    const struct body_source *source = &request->source;
     AUTO(buffer_release) struct buffer path = {0};
     AUTO(json_decref) json_t *headers = json_array();
 

@@ -98,7 +98,7 @@ enum step stage_read_ahead(struct request *request)
 int inspect_piece(struct request *request, struct slice data)
 {
     struct reading *reading = &request->reading;
-    struct source *source = &request->source;
+    struct body_source *source = &request->source;
     struct slice fresh = slice_skip(data, source->inspected);
 
     if (!reading->reader)
@@ -133,7 +133,7 @@ bool inspect_lets_pass(struct request *request)
 
 static enum step answer(struct request *request)
 {
-    const struct lease *refused = request_refused_lease(request);
+    const struct held_lease *refused = request_refused_lease(request);
     struct buffer *out = stream_output(&request->client->stream);
     struct body_reader *reader = request->reading.reader;
     AUTO(buffer_release) struct buffer message = {0};

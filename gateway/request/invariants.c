@@ -8,8 +8,8 @@
 
 const char *request_broken_invariant(const struct request *request, enum step step)
 {
-    const struct lease *lease = request->lease;
-    const struct source *source = &request->source;
+    const struct held_lease *lease = request->lease;
+    const struct body_source *source = &request->source;
     const struct route *route = request->routing.route;
     bool has_key = request->credential || request->use.waiting || request->use.credential;
     bool reaches_out =

@@ -13,7 +13,7 @@ struct query {
     union socket_address sender;
     struct dns_query asked;
     bool is_repeat;
-    struct lease *lease;
+    struct held_lease *lease;
     LIST_ENTRY(query) entry;
     char message[DNS_QUERY_MAX];
 };

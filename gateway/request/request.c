@@ -61,14 +61,14 @@ static enum step refuse(struct request *request, struct refusal_reply reply)
     return reply.closes ? STEP_CLOSE : STEP_KEEP;
 }
 
-const struct lease *request_refused_lease(const struct request *request)
+const struct held_lease *request_refused_lease(const struct request *request)
 {
     if (request->lease->state == LEASE_REFUSED)
         return request->lease;
     return request->rest && request->rest->state == LEASE_REFUSED ? request->rest : NULL;
 }
 
-enum step request_refuse_as(struct request *request, const struct lease *refused)
+enum step request_refuse_as(struct request *request, const struct held_lease *refused)
 {
     return refuse(request, (struct refusal_reply){refused->refusal, refused->message,
                                                   .retry_after = refused->retry_after});
@@ -287,7 +287,7 @@ struct request *request_parse(struct client *client)
 static enum step run_stage(struct request *request)
 {
     const struct routing *routing = &request->routing;
-    struct lease *lease = request->lease;
+    struct held_lease *lease = request->lease;
 
     if (!lease)
         return request->stage(request);

@@ -19,7 +19,7 @@
 #include "gateway/upstream/dial.h"
 
 /* The request's body. What is kept can be read again: for an approver's hash, or a second try. */
-struct source {
+struct body_source {
     struct body body;
     struct buffer kept;
     size_t position;  /* In `kept`. */
@@ -48,9 +48,9 @@ struct request {
     struct buffer head_bytes;
     struct http_head *head;
     struct routing routing;
-    struct lease *lease;
-    struct lease *rest; /* For all of a long body, when `lease` is for its start. */
-    struct source source;
+    struct held_lease *lease;
+    struct held_lease *rest; /* For all of a long body, when `lease` is for its start. */
+    struct body_source source;
     struct reading reading;
     struct buffer fault; /* For inspect_fault(). */
     struct bill bill;    /* Once a provider's reply has begun. */
@@ -116,8 +116,8 @@ bool request_is_from_git(const struct request *request);
 void request_ask_governor(struct request *request);
 
 /* The one of its leases that has been refused, or NULL. */
-const struct lease *request_refused_lease(const struct request *request);
-enum step request_refuse_as(struct request *request, const struct lease *refused);
+const struct held_lease *request_refused_lease(const struct request *request);
+enum step request_refuse_as(struct request *request, const struct held_lease *refused);
 
 /* Sets `bill` by what has been read of the request. */
 void request_open_bill(struct request *request);

@@ -15,7 +15,7 @@ struct site {
     /* From the CONNECT to the HTTP requests that follow it. The first takes the last two over. */
     bool serves_http, has_token;
     char token_hash[TOKEN_HASH_LEN];
-    struct lease *lease;
+    struct held_lease *lease;
     struct connection *upstream;
 };
 

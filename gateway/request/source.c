@@ -11,7 +11,7 @@
 
 static int peek_client(struct request *request, struct slice *data)
 {
-    struct source *source = &request->source;
+    struct body_source *source = &request->source;
     struct stream *client = &request->client->stream;
 
     if (request->head->expects_continue && !source->continued && !source->body.ended &&
@@ -45,7 +45,7 @@ int source_peek(struct request *request, struct slice *data)
 
 void source_consume(struct request *request, struct slice data)
 {
-    struct source *source = &request->source;
+    struct body_source *source = &request->source;
 
     if (source->position < buffer_len(&source->kept)) {
         source->position += data.len;
@@ -77,7 +77,7 @@ enum step source_stalled(struct request *request, int status)
 
 void source_keep_if_small(struct request *request)
 {
-    struct source *source = &request->source;
+    struct body_source *source = &request->source;
 
     source->keeping = source->body.len == 0 && source->body.remaining <= SMALL_BODY_MAX;
 }
@@ -180,7 +180,7 @@ bool source_hold(struct request *request, enum step *step)
 
 void source_release(struct request *request)
 {
-    struct source *source = &request->source;
+    struct body_source *source = &request->source;
 
     if (source->charged)
         request->client->origin->held_bytes -= source->charged;

@@ -12,7 +12,7 @@
 /* How long a stop waits for more from a tunnel whose last word was the server's. */
 #define STOP_PATIENCE SECOND
 
-struct flow {
+struct tunnel_direction {
     struct stream *from, *to;
     struct reply_filter *filter; /* Only for what comes from upstream. */
     struct turns *turns;         /* Only for what goes there. */
@@ -24,8 +24,8 @@ struct flow {
 struct tunnel {
     struct client *client;
     struct connection *upstream;
-    struct lease *lease;
-    struct flow up, down;
+    struct held_lease *lease;
+    struct tunnel_direction up, down;
     bool client_spoke_last;
 };
 
@@ -62,7 +62,7 @@ static ssize_t splice_some(int from, int to, bool *ready)
 }
 
 /* Gives 0 once nothing of this flow is left in the gateway. */
-static int deliver(struct flow *flow)
+static int deliver(struct tunnel_direction *flow)
 {
     struct watch *to = &flow->to->watch;
     int status = to->broken ? -EPIPE : stream_flush(flow->to);
@@ -77,7 +77,7 @@ static int deliver(struct flow *flow)
     return status;
 }
 
-static ssize_t pass_through_memory(struct flow *flow)
+static ssize_t pass_through_memory(struct tunnel_direction *flow)
 {
     struct buffer *in = &flow->from->in;
     ssize_t count = buffer_len(in) ? (ssize_t)buffer_len(in) : stream_fill(flow->from);
@@ -97,7 +97,7 @@ static ssize_t pass_through_memory(struct flow *flow)
 }
 
 /* Gives 1 if it has moved on. */
-static ssize_t pass_turns(struct flow *flow)
+static ssize_t pass_turns(struct tunnel_direction *flow)
 {
     struct buffer *in = &flow->from->in, *out = stream_output(flow->to);
     size_t before = buffer_len(in);
@@ -110,7 +110,7 @@ static ssize_t pass_turns(struct flow *flow)
 }
 
 /* Gives the count, 0 at the end, or a negative errno. */
-static ssize_t collect(struct flow *flow)
+static ssize_t collect(struct tunnel_direction *flow)
 {
     struct watch *from = &flow->from->watch;
     bool plain = !flow->from->tls && !flow->to->tls && !flow->filter;
@@ -129,7 +129,7 @@ static ssize_t collect(struct flow *flow)
 
 /* Fails only if the source does. If the sink is gone, just this direction ends: what the sink sent
  * before it left may still be on its way. */
-static int pump(struct flow *flow, struct client *client)
+static int pump(struct tunnel_direction *flow, struct client *client)
 {
     for (int round = 0; !flow->ended; round++) {
         int status = deliver(flow);
@@ -155,7 +155,7 @@ static int pump(struct flow *flow, struct client *client)
     return 0;
 }
 
-static void rest(struct flow *flow)
+static void rest(struct tunnel_direction *flow)
 {
     if (flow->pipe && (!flow->pipe->len || flow->ended))
         pool_reclaim_pipe(TAKE_PTR(flow->pipe));

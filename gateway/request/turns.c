@@ -25,8 +25,8 @@ struct turns {
     uint8_t mask_at;
     struct reading reading;
     bool is_judged;
-    struct buffer held;    /* What waits for `waiting`. */
-    struct lease *waiting; /* It stays, once it is refused. */
+    struct buffer held;         /* What waits for `waiting`. */
+    struct held_lease *waiting; /* It stays, once it is refused. */
     bool opens_call;
 
     struct bill open[OPEN_MAX]; /* The oldest first. */
@@ -42,7 +42,7 @@ struct turns {
 
 static void end_call(struct turns *turns, const struct meter_reading *read, uint16_t status)
 {
-    struct lease *lease = turns->open[0].lease;
+    struct held_lease *lease = turns->open[0].lease;
 
     lease->outcome.sent = true;
     lease->outcome.status = status;
@@ -87,7 +87,8 @@ static void on_news(void *context)
     meter_clear(turns->meter);
 }
 
-struct turns *turns_new(const struct request *request, struct lease *lease, struct meter *meter)
+struct turns *turns_new(const struct request *request, struct held_lease *lease,
+                        struct meter *meter)
 {
     struct frame_request asked = request->routing.asked;
     struct turns *turns = xcalloc(1, sizeof(*turns) + frame_request_len(asked));
@@ -160,7 +161,7 @@ static void judge_message(struct turns *turns)
 
 static void take_verdict(struct turns *turns)
 {
-    struct lease *lease = TAKE_PTR(turns->waiting);
+    struct held_lease *lease = TAKE_PTR(turns->waiting);
 
     buffer_clear(&turns->model);
     buffer_append(&turns->model, slice_of(lease->model));
@@ -270,7 +271,7 @@ bool turns_are_running(const struct turns *turns)
 void turns_write_refusal(const struct turns *turns, struct buffer *out)
 {
     const char *fault = findings_fault(&turns->reading.findings);
-    const struct lease *lease = turns->waiting;
+    const struct held_lease *lease = turns->waiting;
     AUTO(buffer_release) struct buffer event = {0}, reason = {0};
     struct refusal_reply reply = {lease->refusal, fault ? slice_of(fault) : lease->message};
 

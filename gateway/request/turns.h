@@ -7,7 +7,8 @@
 
 /* For a request that has had its 101. `lease` is the socket's, and it and the meter, which may be
  * NULL, must outlast the turns. */
-struct turns *turns_new(const struct request *request, struct lease *lease, struct meter *meter);
+struct turns *turns_new(const struct request *request, struct held_lease *lease,
+                        struct meter *meter);
 void turns_free(struct turns *turns); /* Takes NULL. */
 
 /* Whether a message waits for its verdict, or has been refused. No more is read meanwhile. */

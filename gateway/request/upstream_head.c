@@ -41,7 +41,8 @@ bool upstream_head_forwards(const struct request *request, const struct http_hea
         return false;
     if (path == PATH_REGION)
         return true;
-    /* On path 2 even a key of the runtime's own goes: with it, data could leave to its account. */
+    /* In a call to a provider even a key of the runtime's own goes: with it, data could leave to
+     * its account. */
     if ((bit & TOKEN_HEADERS) && (path == PATH_PROVIDER || token_in_header(header)))
         return false;
     if ((bit & FILTER_DROPPED_REQUEST_HEADERS) && reply_is_filtered(request))

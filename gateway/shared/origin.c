@@ -41,11 +41,11 @@ struct connection_limits connection_limits_of(const struct config *whole)
                                       whole->operator_count > 1};
 }
 
-struct share *share_of(struct slice operator_name)
+struct connection_share *share_of(struct slice operator_name)
 {
     pthread_mutex_lock(&shares_lock);
 
-    struct share *share = hashmap_get(&shares, operator_name);
+    struct connection_share *share = hashmap_get(&shares, operator_name);
 
     if (!share) {
         share = xcalloc(1, sizeof(*share) + operator_name.len + 1);
@@ -62,7 +62,7 @@ void shares_release(void)
 }
 
 /* `others` are all connections but the one in question. */
-static bool share_has_room(const struct share *share, struct connection_limits limits,
+static bool share_has_room(const struct connection_share *share, struct connection_limits limits,
                            size_t others)
 {
     return !share || !limits.is_shared ||
@@ -70,7 +70,8 @@ static bool share_has_room(const struct share *share, struct connection_limits l
                HELD_FOR_EACH_FREE * (limits.in_all - smaller(others, limits.in_all));
 }
 
-bool share_move(struct share *from, struct share *to, struct connection_limits limits)
+bool share_move(struct connection_share *from, struct connection_share *to,
+                struct connection_limits limits)
 {
     if (!share_has_room(to, limits, connections - 1))
         return false;
@@ -80,7 +81,7 @@ bool share_move(struct share *from, struct share *to, struct connection_limits l
     return true;
 }
 
-struct origin *origin_new(const char *sandbox, struct share *share)
+struct origin *origin_new(const char *sandbox, struct connection_share *share)
 {
     size_t len = strlen(sandbox);
     struct origin *origin = xcalloc(1, sizeof(*origin) + len + 1);
@@ -92,7 +93,7 @@ struct origin *origin_new(const char *sandbox, struct share *share)
     return origin;
 }
 
-struct origin *origin_new_link(const char *address, struct share *share)
+struct origin *origin_new_link(const char *address, struct connection_share *share)
 {
     struct origin *origin = origin_new(address, share);
 
@@ -132,7 +133,7 @@ enum admission origin_admit(struct origin *origin, struct connection_limits limi
     return sandbox_full ? FULL_FOR_SANDBOX : all_full ? FULL_FOR_ALL : FULL_FOR_OPERATOR;
 }
 
-void origin_leave(struct origin *origin, struct share *share, enum admission admission)
+void origin_leave(struct origin *origin, struct connection_share *share, enum admission admission)
 {
     if (admission == ADMITTED) {
         if (share)

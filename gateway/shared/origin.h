@@ -8,7 +8,7 @@
 #include "gateway/shared/stand_ins.h"
 
 /* The connections of one operator, wherever they come from. */
-struct share {
+struct connection_share {
     atomic_size_t connections;
     char operator_name[];
 };
@@ -17,10 +17,10 @@ struct origin {
     atomic_size_t references;
     atomic_size_t connections, turned_away;
     atomic_size_t held_bytes, large_windows, queries;
-    bool is_host;         /* The shared listener's loopback, where callers cannot be told apart. */
-    struct share *share;  /* Its operator's. NULL for the host. */
-    struct slice sandbox; /* Empty on the shared listener. */
-    struct slice link;    /* A pinned container's address; else empty. */
+    bool is_host; /* The shared listener's loopback, where callers cannot be told apart. */
+    struct connection_share *share; /* Its operator's. NULL for the host. */
+    struct slice sandbox;           /* Empty on the shared listener. */
+    struct slice link;              /* A pinned container's address; else empty. */
 
     /* Where connections are captured. */
     struct stand_ins *stand_ins;
@@ -69,18 +69,19 @@ struct connection_limits connection_limits_of(const struct config *config);
 
 /* It lasts until shares_release(). The empty name stands for containers not yet known by a token.
  */
-struct share *share_of(struct slice operator_name);
+struct connection_share *share_of(struct slice operator_name);
 void shares_release(void);
 
 /* Moves an admitted connection from one share, which may be NULL, into another if that has room. */
-bool share_move(struct share *from, struct share *to, struct connection_limits limits);
+bool share_move(struct connection_share *from, struct connection_share *to,
+                struct connection_limits limits);
 
-struct origin *origin_new(const char *sandbox, struct share *share);
-struct origin *origin_new_link(const char *address, struct share *share);
+struct origin *origin_new(const char *sandbox, struct connection_share *share);
+struct origin *origin_new_link(const char *address, struct connection_share *share);
 void origin_unref(struct origin *origin);
 
 /* Counts a connection. Unless it is OVERRUN, it holds a reference until origin_leave(). */
 enum admission origin_admit(struct origin *origin, struct connection_limits limits);
-void origin_leave(struct origin *origin, struct share *share, enum admission admission);
+void origin_leave(struct origin *origin, struct connection_share *share, enum admission admission);
 
 size_t origin_connections_in_all(void);

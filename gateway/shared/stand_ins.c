@@ -14,7 +14,7 @@
 #define WAYS 8
 #define NUMBERS (1 << 24)
 
-struct slot {
+struct stand_in_slot {
     uint64_t last_use; /* 0 while it is free. */
     uint32_t number;   /* The stand-in's last three bytes. */
     bool was_dialled;
@@ -23,11 +23,11 @@ struct slot {
 
 struct stand_ins {
     pthread_mutex_t lock;
-    struct slot (*sets)[WAYS];
+    struct stand_in_slot (*sets)[WAYS];
     char runtime[];
 };
 
-#define TABLE_SIZE (sizeof(struct slot) * SETS * WAYS)
+#define TABLE_SIZE (sizeof(struct stand_in_slot) * SETS * WAYS)
 
 struct stand_ins *stand_ins_open(int fd, const char *runtime)
 {
@@ -68,27 +68,28 @@ static uint32_t first_choice(const struct stand_ins *table, const char *name)
     return hash.bytes[0] << 16 | hash.bytes[1] << 8 | hash.bytes[2];
 }
 
-static struct slot *find_number(const struct stand_ins *table, uint32_t number)
+static struct stand_in_slot *find_number(const struct stand_ins *table, uint32_t number)
 {
-    struct slot *set = table->sets[number % SETS];
+    struct stand_in_slot *set = table->sets[number % SETS];
 
-    for (struct slot *slot = set; slot < set + WAYS; slot++)
+    for (struct stand_in_slot *slot = set; slot < set + WAYS; slot++)
         if (slot->last_use && slot->number == number)
             return slot;
     return NULL;
 }
 
-static bool is_needed_less(const struct slot *slot, const struct slot *other)
+static bool is_needed_less(const struct stand_in_slot *slot, const struct stand_in_slot *other)
 {
     return slot->was_dialled != other->was_dialled ? other->was_dialled
                                                    : slot->last_use < other->last_use;
 }
 
-static struct slot *slot_for(const struct stand_ins *table, const char *name, uint32_t number)
+static struct stand_in_slot *slot_for(const struct stand_ins *table, const char *name,
+                                      uint32_t number)
 {
-    struct slot *set = table->sets[number % SETS], *least = set;
+    struct stand_in_slot *set = table->sets[number % SETS], *least = set;
 
-    for (struct slot *slot = set; slot < set + WAYS; slot++) {
+    for (struct stand_in_slot *slot = set; slot < set + WAYS; slot++) {
         if (slot->last_use && strncmp(slot->name, name, sizeof(slot->name)) == 0)
             return slot;
         if (is_needed_less(slot, least))
@@ -96,7 +97,7 @@ static struct slot *slot_for(const struct stand_ins *table, const char *name, ui
     }
     while (find_number(table, number))
         number = (number + SETS) % NUMBERS;
-    *least = (struct slot){.number = number};
+    *least = (struct stand_in_slot){.number = number};
     snprintf(least->name, sizeof(least->name), "%s", name);
     return least;
 }
@@ -107,7 +108,7 @@ struct in6_addr stand_ins_assign(struct stand_ins *table, const char *name, int 
 
     pthread_mutex_lock(&table->lock);
 
-    struct slot *slot = slot_for(table, name, number);
+    struct stand_in_slot *slot = slot_for(table, name, number);
 
     slot->last_use = clock_monotonic();
     number = slot->number;
@@ -124,7 +125,7 @@ bool stand_ins_find(struct stand_ins *table, const struct in6_addr *address, str
         return false;
     pthread_mutex_lock(&table->lock);
 
-    struct slot *slot = find_number(table, number);
+    struct stand_in_slot *slot = find_number(table, number);
     bool found =
         slot && host_parse((struct slice){slot->name, strnlen(slot->name, HOST_MAX)}, host) == 0;
 

@@ -17,10 +17,10 @@ struct destination {
     struct pool_key key;
     bool tls;
     X509_STORE *roots;
-    bool tunnel;         /* Raw bytes, on a connection of their own. */
-    bool direct;         /* Never through a proxy. */
-    bool fresh;          /* Not from the pool. */
-    struct lease *lease; /* Set if the governor wants to see the addresses. */
+    bool tunnel;              /* Raw bytes, on a connection of their own. */
+    bool direct;              /* Never through a proxy. */
+    bool fresh;               /* Not from the pool. */
+    struct held_lease *lease; /* Set if the governor wants to see the addresses. */
 };
 
 struct dial_failure {

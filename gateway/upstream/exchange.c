@@ -7,7 +7,7 @@
 
 #define REPLY_MAX ((size_t)1024 * 1024) /* GitHub lists each repository that the token covers. */
 
-struct exchange {
+struct token_exchange {
     json_t *description;
     struct url url;
     struct destination destination;
@@ -19,10 +19,10 @@ struct exchange {
     struct buffer reply;
 };
 
-struct exchange *exchange_new(json_t *description, const struct snapshot *snapshot,
-                              const struct route *route, struct task *owner)
+struct token_exchange *exchange_new(json_t *description, const struct snapshot *snapshot,
+                                    const struct route *route, struct task *owner)
 {
-    struct exchange *exchange = NEW(struct exchange);
+    struct token_exchange *exchange = NEW(struct token_exchange);
 
     exchange->description = description;
     exchange->destination =
@@ -37,7 +37,7 @@ struct exchange *exchange_new(json_t *description, const struct snapshot *snapsh
     return exchange;
 }
 
-static int write_request(struct exchange *exchange, struct error *error)
+static int write_request(struct token_exchange *exchange, struct error *error)
 {
     struct stream *stream = &exchange->connection->stream;
     const char *body = json_string_value(json_object_get(exchange->description, "body")) ?: "";
@@ -61,7 +61,7 @@ static int write_request(struct exchange *exchange, struct error *error)
     return 0;
 }
 
-static int connect_and_ask(struct exchange *exchange, struct dial_failure *failure)
+static int connect_and_ask(struct token_exchange *exchange, struct dial_failure *failure)
 {
     const char *url = json_string_value(json_object_get(exchange->description, "url"));
 
@@ -80,7 +80,7 @@ static int connect_and_ask(struct exchange *exchange, struct dial_failure *failu
     return write_request(exchange, &failure->error);
 }
 
-static int read_head(struct exchange *exchange, struct stream *stream)
+static int read_head(struct token_exchange *exchange, struct stream *stream)
 {
     AUTO(buffer_release) struct buffer tidied = {0};
     struct http_head head;
@@ -99,7 +99,7 @@ static int read_head(struct exchange *exchange, struct stream *stream)
     return 0;
 }
 
-static int read_body(struct exchange *exchange, struct stream *stream)
+static int read_body(struct token_exchange *exchange, struct stream *stream)
 {
     struct slice data;
     int status;
@@ -113,7 +113,7 @@ static int read_body(struct exchange *exchange, struct stream *stream)
     return status;
 }
 
-static int converse(struct exchange *exchange, struct dial_failure *failure)
+static int converse(struct token_exchange *exchange, struct dial_failure *failure)
 {
     struct stream *stream = &exchange->connection->stream;
     int status = stream_flush(stream) ?: read_head(exchange, stream) ?: read_body(exchange, stream);
@@ -128,7 +128,7 @@ static int converse(struct exchange *exchange, struct dial_failure *failure)
                      exchange->url.host.name);
 }
 
-int exchange_advance(struct exchange *exchange, struct fetched_token *token,
+int exchange_advance(struct token_exchange *exchange, struct fetched_token *token,
                      struct dial_failure *failure)
 {
     failure->refusal = REFUSAL_UPSTREAM_FAILED;
@@ -145,7 +145,7 @@ int exchange_advance(struct exchange *exchange, struct fetched_token *token,
     return status;
 }
 
-void exchange_free(struct exchange *exchange)
+void exchange_free(struct token_exchange *exchange)
 {
     if (!exchange)
         return;

@@ -7,15 +7,15 @@
 #include "gateway/upstream/dial.h"
 #include "gateway/upstream/token_reply.h"
 
-struct exchange;
+struct token_exchange;
 
 /* The arguments must outlast it. */
-struct exchange *exchange_new(json_t *description, const struct snapshot *snapshot,
-                              const struct route *route, struct task *owner);
+struct token_exchange *exchange_new(json_t *description, const struct snapshot *snapshot,
+                                    const struct route *route, struct task *owner);
 
 /* Gives 0 and the token, -EAGAIN, or another negative errno and the failure. */
-int exchange_advance(struct exchange *exchange, struct fetched_token *token,
+int exchange_advance(struct token_exchange *exchange, struct fetched_token *token,
                      struct dial_failure *failure);
 
 /* Takes NULL. */
-void exchange_free(struct exchange *exchange);
+void exchange_free(struct token_exchange *exchange);

@@ -10,7 +10,7 @@
 /* A token is dropped this long before it expires, or after half its life if that is sooner. */
 #define MARGIN MINUTE
 
-struct token {
+struct cached_token {
     char *key;
     struct secret *directives; /* As JSON text. */
     uint64_t expires;          /* Wall clock, which goes on while the machine sleeps. */
@@ -22,7 +22,7 @@ struct token {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hashmap tokens;
 
-static void token_empty(struct token *token)
+static void token_empty(struct cached_token *token)
 {
     free(TAKE_PTR(token->key));
     secret_free(TAKE_PTR(token->directives));
@@ -34,16 +34,16 @@ static void token_free(void *token)
     free(token);
 }
 
-static struct token *token_of(struct slice holder)
+static struct cached_token *token_of(struct slice holder)
 {
-    struct token *token = hashmap_get(&tokens, holder);
+    struct cached_token *token = hashmap_get(&tokens, holder);
 
     if (!token)
-        hashmap_put(&tokens, holder, token = NEW(struct token));
+        hashmap_put(&tokens, holder, token = NEW(struct cached_token));
     return token;
 }
 
-static bool is_usable(const struct token *token)
+static bool is_usable(const struct cached_token *token)
 {
     return token->directives && token->expires > clock_realtime();
 }
@@ -52,7 +52,7 @@ json_t *token_cache_key(struct slice holder)
 {
     pthread_mutex_lock(&lock);
 
-    const struct token *token = token_of(holder);
+    const struct cached_token *token = token_of(holder);
     json_t *key = is_usable(token) ? json_string(token->key) : NULL;
 
     pthread_mutex_unlock(&lock);
@@ -66,7 +66,7 @@ enum token_state token_cache_claim(struct slice holder, const char *key, uint64_
 
     pthread_mutex_lock(&lock);
 
-    struct token *token = token_of(holder);
+    struct cached_token *token = token_of(holder);
 
     if (is_usable(token) && strcmp(token->key, key) == 0) {
         state = TOKEN_READY;
@@ -88,7 +88,7 @@ void token_cache_store(struct slice holder, const char *key, const json_t *direc
 {
     pthread_mutex_lock(&lock);
 
-    struct token *token = token_of(holder);
+    struct cached_token *token = token_of(holder);
 
     token->claimed = false;
     token->key = xstrdup(key);
@@ -102,7 +102,7 @@ void token_cache_give_up(struct slice holder, const struct dial_failure *failure
 {
     pthread_mutex_lock(&lock);
 
-    struct token *token = token_of(holder);
+    struct cached_token *token = token_of(holder);
 
     token->claimed = false;
     if (failure) {

@@ -219,7 +219,7 @@ uint64_t budget_tokens_today(struct budgets *budgets, const char *operator_name,
                                                 slice_of(operator_name)));
 }
 
-struct listing {
+struct usage_listing {
     enum usage_grouping grouping;
     struct hashmap by_subject; /* Its counters' key without the figure -> the row */
     json_t *rows;
@@ -228,7 +228,7 @@ struct listing {
 static void list_counter(void *context, struct slice key, int64_t sum)
 {
     enum { KIND, DATE, OPERATOR, GROUP, FIGURE, PARTS };
-    struct listing *listing = context;
+    struct usage_listing *listing = context;
     AUTO(buffer_release) struct buffer subject = {0};
     struct slice parts[PARTS], model = key;
 
@@ -259,7 +259,7 @@ static void list_counter(void *context, struct slice key, int64_t sum)
 void budget_list_day(struct budgets *budgets, uint64_t when, const char *operator_name,
                      enum usage_grouping grouping, json_t *rows)
 {
-    struct listing listing = {grouping, .rows = rows};
+    struct usage_listing listing = {grouping, .rows = rows};
     struct slice kind = grouping == BY_RUN ? SLICE("run") : SLICE("usage");
     struct slice day = day_of(budgets, when);
     struct slice prefix = operator_name

@@ -126,9 +126,9 @@ void audit_event(struct audit *audit, json_t *event)
      * again, which must not spend its allowance. */
     if ((value_is(row[ROW_EVENT], EVENT_DROP) || value_is(row[ROW_EVENT], EVENT_RUN_DISARMED)) &&
         !audit_is_failing(audit))
-        queue_foldable(audit, row, (struct entry){0});
+        queue_foldable(audit, row, (struct batch_entry){0});
     else
-        queue_row(audit, row, (struct entry){0});
+        queue_row(audit, row, (struct batch_entry){0});
 }
 
 static void on_stored(void *context, int status, const struct error *error)

@@ -97,9 +97,10 @@ void audit_request(struct audit *audit, const struct audit_request *request, aud
 {
     AUTO(buffer_release) struct buffer cleaned = {0};
     AUTO(free) char *detail = json_dumps(request->detail, JSON_COMPACT);
-    struct entry entry = {.awaits_outcome = request->verdict != VERDICT_DENY && !request->is_extra,
-                          .stored = stored,
-                          .context = context};
+    struct batch_entry entry = {.awaits_outcome =
+                                    request->verdict != VERDICT_DENY && !request->is_extra,
+                                .stored = stored,
+                                .context = context};
     struct value row[ROW_FIELDS] = {
         [ROW_TIME] = int_value(request->time ?: clock_realtime()),
         [ROW_COUNT] = request->count > 1 ? int_value(request->count) : NO_VALUE,

@@ -6,7 +6,7 @@
 
 #define KEPT_BYTES ((size_t)64 * 1024)
 
-void batch_add_row(struct batch *batch, const struct value *row, struct entry entry)
+void batch_add_row(struct batch *batch, const struct value *row, struct batch_entry entry)
 {
     size_t before = buffer_len(&batch->rows);
 

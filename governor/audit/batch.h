@@ -16,7 +16,7 @@ struct pending_change {
 };
 
 /* Someone who hears of the batch's fate, and usually a row. */
-struct entry {
+struct batch_entry {
     size_t row_len; /* 0 without a row. */
     bool awaits_outcome;
     struct pending_change *change; /* That the row is part of, or NULL. */
@@ -30,7 +30,7 @@ struct batch {
 
     struct buffer rows, outcomes; /* Their fields, from values_encode(). */
     struct buffer outcome_seqs;   /* In the form of a checkpoint's `open`. */
-    struct entry *entries;
+    struct batch_entry *entries;
     size_t entry_count, entry_capacity;
     struct pending_change **changes;
     size_t change_count;
@@ -42,16 +42,16 @@ struct batch {
     int64_t node;
     const struct checkpoint *before;
 
-    struct link head; /* The last row, even if the transaction then failed. */
-    bool in_doubt;    /* It has failed, and may be stored even so. */
+    struct chain_link head; /* The last row, even if the transaction then failed. */
+    bool in_doubt;          /* It has failed, and may be stored even so. */
 };
 
-static inline bool entry_is_written(const struct entry *entry)
+static inline bool entry_is_written(const struct batch_entry *entry)
 {
     return entry->row_len && !(entry->change && entry->change->status);
 }
 
-void batch_add_row(struct batch *batch, const struct value *row, struct entry entry);
+void batch_add_row(struct batch *batch, const struct value *row, struct batch_entry entry);
 void batch_add_outcome(struct batch *batch, const struct value *outcome);
 void batch_move_outcomes(struct batch *to, struct batch *from);
 bool batch_has_data(const struct batch *batch);

@@ -80,14 +80,14 @@ static struct mac sign_message(struct signer *signer)
     return mac;
 }
 
-struct link sign_row(struct signer *signer, struct link previous, struct slice fields,
-                     struct value closes)
+struct chain_link sign_row(struct signer *signer, struct chain_link previous, struct slice fields,
+                           struct value closes)
 {
     struct buffer *message = start_message(signer, FOR_ROW);
 
     values_encode(message, VALUES(mac_value(&previous.mac), int_value(previous.seq + 1), closes));
     buffer_append(message, fields);
-    return (struct link){previous.seq + 1, sign_message(signer)};
+    return (struct chain_link){previous.seq + 1, sign_message(signer)};
 }
 
 /* An empty OUTCOME_MORE is left out, so outcomes from before it existed keep their MACs. */
@@ -98,7 +98,7 @@ struct mac sign_outcome(struct signer *signer, const struct value *outcome)
     return sign_message(signer);
 }
 
-struct mac sign_gap(struct signer *signer, struct link before, struct link last,
+struct mac sign_gap(struct signer *signer, struct chain_link before, struct chain_link last,
                     struct value closes)
 {
     values_encode(start_message(signer, FOR_GAP),
@@ -120,9 +120,10 @@ static struct slice encode(struct signer *signer, const struct value *values, si
     return buffer_slice(&signer->fields);
 }
 
-bool stored_row_follows(struct signer *signer, struct link previous, const struct value *stored)
+bool stored_row_follows(struct signer *signer, struct chain_link previous,
+                        const struct value *stored)
 {
-    struct link expected =
+    struct chain_link expected =
         sign_row(signer, previous, encode(signer, stored, ROW_FIELDS), stored[STORED_CLOSES]);
 
     return expected.seq == stored[STORED_SEQ].number &&

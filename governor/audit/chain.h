@@ -16,7 +16,7 @@ struct mac {
 };
 
 /* A place in the chain. Zeroed, it is the start. */
-struct link {
+struct chain_link {
     int64_t seq;
     struct mac mac;
 };
@@ -38,16 +38,17 @@ void signer_free(struct signer *signer);
 DEFINE_AUTO(struct signer *, signer_free)
 
 /* `fields` come from values_encode(). */
-struct link sign_row(struct signer *signer, struct link previous, struct slice fields,
-                     struct value closes);
-struct mac sign_gap(struct signer *signer, struct link before, struct link last,
+struct chain_link sign_row(struct signer *signer, struct chain_link previous, struct slice fields,
+                           struct value closes);
+struct mac sign_gap(struct signer *signer, struct chain_link before, struct chain_link last,
                     struct value closes);
 struct mac sign_checkpoint(struct signer *signer, struct slice text);
 
 struct mac sign_outcome(struct signer *signer, const struct value *outcome);
 
 /* For a row of SELECT_STORED. A missing outcome counts as intact here. */
-bool stored_row_follows(struct signer *signer, struct link previous, const struct value *stored);
+bool stored_row_follows(struct signer *signer, struct chain_link previous,
+                        const struct value *stored);
 bool stored_outcome_is_intact(struct signer *signer, const struct value *stored);
 
 /* In memory, the rows whose outcomes no row closes yet are a list of eight-byte numbers. In

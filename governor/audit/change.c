@@ -53,7 +53,7 @@ void audit_change_end(struct audit *audit, store_done_fn done, void *context)
 {
     audit->change->done = done;
     audit->change->context = context;
-    queue_row(audit, NULL, (struct entry){.stored = on_written, .context = audit->change});
+    queue_row(audit, NULL, (struct batch_entry){.stored = on_written, .context = audit->change});
     audit->change = NULL;
     alarm_set(&audit->next_commit, 0);
 }

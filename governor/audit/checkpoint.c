@@ -20,7 +20,7 @@ void checkpoint_copy(struct checkpoint *to, const struct checkpoint *from)
     buffer_append(&to->open, buffer_slice(&from->open));
 }
 
-json_t *link_to_json(struct link link)
+json_t *link_to_json(struct chain_link link)
 {
     AUTO(buffer_release) struct buffer text = {0};
 
@@ -29,7 +29,7 @@ json_t *link_to_json(struct link link)
     return json_string(buffer_string(&text));
 }
 
-int link_parse(const char *text, struct link *link)
+int link_parse(const char *text, struct chain_link *link)
 {
     AUTO(buffer_release) struct buffer mac = {0};
     struct slice digits, hex;
@@ -39,7 +39,7 @@ int link_parse(const char *text, struct link *link)
         text_parse_uint(digits, INT64_MAX / 2, &seq) < 0 || hex_decode(&mac, hex) < 0 ||
         buffer_len(&mac) != MAC_LEN)
         return -EINVAL;
-    *link = (struct link){seq, mac_of(blob_value(buffer_slice(&mac)))};
+    *link = (struct chain_link){seq, mac_of(blob_value(buffer_slice(&mac)))};
     return 0;
 }
 

@@ -7,11 +7,11 @@
 #include "governor/store/db.h"
 
 struct checkpoint {
-    struct link anchor; /* The last row that retention removed for its age. */
-    struct link head;
-    struct link restart;   /* The head as it was found after the file was lost; else zeroed. */
-    struct buffer open;    /* Rows whose outcomes were stored after the head. */
-    struct buffer running; /* From running_pack(). */
+    struct chain_link anchor; /* The last row that retention removed for its age. */
+    struct chain_link head;
+    struct chain_link restart; /* The head as it was found after the file was lost; else zeroed. */
+    struct buffer open;        /* Rows whose outcomes were stored after the head. */
+    struct buffer running;     /* From running_pack(). */
 };
 
 /* Each kind of store has a chain of its own, and so a file of its own. */
@@ -34,5 +34,5 @@ int checkpoint_load(struct checkpoint *checkpoint, const char *path, struct sign
                     struct error *error);
 
 /* "SEQ:MAC" */
-json_t *link_to_json(struct link link);
-int link_parse(const char *text, struct link *link);
+json_t *link_to_json(struct chain_link link);
+int link_parse(const char *text, struct chain_link *link);

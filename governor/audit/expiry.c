@@ -15,12 +15,12 @@
 /* A row is dated by the wall clock, and one that is this far out of line was dated wrongly. */
 #define OUT_OF_LINE ((int64_t)DAY)
 
-struct walk {
+struct expiry_walk {
     const struct checkpoint *chain;
     struct signer *signer;
     int64_t now, cutoff, overdue;
 
-    struct link at;
+    struct chain_link at;
     int64_t rows, last_time;
     struct expiry found, before_found;
     bool is_due, has_ended;
@@ -28,7 +28,7 @@ struct walk {
 
 /* A row's time counts only if its MAC holds. Otherwise whoever can write to the database could
  * backdate a row, and have retention remove it in good order. */
-static bool is_believed(const struct walk *walk, const struct value *row)
+static bool is_believed(const struct expiry_walk *walk, const struct value *row)
 {
     int64_t time = row[ROW_TIME].number;
 
@@ -37,7 +37,7 @@ static bool is_believed(const struct walk *walk, const struct value *row)
            time <= walk->now + OUT_OF_LINE && time >= walk->last_time - OUT_OF_LINE;
 }
 
-static void examine(struct walk *walk, const struct value *row)
+static void examine(struct expiry_walk *walk, const struct value *row)
 {
     bool believed = is_believed(walk, row);
     int64_t time = row[ROW_TIME].number;
@@ -46,7 +46,7 @@ static void examine(struct walk *walk, const struct value *row)
         walk->has_ended = true;
         return;
     }
-    walk->at = (struct link){row[STORED_SEQ].number, mac_of(row[STORED_MAC])};
+    walk->at = (struct chain_link){row[STORED_SEQ].number, mac_of(row[STORED_MAC])};
     walk->rows++;
     if (!believed)
         return;
@@ -56,7 +56,7 @@ static void examine(struct walk *walk, const struct value *row)
     walk->found = (struct expiry){walk->at, walk->rows};
 }
 
-static void examine_some(struct walk *walk, struct db *db, int64_t node)
+static void examine_some(struct expiry_walk *walk, struct db *db, int64_t node)
 {
     AUTO(gaps_release) struct gaps gaps = {0};
     int64_t first = first_row_above(db, node, walk->at.seq);
@@ -83,12 +83,12 @@ struct expiry expiry_plan(struct db *db, int64_t node, const struct checkpoint *
     int64_t cutoff = (int64_t)now - (int64_t)max_age;
 
     /* Each removal leaves a row, so rows go an hour's worth at a time. */
-    struct walk walk = {chain,
-                        signer,
-                        (int64_t)now,
-                        cutoff,
-                        .overdue = cutoff - (int64_t)MIN(max_age / 16, HOUR),
-                        .at = chain->anchor};
+    struct expiry_walk walk = {chain,
+                               signer,
+                               (int64_t)now,
+                               cutoff,
+                               .overdue = cutoff - (int64_t)MIN(max_age / 16, HOUR),
+                               .at = chain->anchor};
 
     while (!walk.has_ended && walk.rows < ROWS_TO_EXAMINE && db->status == 0)
         examine_some(&walk, db, node);

@@ -4,8 +4,8 @@
 #include "governor/audit/checkpoint.h"
 
 struct expiry {
-    struct link anchor; /* The last row to go. */
-    int64_t rows;       /* 0 if it is not worth it yet. */
+    struct chain_link anchor; /* The last row to go. */
+    int64_t rows;             /* 0 if it is not worth it yet. */
 };
 
 /* Each works within the open transaction. `now` is a time that has surely come. */

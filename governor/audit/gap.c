@@ -13,13 +13,13 @@ void gaps_read(struct db *db, int64_t node, int64_t after, int64_t upto, struct 
         struct gap *gap = ARRAY_PUSH(gaps->at, gaps->count);
 
         gap->first = row[FIRST_SEQ].number;
-        gap->last = (struct link){row[LAST_SEQ].number, mac_of(row[LAST_MAC])};
+        gap->last = (struct chain_link){row[LAST_SEQ].number, mac_of(row[LAST_MAC])};
         gap->mac = mac_of(row[MAC]);
         buffer_append(&gap->closes, row[CLOSES].bytes);
     }
 }
 
-const struct gap *gaps_cross(struct gaps *gaps, struct signer *signer, struct link *at)
+const struct gap *gaps_cross(struct gaps *gaps, struct signer *signer, struct chain_link *at)
 {
     while (gaps->crossed < gaps->count && gaps->at[gaps->crossed].first <= at->seq + 1) {
         const struct gap *gap = &gaps->at[gaps->crossed++];
@@ -42,7 +42,7 @@ void auto_gaps_release(struct gaps *gaps)
     *gaps = (struct gaps){0};
 }
 
-struct link link_at(struct db *db, int64_t node, const struct checkpoint *chain, int64_t seq)
+struct chain_link link_at(struct db *db, int64_t node, const struct checkpoint *chain, int64_t seq)
 {
     if (seq <= chain->anchor.seq)
         return chain->anchor;
@@ -53,7 +53,7 @@ struct link link_at(struct db *db, int64_t node, const struct checkpoint *chain,
 
     const struct value *row = db_next(db);
 
-    return (struct link){seq, mac_of(row ? *row : NO_VALUE)};
+    return (struct chain_link){seq, mac_of(row ? *row : NO_VALUE)};
 }
 
 int64_t gaps_count_rows(struct db *db, int64_t node, int64_t after)

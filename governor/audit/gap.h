@@ -9,7 +9,7 @@
 
 struct gap {
     int64_t first;
-    struct link last;
+    struct chain_link last;
     struct buffer closes; /* As distances below `last`. */
     struct mac mac;
 };
@@ -24,12 +24,12 @@ struct gaps {
 void gaps_read(struct db *db, int64_t node, int64_t after, int64_t upto, struct gaps *gaps);
 
 /* If a gap with a good MAC starts just after `at`, moves `at` to its end and gives it. */
-const struct gap *gaps_cross(struct gaps *gaps, struct signer *signer, struct link *at);
+const struct gap *gaps_cross(struct gaps *gaps, struct signer *signer, struct chain_link *at);
 
 void auto_gaps_release(struct gaps *gaps);
 
 /* The link as the database has it, in a row or at a gap's end. What follows it proves it. */
-struct link link_at(struct db *db, int64_t node, const struct checkpoint *chain, int64_t seq);
+struct chain_link link_at(struct db *db, int64_t node, const struct checkpoint *chain, int64_t seq);
 
 /* How many rows lie in the gaps that end above `after`. */
 int64_t gaps_count_rows(struct db *db, int64_t node, int64_t after);

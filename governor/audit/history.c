@@ -14,7 +14,7 @@
 /* A search has no index. One page of it looks at this many of a node's rows, at most. */
 #define SEARCHED_ROWS 200000
 
-struct shelf {
+struct node_rows {
     struct extent extent;
     json_t *rows; /* The newest first. */
     size_t taken;
@@ -39,7 +39,7 @@ static bool read_bound(struct slice before, const char *uid, int64_t *upto)
 
 static bool shelve(void *context, const struct value *stored)
 {
-    struct shelf *shelf = context;
+    struct node_rows *shelf = context;
 
     json_array_append_new(shelf->rows, stored_to_json(stored, shelf->extent.node));
     return true;
@@ -48,11 +48,12 @@ static bool shelve(void *context, const struct value *stored)
 static bool note_more(void *context, const struct value *stored)
 {
     (void)stored;
-    ((struct shelf *)context)->has_more = true;
+    ((struct node_rows *)context)->has_more = true;
     return false;
 }
 
-static void fill(struct db *db, const struct filter *filter, struct shelf *shelf, int64_t wanted)
+static void fill(struct db *db, const struct filter *filter, struct node_rows *shelf,
+                 int64_t wanted)
 {
     struct extent near = shelf->extent, far = shelf->extent;
     struct filter indexed = *filter;
@@ -67,28 +68,28 @@ static void fill(struct db *db, const struct filter *filter, struct shelf *shelf
     scan_rows(db, far, &(struct scan){&indexed, .backwards = true, 1, note_more, shelf});
 }
 
-static json_t *next_of(const struct shelf *shelf)
+static json_t *next_of(const struct node_rows *shelf)
 {
     return json_array_get(shelf->rows, shelf->taken);
 }
 
-static json_t *take_newest(struct shelf *shelves, size_t count)
+static json_t *take_newest(struct node_rows *shelves, size_t count)
 {
-    struct shelf *best = NULL;
+    struct node_rows *best = NULL;
 
-    for (struct shelf *each = shelves; each < shelves + count; each++)
+    for (struct node_rows *each = shelves; each < shelves + count; each++)
         if (next_of(each) && (!best || strcmp(json_text_at(next_of(each), "time"),
                                               json_text_at(next_of(best), "time")) > 0))
             best = each;
     return best ? json_array_get(best->rows, best->taken++) : NULL;
 }
 
-static json_t *make_bound(const struct shelf *shelves, size_t count)
+static json_t *make_bound(const struct node_rows *shelves, size_t count)
 {
     AUTO(buffer_release) struct buffer text = {0};
     bool has_more = false;
 
-    for (const struct shelf *each = shelves; each < shelves + count; each++) {
+    for (const struct node_rows *each = shelves; each < shelves + count; each++) {
         has_more |= each->has_more || next_of(each);
         buffer_printf(&text, "%s%s:%" PRId64, each == shelves ? "" : ",", each->extent.node->uid,
                       next_of(each) ? (int64_t)json_number_at(next_of(each), "seq")
@@ -102,7 +103,7 @@ static void answer(struct inquiry *inquiry, struct db *db)
     AUTO(node_list_release) struct node_list nodes = {0};
     AUTO(free) struct extent *extents = NULL;
     size_t count = inquiry_extents(inquiry, db, &nodes, &extents);
-    AUTO(free) struct shelf *shelves = xcalloc(count + 1, sizeof(*shelves));
+    AUTO(free) struct node_rows *shelves = xcalloc(count + 1, sizeof(*shelves));
     const json_t *params = inquiry->call->params;
     size_t wanted = json_number_at(params, "limit") ?: PAGE_ROWS;
     json_t *rows = json_array();

@@ -129,7 +129,7 @@ void inquiry_launch(struct audit *audit, const struct inquiry *plan)
     if (asks_once(plan->call))
         queue_folds(audit);
     queue_outcomes(audit);
-    queue_row(audit, NULL, (struct entry){.stored = on_stored, .context = inquiry});
+    queue_row(audit, NULL, (struct batch_entry){.stored = on_stored, .context = inquiry});
     audit_commit(audit);
 }
 

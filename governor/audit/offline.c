@@ -16,7 +16,7 @@
 
 DEFINE_AUTO(sd_event *, sd_event_unref)
 
-struct session {
+struct offline_session {
     struct audit *audit;
     sd_event *loop;
 };
@@ -24,7 +24,7 @@ struct session {
 #define FORWARD(name)                                                                              \
     static int name(struct rpc_call *call)                                                         \
     {                                                                                              \
-        return audit_method_##name(((struct session *)call->context)->audit, call);                \
+        return audit_method_##name(((struct offline_session *)call->context)->audit, call);        \
     }
 FORWARD(query)
 FORWARD(refusals)
@@ -99,10 +99,10 @@ static int run_transfer(const struct layout *layout, json_t *call)
 static void on_close(void *context, struct rpc_peer *peer)
 {
     (void)peer;
-    sd_event_exit(((struct session *)context)->loop, 0);
+    sd_event_exit(((struct offline_session *)context)->loop, 0);
 }
 
-static int serve(struct session *session)
+static int serve(struct offline_session *session)
 {
     const struct rpc_options options = {
         .methods = methods, .context = session, .max_message = 1 << 20, .on_close = on_close};
@@ -141,7 +141,7 @@ static int run_reader(const struct layout *layout, json_t *call)
         status = audit_attach(audit, &error);
     if (answer_first_call(call, status, NULL, &error) != 0 || status != 0)
         return EXIT_FAILURE;
-    return serve(&(struct session){audit, loop});
+    return serve(&(struct offline_session){audit, loop});
 }
 
 int audit_serve_offline(struct layout *layout)

@@ -19,19 +19,19 @@ struct page_request {
     int settled;
 };
 
-struct found {
+struct found_row {
     int64_t seq, time;
     json_t *row; /* NULL while only counting back. */
 };
 
 /* One node's candidates for the page. */
-struct source {
+struct row_source {
     struct extent extent;
     struct bookmark bookmark;
     int64_t ended_before;   /* The bookmark's, as it came. */
     int64_t settled_before; /* 0 if the caller takes rows that still wait for their outcome. */
     bool render, exhausted;
-    struct found *found;
+    struct found_row *found;
     size_t count, taken;
     int64_t taken_seq; /* Of the last one taken. */
     int64_t passed;    /* No row up to here is to be given, going by matching rows alone. */
@@ -66,14 +66,14 @@ static bool awaits_outcome(const struct value *stored, int64_t settled_before)
 
 static bool collect(void *context, const struct value *stored)
 {
-    struct source *source = context;
+    struct row_source *source = context;
 
     if (source->render && awaits_outcome(stored, source->settled_before)) {
         source->extent.upto = stored[STORED_SEQ].number - 1;
         source->exhausted = true;
         return false;
     }
-    *ARRAY_PUSH(source->found, source->count) = (struct found){
+    *ARRAY_PUSH(source->found, source->count) = (struct found_row){
         .seq = stored[STORED_SEQ].number,
         .time = stored[ROW_TIME].number,
         .row = source->render ? stored_to_json(stored, source->extent.node) : NULL,
@@ -81,7 +81,7 @@ static bool collect(void *context, const struct value *stored)
     return true;
 }
 
-static void fill(struct db *db, struct source *source, struct scan scan)
+static void fill(struct db *db, struct row_source *source, struct scan scan)
 {
     scan.visit = collect;
     scan.context = source;
@@ -91,7 +91,7 @@ static void fill(struct db *db, struct source *source, struct scan scan)
         source->exhausted = true;
 }
 
-static void empty(struct source *source)
+static void empty(struct row_source *source)
 {
     for (size_t i = 0; i < source->count; i++)
         json_decref(source->found[i].row);
@@ -100,11 +100,11 @@ static void empty(struct source *source)
 }
 
 /* The oldest of the sources' next rows, or the newest; NULL when all are taken. */
-static const struct found *take_next(struct source *sources, size_t count, bool newest)
+static const struct found_row *take_next(struct row_source *sources, size_t count, bool newest)
 {
-    struct source *best = NULL;
+    struct row_source *best = NULL;
 
-    for (struct source *each = sources; each < sources + count; each++)
+    for (struct row_source *each = sources; each < sources + count; each++)
         if (each->taken < each->count &&
             (!best || (each->found[each->taken].time > best->found[best->taken].time) == newest))
             best = each;
@@ -115,14 +115,14 @@ static const struct found *take_next(struct source *sources, size_t count, bool 
 }
 
 /* Moves the sources' starts, so that `wanted` matching rows lie ahead of them in all. */
-static void start_near_end(struct db *db, const struct filter *filter, struct source *sources,
+static void start_near_end(struct db *db, const struct filter *filter, struct row_source *sources,
                            size_t count, int64_t wanted)
 {
     for (size_t i = 0; i < count; i++)
         fill(db, &sources[i], (struct scan){.filter = filter, .backwards = true, .limit = wanted});
     while (wanted-- > 0 && take_next(sources, count, true))
         continue;
-    for (struct source *each = sources; each < sources + count; each++) {
+    for (struct row_source *each = sources; each < sources + count; each++) {
         each->extent.after = each->taken ? each->taken_seq - 1 : each->extent.upto;
         if (each->count)
             each->passed = each->taken ? each->extent.after : each->found[0].seq;
@@ -131,7 +131,7 @@ static void start_near_end(struct db *db, const struct filter *filter, struct so
 }
 
 /* The exact end of the log would tell a user of each request that others make. */
-static int64_t position(const struct source *source, bool finished, bool blurred)
+static int64_t position(const struct row_source *source, bool finished, bool blurred)
 {
     int64_t reached = source->taken ? source->taken_seq : source->extent.after;
 
@@ -142,12 +142,12 @@ static int64_t position(const struct source *source, bool finished, bool blurred
     return MAX(reached - reached % BLOCK_ROWS, source->taken ? source->taken_seq : source->passed);
 }
 
-struct page {
+struct row_page {
     json_t *rows, *gaps;
     bool more;
 };
 
-static int64_t ended_position(const struct source *source, bool blurred)
+static int64_t ended_position(const struct row_source *source, bool blurred)
 {
     int64_t ended = source->bookmark.ended;
 
@@ -155,12 +155,12 @@ static int64_t ended_position(const struct source *source, bool blurred)
                                  : ended;
 }
 
-static json_t *make_cursor(struct db *db, const struct filter *filter, struct source *sources,
-                           size_t count, struct page *page)
+static json_t *make_cursor(struct db *db, const struct filter *filter, struct row_source *sources,
+                           size_t count, struct row_page *page)
 {
     json_t *cursor = json_object();
 
-    for (struct source *each = sources; each < sources + count; each++) {
+    for (struct row_source *each = sources; each < sources + count; each++) {
         bool finished = each->exhausted && each->taken == each->count;
 
         json_object_set_new(
@@ -176,7 +176,7 @@ static json_t *make_cursor(struct db *db, const struct filter *filter, struct so
 
 /* Takes up where the reader left off, and gives it first what has happened to the rows it has. */
 static void resume(const struct inquiry *inquiry, struct db *db, const struct page_request *request,
-                   struct source *source, struct page *page)
+                   struct row_source *source, struct row_page *page)
 {
     const struct node *node = source->extent.node;
     struct bookmark *bookmark = &source->bookmark;
@@ -207,11 +207,11 @@ static void answer(struct inquiry *inquiry, struct db *db)
     AUTO(node_list_release) struct node_list nodes = {0};
     AUTO(free) struct extent *extents = NULL;
     size_t count = inquiry_extents(inquiry, db, &nodes, &extents);
-    AUTO(free) struct source *sources = xcalloc(count + 1, sizeof(*sources));
+    AUTO(free) struct row_source *sources = xcalloc(count + 1, sizeof(*sources));
     const struct filter *filter = &inquiry->filter;
-    struct page page = {json_array(), json_array()};
+    struct row_page page = {json_array(), json_array()};
     struct page_request request;
-    const struct found *next;
+    const struct found_row *next;
 
     unpack_request(inquiry->call->params, &request);
     for (size_t i = 0; i < count; i++) {

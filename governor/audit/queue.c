@@ -21,14 +21,14 @@ static void commit_soon(struct audit *audit)
         alarm_set(&audit->next_commit, audit_is_failing(audit) ? RETRY_DELAY : COMMIT_DELAY);
 }
 
-void queue_row(struct audit *audit, const struct value *row, struct entry entry)
+void queue_row(struct audit *audit, const struct value *row, struct batch_entry entry)
 {
     entry.change = audit->change;
     batch_add_row(audit->filling, row, entry);
     commit_soon(audit);
 }
 
-void queue_foldable(struct audit *audit, const struct value *row, struct entry entry)
+void queue_foldable(struct audit *audit, const struct value *row, struct batch_entry entry)
 {
     queue_row(audit, folds_offer(&audit->folds, row, clock_monotonic()) ? NULL : row, entry);
     alarm_set(&audit->next_fold, FOLD_INTERVAL);
@@ -49,7 +49,7 @@ void queue_outcomes(struct audit *audit)
 
 static void queue_count(void *context, const struct value *row)
 {
-    queue_row(context, row, (struct entry){0});
+    queue_row(context, row, (struct batch_entry){0});
 }
 
 static void flush_folds(struct audit *audit, enum fold_choice choice)
@@ -102,8 +102,8 @@ static void note_failure(struct audit *audit, struct batch *batch)
         audit->in_doubt = batch->head;
     if (buffer_len(&batch->outcomes) <= HELD_OUTCOMES_MAX)
         batch_move_outcomes(audit->filling, batch);
-    for (const struct entry *entry = batch->entries; entry < batch->entries + batch->entry_count;
-         entry++) {
+    for (const struct batch_entry *entry = batch->entries;
+         entry < batch->entries + batch->entry_count; entry++) {
         struct slice fields = cursor_take(&rows, entry->row_len);
 
         if (fields.len && !entry->change)
@@ -137,8 +137,8 @@ static void finish_batch(struct audit *audit, struct batch *batch)
         note_failure(audit, batch);
     else if (batch_has_data(batch))
         note_success(audit, batch);
-    for (const struct entry *entry = batch->entries; entry < batch->entries + batch->entry_count;
-         entry++) {
+    for (const struct batch_entry *entry = batch->entries;
+         entry < batch->entries + batch->entry_count; entry++) {
         bool has_seq = status == 0 && entry_is_written(entry);
 
         seq += has_seq;

@@ -19,7 +19,7 @@ struct resumption {
     struct node node;
     void (*done)(struct audit *audit, int status, const struct error *error);
 
-    struct link stored_head;
+    struct chain_link stored_head;
     struct buffer refused; /* Rows that say `allow`, of requests that were told otherwise. */
     json_t *unfinished;
 };
@@ -31,7 +31,7 @@ static void read_head(struct resumption *resumption, struct db *db)
     db_select(db, "SELECT seq, mac FROM audit WHERE node = $1 ORDER BY seq DESC LIMIT 1",
               VALUES(int_value(resumption->node.id)));
     if ((row = db_next(db)))
-        resumption->stored_head = (struct link){row[0].number, mac_of(row[1])};
+        resumption->stored_head = (struct chain_link){row[0].number, mac_of(row[1])};
 }
 
 static void read_refused(struct resumption *resumption, struct db *db)
@@ -120,7 +120,7 @@ static void adopt_unfinished(struct audit *audit, json_t *rows)
 static void adopt(struct audit *audit, struct resumption *resumption)
 {
     struct checkpoint *chain = &audit->chain;
-    struct link stored = resumption->stored_head;
+    struct chain_link stored = resumption->stored_head;
 
     if (!audit->has_checkpoint && stored.seq) {
         log_error("%s is missing or does not match the key. Rows up to %" PRId64

@@ -33,7 +33,7 @@ struct retention {
     struct signer *signer;
     struct alarm next_survey;
     struct error problem;
-    struct link anchor;
+    struct chain_link anchor;
     int64_t deleted_upto;
     bool stopping;
 
@@ -311,7 +311,7 @@ void retention_free(struct retention *retention)
     free(retention);
 }
 
-struct link retention_anchor(const struct retention *retention)
+struct chain_link retention_anchor(const struct retention *retention)
 {
     return retention->anchor;
 }

@@ -20,7 +20,7 @@ void retention_stop(struct retention *retention);
 void retention_free(struct retention *retention);
 
 /* Where the checkpoint should have the chain start. */
-struct link retention_anchor(const struct retention *retention);
+struct chain_link retention_anchor(const struct retention *retention);
 
 /* Why its last attempt failed; empty if it did not. */
 const char *retention_problem(const struct retention *retention);

@@ -13,7 +13,7 @@ struct stretch {
     int64_t first, last;
 };
 
-struct window {
+struct scan_window {
     int64_t after;
     struct stretch stretches[WINDOW_BLOCKS];
 };
@@ -30,7 +30,7 @@ struct extent extent_read(struct db *db, const struct node *node, int64_t floor)
     return (struct extent){node, MIN(after, last), last, summary_extent(db, node->id, after)};
 }
 
-static void include(struct window *window, int64_t first, int64_t last)
+static void include(struct scan_window *window, int64_t first, int64_t last)
 {
     struct stretch *stretch = &window->stretches[block_of(first - window->after)];
 
@@ -38,7 +38,7 @@ static void include(struct window *window, int64_t first, int64_t last)
     stretch->last = MAX(stretch->last, MIN(last, block_end(first)));
 }
 
-static void include_results(struct db *db, struct window *window)
+static void include_results(struct db *db, struct scan_window *window)
 {
     for (const struct value *row; (row = db_next(db));)
         if (row[0].number > window->after && row[0].number <= window->after + WINDOW_ROWS)
@@ -46,7 +46,7 @@ static void include_results(struct db *db, struct window *window)
 }
 
 static void include_from_summaries(struct db *db, const struct extent *extent,
-                                   const struct filter *filter, struct window *window)
+                                   const struct filter *filter, struct scan_window *window)
 {
     AUTO(statement_release) struct statement query;
 
@@ -68,7 +68,7 @@ static void include_from_summaries(struct db *db, const struct extent *extent,
 }
 
 static void plan_window(struct db *db, const struct extent *extent, const struct filter *filter,
-                        struct window *window)
+                        struct scan_window *window)
 {
     bool indexed = filter_is_indexed(filter) && extent->summarised.upto;
 
@@ -116,7 +116,7 @@ static int64_t next_seq(struct db *db, const struct extent *extent, bool backwar
 bool scan_rows(struct db *db, struct extent extent, struct scan *scan)
 {
     for (int64_t seq; (seq = next_seq(db, &extent, scan->backwards)) > 0;) {
-        struct window window = {.after = (seq - 1) / WINDOW_ROWS * WINDOW_ROWS};
+        struct scan_window window = {.after = (seq - 1) / WINDOW_ROWS * WINDOW_ROWS};
 
         plan_window(db, &extent, scan->filter, &window);
         for (size_t i = 0; i < WINDOW_BLOCKS; i++) {

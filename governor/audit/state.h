@@ -27,9 +27,9 @@ struct audit {
     struct batch batches[2], *filling;
     struct batch outcomes; /* Never written itself: it gathers them for a later batch. */
     bool writing;
-    bool resumed;         /* `chain` agrees with the database. */
-    struct link in_doubt; /* The head of a batch that failed, and may be stored even so. */
-    struct error problem; /* Of the last batch; empty if it was stored. */
+    bool resumed;               /* `chain` agrees with the database. */
+    struct chain_link in_doubt; /* The head of a batch that failed, and may be stored even so. */
+    struct error problem;       /* Of the last batch; empty if it was stored. */
     uint64_t commit_count;
     struct pending_change *change;      /* Between audit_change_begin() and its end. */
     char last_drops[APPEND_ID_MAX + 1]; /* The agent's last batch that is known to be stored. */
@@ -58,10 +58,10 @@ int queue_start(struct audit *audit, sd_event *loop, struct error *error);
 void queue_stop(struct audit *audit);
 
 /* Queues a row as it is, or with NULL only the entry's callback. */
-void queue_row(struct audit *audit, const struct value *row, struct entry entry);
+void queue_row(struct audit *audit, const struct value *row, struct batch_entry entry);
 
 /* The same for a refusal or a drop, which may be folded instead. */
-void queue_foldable(struct audit *audit, const struct value *row, struct entry entry);
+void queue_foldable(struct audit *audit, const struct value *row, struct batch_entry entry);
 
 void queue_outcome(struct audit *audit, const struct value *outcome);
 

@@ -8,7 +8,7 @@
 
 /* The gap that is being made. Its `closes` holds whole seqs until it is sealed. */
 struct draft {
-    struct link before, last;
+    struct chain_link before, last;
     struct buffer closes;
 };
 
@@ -18,7 +18,7 @@ struct pass {
     const struct checkpoint *chain;
     struct signer *signer;
 
-    struct link at;
+    struct chain_link at;
     int64_t first;
     bool kept[BLOCK_ROWS]; /* From `first` on. */
     struct draft *drafts;
@@ -26,7 +26,7 @@ struct pass {
 };
 
 /* Takes what lies between `before` and `pass->at` into a gap. */
-static void take(struct pass *pass, struct link before, struct slice closes)
+static void take(struct pass *pass, struct chain_link before, struct slice closes)
 {
     struct draft *draft = pass->draft_count ? &pass->drafts[pass->draft_count - 1] : NULL;
 
@@ -42,7 +42,7 @@ static void take(struct pass *pass, struct link before, struct slice closes)
 
 static void take_gaps(struct pass *pass, struct gaps *gaps)
 {
-    struct link before = pass->at;
+    struct chain_link before = pass->at;
 
     for (const struct gap *gap; (gap = gaps_cross(gaps, pass->signer, &pass->at));
          before = pass->at)
@@ -62,10 +62,10 @@ static void examine(struct pass *pass, const struct value *row)
 {
     struct slice owner = row[row[ROW_OPERATOR].type ? ROW_OPERATOR : ROW_EVENT].bytes;
     struct holding *holding = hashmap_get(&pass->census->holdings, owner);
-    struct link before = pass->at;
+    struct chain_link before = pass->at;
     int64_t seq = row[STORED_SEQ].number;
 
-    pass->at = (struct link){seq, mac_of(row[STORED_MAC])};
+    pass->at = (struct chain_link){seq, mac_of(row[STORED_MAC])};
     if (!owner.len || !holding || holding->rows_to_go <= 0 || seq != before.seq + 1 ||
         (seq > pass->chain->restart.seq && !(stored_row_follows(pass->signer, before, row) &&
                                              stored_outcome_is_intact(pass->signer, row)))) {

@@ -15,7 +15,7 @@ struct verification {
     struct signer *signer;
     int64_t node;
     int64_t floor, after; /* Where the chain starts, and where this stretch does. */
-    struct link reached;
+    struct chain_link reached;
 
     struct gaps gaps;
     int64_t removed; /* The rows in all gaps, once the end is reached. */
@@ -74,7 +74,7 @@ static void cross_gaps(struct verification *check)
 static void check_row(struct verification *check, const struct value *stored)
 {
     int64_t seq = check->reached.seq + 1;
-    const struct link *head = &check->chain->head;
+    const struct chain_link *head = &check->chain->head;
 
     if (stored[STORED_SEQ].number != seq) {
         blame(check, seq, "is missing");
@@ -85,7 +85,7 @@ static void check_row(struct verification *check, const struct value *stored)
     } else if (seq == head->seq && !mac_matches(head->mac, stored[STORED_MAC])) {
         blame(check, seq, "is not the row that the checkpoint records");
     } else {
-        check->reached = (struct link){seq, mac_of(stored[STORED_MAC])};
+        check->reached = (struct chain_link){seq, mac_of(stored[STORED_MAC])};
         check->lacks_outcome[seq - check->after - 1] =
             stored[STORED_OUTCOME + OUTCOME_SEQ].type == VALUE_NULL;
         require_outcomes(check, stored[STORED_CLOSES].bytes);
@@ -101,7 +101,8 @@ static bool check_rows(struct verification *check, struct db *db)
     gaps_read(db, check->node, check->after, upto, &check->gaps);
     /* Retention may have taken the place where the last stretch ended. */
     if (check->gaps.count && check->gaps.at->first <= check->after && check->gaps.at->first > 0) {
-        struct link before = link_at(db, check->node, check->chain, check->gaps.at->first - 1);
+        struct chain_link before =
+            link_at(db, check->node, check->chain, check->gaps.at->first - 1);
 
         if (gaps_cross(&check->gaps, check->signer, &before))
             check->reached = before;
@@ -169,7 +170,7 @@ static json_t *report(const struct inquiry *inquiry, const struct verification *
                      check->bad_seq ? json_integer(check->bad_seq) : NULL, "problem", problem);
 }
 
-static struct link later_of(struct link a, struct link b)
+static struct chain_link later_of(struct chain_link a, struct chain_link b)
 {
     return a.seq > b.seq ? a : b;
 }
@@ -181,7 +182,7 @@ static const char *cursor_in(const struct rpc_call *call)
 
 /* A user learns only whether the chain holds: its length would tell of other operators. So the
  * stretches follow each other here, and not in the caller. */
-static void keep_figures_back(struct inquiry *inquiry, struct link reached)
+static void keep_figures_back(struct inquiry *inquiry, struct chain_link reached)
 {
     AUTO(json_decref) json_t *whole = inquiry->result;
     bool intact = json_is_true(json_object_get(whole, "intact"));
@@ -198,7 +199,7 @@ static void answer(struct inquiry *inquiry, struct db *db)
 {
     AUTO(free) struct verification *check = NEW(struct verification);
     AUTO(signer_free) struct signer *signer = NULL;
-    struct link start = later_of(inquiry->chain.anchor, inquiry->chain.restart), cursor = {0};
+    struct chain_link start = later_of(inquiry->chain.anchor, inquiry->chain.restart), cursor = {0};
 
     if (db->status < 0 ||
         (db->status = signer_new(inquiry->audit->key, inquiry->self.uid, &signer, &db->error)) < 0)
@@ -230,7 +231,8 @@ int audit_method_verify(struct audit *audit, struct rpc_call *call)
 {
     if (call->role == ROLE_USER)
         json_object_del(call->params, "cursor");
-    if (json_object_get(call->params, "cursor") && link_parse(cursor_in(call), &(struct link){0}))
+    if (json_object_get(call->params, "cursor") &&
+        link_parse(cursor_in(call), &(struct chain_link){0}))
         return error_set_code(&call->error, EINVAL, "bad_params",
                               "`cursor` comes from an earlier answer.");
     return inquiry_start(audit, call, answer);

@@ -10,10 +10,10 @@
 
 enum edge_kind { EDGE_LITERAL, EDGE_GLOB };
 
-struct node {
-    struct node *next_made;
-    struct node *next_glob; /* With the same parent and stem. */
-    struct node *any_depth; /* The child for "**". */
+struct path_node {
+    struct path_node *next_made;
+    struct path_node *next_glob; /* With the same parent and stem. */
+    struct path_node *any_depth; /* The child for "**". */
     char *glob;
     uint64_t stems; /* Bit n: some glob below this node has a stem of n bytes. */
     uint64_t entered_in;
@@ -23,12 +23,12 @@ struct node {
 };
 
 struct node_set {
-    struct node **nodes;
+    struct path_node **nodes;
     size_t count;
 };
 
 struct path_index {
-    struct node *root, *last_made;
+    struct path_node *root, *last_made;
     size_t node_count;
     struct hashmap edges; /* parent, kind, text -> node */
 
@@ -39,9 +39,9 @@ struct path_index {
     uint64_t step;
 };
 
-static struct node *node_new(struct path_index *index)
+static struct path_node *node_new(struct path_index *index)
 {
-    struct node *node = NEW(struct node);
+    struct path_node *node = NEW(struct path_node);
 
     node->next_made = index->last_made;
     index->last_made = node;
@@ -49,7 +49,7 @@ static struct node *node_new(struct path_index *index)
     return node;
 }
 
-static struct slice edge_key(struct path_index *index, const struct node *parent,
+static struct slice edge_key(struct path_index *index, const struct path_node *parent,
                              enum edge_kind kind, struct slice text)
 {
     buffer_clear(&index->key);
@@ -58,11 +58,11 @@ static struct slice edge_key(struct path_index *index, const struct node *parent
     return buffer_slice(&index->key);
 }
 
-static struct node *glob_child(struct path_index *index, struct node *parent, struct slice stem,
-                               struct slice glob)
+static struct path_node *glob_child(struct path_index *index, struct path_node *parent,
+                                    struct slice stem, struct slice glob)
 {
     struct slice key = edge_key(index, parent, EDGE_GLOB, stem);
-    struct node *child = hashmap_get(&index->edges, key);
+    struct path_node *child = hashmap_get(&index->edges, key);
 
     while (child && !slice_equal(slice_of(child->glob), glob))
         child = child->next_glob;
@@ -75,10 +75,11 @@ static struct node *glob_child(struct path_index *index, struct node *parent, st
     return child;
 }
 
-static struct node *child_for(struct path_index *index, struct node *parent, struct slice segment)
+static struct path_node *child_for(struct path_index *index, struct path_node *parent,
+                                   struct slice segment)
 {
     struct slice stem, rest, key;
-    struct node *child;
+    struct path_node *child;
 
     if (slice_equal(segment, SLICE("**"))) {
         parent->any_depth = parent->any_depth ?: node_new(index);
@@ -101,7 +102,7 @@ static struct node *child_for(struct path_index *index, struct node *parent, str
 void path_index_add(struct path_index **index, struct slice pattern, const void *value)
 {
     struct slice segment, rest = slice_skip(pattern, 1);
-    struct node *node;
+    struct path_node *node;
 
     if (!*index) {
         *index = NEW(struct path_index);
@@ -119,7 +120,7 @@ void path_index_free(struct path_index *index)
 {
     if (!index)
         return;
-    for (struct node *node = index->last_made, *next; node; node = next) {
+    for (struct path_node *node = index->last_made, *next; node; node = next) {
         next = node->next_made;
         free(node->glob);
         free(node->values);
@@ -133,7 +134,7 @@ void path_index_free(struct path_index *index)
 }
 
 /* "**" may stand for no segment at all, so it is entered along with its parent. */
-static void enter(struct path_index *index, struct node_set *set, struct node *node)
+static void enter(struct path_index *index, struct node_set *set, struct path_node *node)
 {
     for (; node && node->entered_in != index->step; node = node->any_depth) {
         node->entered_in = index->step;
@@ -141,7 +142,7 @@ static void enter(struct path_index *index, struct node_set *set, struct node *n
     }
 }
 
-static void advance(struct path_index *index, struct node *from, struct slice segment,
+static void advance(struct path_index *index, struct path_node *from, struct slice segment,
                     struct node_set *to)
 {
     if (from->repeats)
@@ -156,7 +157,8 @@ static void advance(struct path_index *index, struct node *from, struct slice se
         if (len > segment.len)
             break;
         key = edge_key(index, from, EDGE_GLOB, slice_head(segment, len));
-        for (struct node *child = hashmap_get(&index->edges, key); child; child = child->next_glob)
+        for (struct path_node *child = hashmap_get(&index->edges, key); child;
+             child = child->next_glob)
             if (glob_matches(slice_of(child->glob), segment))
                 enter(index, to, child);
     }
@@ -181,8 +183,8 @@ void path_index_match(struct path_index *index, struct slice path,
     if (index->set_capacity < index->node_count) {
         index->set_capacity = index->node_count;
         for (size_t i = 0; i < ARRAY_LEN(index->sets); i++)
-            index->sets[i].nodes =
-                xreallocarray(index->sets[i].nodes, index->set_capacity, sizeof(struct node *));
+            index->sets[i].nodes = xreallocarray(index->sets[i].nodes, index->set_capacity,
+                                                 sizeof(struct path_node *));
     }
 
     reached = next_set(index);

@@ -10,8 +10,8 @@
         (const char *[]){__VA_ARGS__}, ARRAY_LEN(((const char *[]){__VA_ARGS__}))                  \
     }
 
-struct route {
-    struct route *next;
+struct path_route {
+    struct path_route *next;
     const struct provider_rule *rule;  /* NULL for a path that the provider's API guards. */
     const struct string_list *methods; /* Empty: any. */
     bool names_guarded;
@@ -58,8 +58,8 @@ static struct slice loosen(struct slice path, struct buffer *storage)
     return (struct slice){out, len};
 }
 
-static void add_spelling(struct route_index *index, struct slice pattern, const struct route *route,
-                         unsigned effects)
+static void add_spelling(struct route_index *index, struct slice pattern,
+                         const struct path_route *route, unsigned effects)
 {
     AUTO(buffer_release) struct buffer folded = {0};
 
@@ -90,15 +90,15 @@ static bool names_guarded(const struct provider *provider, struct slice pattern)
 static void add_route(struct route_index *index, const struct provider_rule *rule,
                       const struct string_list *methods, const char *pattern, unsigned effects)
 {
-    struct route *route = NEW(struct route);
+    struct path_route *route = NEW(struct path_route);
     struct slice raw = slice_of(pattern), normalised;
     AUTO(free) char *storage = xmalloc(raw.len);
     const char *reason;
 
-    *route = (struct route){.next = index->routes,
-                            .rule = rule,
-                            .methods = methods,
-                            .names_guarded = rule && names_guarded(rule->provider, raw)};
+    *route = (struct path_route){.next = index->routes,
+                                 .rule = rule,
+                                 .methods = methods,
+                                 .names_guarded = rule && names_guarded(rule->provider, raw)};
     index->routes = route;
     add_spelling(index, raw, route, effects);
     if (http_path_normalise(raw, storage, &normalised, &reason) == 0 &&
@@ -163,7 +163,7 @@ void route_index_release(struct route_index *index)
 {
     path_index_free(index->allowing);
     path_index_free(index->guarding);
-    for (struct route *route = index->routes, *next; route; route = next) {
+    for (struct path_route *route = index->routes, *next; route; route = next) {
         next = route->next;
         free(route);
     }
@@ -172,14 +172,14 @@ void route_index_release(struct route_index *index)
     *index = (struct route_index){0};
 }
 
-struct search {
+struct route_search {
     struct slice method;
     enum environment_kind environment;
     struct buffer *allowing, *guarding;
     bool is_guarded;
 };
 
-static bool route_fits(const struct route *route, const struct search *search,
+static bool route_fits(const struct path_route *route, const struct route_search *search,
                        bool (*equal)(struct slice, struct slice))
 {
     bool listed = route->methods->count == 0;
@@ -201,8 +201,8 @@ static struct rule_list list_of(const struct buffer *list)
 
 static void visit_allowing(void *context, const void *value)
 {
-    const struct route *route = value;
-    struct search *search = context;
+    const struct path_route *route = value;
+    struct route_search *search = context;
 
     if (route_fits(route, search, slice_equal) && (!search->is_guarded || route->names_guarded))
         list_rule(search->allowing, route->rule);
@@ -210,8 +210,8 @@ static void visit_allowing(void *context, const void *value)
 
 static void visit_guarding(void *context, const void *value)
 {
-    const struct route *route = value;
-    struct search *search = context;
+    const struct path_route *route = value;
+    struct route_search *search = context;
 
     if (!route_fits(route, search, slice_equal_nocase))
         return;
@@ -221,7 +221,7 @@ static void visit_guarding(void *context, const void *value)
 }
 
 static void search_guarding(const struct route_index *index, const struct frame_request *request,
-                            struct search *search)
+                            struct route_search *search)
 {
     AUTO(buffer_release) struct buffer loose = {0}, folded = {0};
     const struct slice spellings[] = {request->target, request->normalised,
@@ -236,7 +236,7 @@ static void search_guarding(const struct route_index *index, const struct frame_
 struct route_match route_index_match(struct route_index *index, const struct frame_request *request,
                                      enum environment_kind environment)
 {
-    struct search search = {request->method, environment, &index->found[0], &index->found[1]};
+    struct route_search search = {request->method, environment, &index->found[0], &index->found[1]};
 
     buffer_clear(search.allowing);
     buffer_clear(search.guarding);

@@ -13,7 +13,7 @@
 struct route_index {
     struct path_index *allowing; /* Exact patterns. */
     struct path_index *guarding; /* Those of `deny` and `approve` rules, in lower case. */
-    struct route *routes;
+    struct path_route *routes;
     struct buffer found[2]; /* For a match's lists. */
 };
 

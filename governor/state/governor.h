@@ -22,7 +22,7 @@ struct governor {
     sd_event *loop;
     uint64_t started; /* Wall clock. */
     struct layout layout;
-    struct options options;
+    struct governor_options options;
     struct policy *policy;
     struct store *store;
     struct audit *audit;

@@ -58,7 +58,7 @@ static const char *absolute(const char *path)
     return *path == '/' || !here ? path : xasprintf("%s/%s", here, path);
 }
 
-static void take_flag(int flag, struct options *options)
+static void take_flag(int flag, struct governor_options *options)
 {
     struct error error;
 
@@ -107,7 +107,7 @@ static void take_flag(int flag, struct options *options)
     }
 }
 
-void options_parse(int argc, char **argv, struct options *options)
+void options_parse(int argc, char **argv, struct governor_options *options)
 {
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) >= 0;)
         take_flag(flag, options);
@@ -115,7 +115,7 @@ void options_parse(int argc, char **argv, struct options *options)
         exit_usage("tower-governor takes flags only");
 }
 
-void options_override(const struct options *options, struct config *config)
+void options_override(const struct governor_options *options, struct config *config)
 {
     struct role_key_files *files = &config->governor.key_files;
 

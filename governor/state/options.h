@@ -3,7 +3,7 @@
 
 #include "common/config/config.h"
 
-struct options {
+struct governor_options {
     const char *dir;
     bool offline;
     const char *explain;
@@ -15,6 +15,6 @@ struct options {
 };
 
 /* Exits for --help, --version and bad usage. */
-void options_parse(int argc, char **argv, struct options *options);
+void options_parse(int argc, char **argv, struct governor_options *options);
 
-void options_override(const struct options *options, struct config *config);
+void options_override(const struct governor_options *options, struct config *config);

@@ -26,7 +26,7 @@ static const char settings[] =
     " ('statement_timeout', '1min'), ('jit', 'off'), ('enable_seqscan', 'off'),"
     " ('enable_bitmapscan', 'off'), ('enable_sort', 'off')) AS wanted (name, setting)";
 
-struct connection {
+struct postgres_connection {
     PGconn *handle;
     PGresult *rows;
     int next_row;
@@ -40,7 +40,7 @@ static void fail(struct db *db, const char *cause)
 
 static void check(struct db *db, bool succeeded)
 {
-    const struct connection *connection = db->connection;
+    const struct postgres_connection *connection = db->connection;
 
     if (!succeeded)
         fail(db, pq.errorMessage(connection->handle));
@@ -48,7 +48,7 @@ static void check(struct db *db, bool succeeded)
 
 static bool wait_for(struct db *db, short events)
 {
-    const struct connection *connection = db->connection;
+    const struct postgres_connection *connection = db->connection;
     struct pollfd server = {.fd = pq.socket(connection->handle), .events = events};
 
     if (TEMP_FAILURE_RETRY(poll(&server, 1, db->patience / MSEC)) <= 0)
@@ -59,7 +59,7 @@ static bool wait_for(struct db *db, short events)
 
 static void wait_for_result(struct db *db)
 {
-    PGconn *handle = ((struct connection *)db->connection)->handle;
+    PGconn *handle = ((struct postgres_connection *)db->connection)->handle;
 
     while (db->status == 0 && pq.isBusy(handle)) {
         int unsent = pq.flush(handle);
@@ -73,7 +73,7 @@ static void wait_for_result(struct db *db)
 /* Reads the answers to all that was sent, and keeps the last one's rows. */
 static void catch_up(struct db *db)
 {
-    struct connection *connection = db->connection;
+    struct postgres_connection *connection = db->connection;
 
     connection->unanswered = 0;
     check(db, pq.pipelineSync(connection->handle));
@@ -118,7 +118,7 @@ static void open_connection(struct db *db)
                                   "UTF8",
                                   password ? (const char *)password->bytes : NULL,
                                   NULL};
-    struct connection *connection = db->connection = NEW(struct connection);
+    struct postgres_connection *connection = db->connection = NEW(struct postgres_connection);
 
     connection->handle = pq.connectdbParams(keys, values, true);
     pq.setNoticeProcessor(connection->handle, ignore_notice, NULL);
@@ -132,7 +132,7 @@ static void open_connection(struct db *db)
 
 static void close_connection(struct db *db)
 {
-    struct connection *connection = db->connection;
+    struct postgres_connection *connection = db->connection;
 
     pq.clear(connection->rows);
     pq.finish(connection->handle);
@@ -142,7 +142,7 @@ static void close_connection(struct db *db)
 /* An idle server has nothing to say but goodbye. */
 static void check_connection(struct db *db)
 {
-    const struct connection *connection = db->connection;
+    const struct postgres_connection *connection = db->connection;
 
     if (poll(&(struct pollfd){.fd = pq.socket(connection->handle), .events = POLLIN}, 1, 0) > 0)
         db_close(db);
@@ -151,7 +151,7 @@ static void check_connection(struct db *db)
 /* A statement is its name on the server. */
 static void *prepare(struct db *db, const char *sql)
 {
-    struct connection *connection = db->connection;
+    struct postgres_connection *connection = db->connection;
     AUTO(free) char *name = xasprintf("tower_%u", connection->statement_count++);
 
     check(db, pq.sendPrepare(connection->handle, name, sql, 0, NULL));
@@ -161,7 +161,7 @@ static void *prepare(struct db *db, const char *sql)
 static void execute(struct db *db, void *statement, const struct value *params, size_t count,
                     const struct value *bound, bool wait)
 {
-    struct connection *connection = db->connection;
+    struct postgres_connection *connection = db->connection;
     char digits[DB_MAX_COLUMNS][24];
     const char *values[DB_MAX_COLUMNS] = {0};
     int lengths[DB_MAX_COLUMNS] = {0}, formats[DB_MAX_COLUMNS] = {0};
@@ -208,7 +208,7 @@ static struct value read_column(const PGresult *rows, int row, int column)
 
 static bool next(struct db *db)
 {
-    struct connection *connection = db->connection;
+    struct postgres_connection *connection = db->connection;
 
     if (connection->next_row >= pq.ntuples(connection->rows))
         return false;

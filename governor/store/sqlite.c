@@ -21,7 +21,7 @@ static const char settings[] = "PRAGMA journal_mode = WAL;"
                                "PRAGMA secure_delete = OFF;"
                                "PRAGMA trusted_schema = OFF;";
 
-struct connection {
+struct sqlite_connection {
     sqlite3 *handle;
     sqlite3_stmt *query; /* The one whose rows are being read. */
     uint64_t waiting_since, next_file_check;
@@ -29,7 +29,7 @@ struct connection {
 
 static void fail(struct db *db, int code)
 {
-    const struct connection *connection = db->connection;
+    const struct sqlite_connection *connection = db->connection;
     const char *path = db->target->location;
 
     if (code == SQLITE_BUSY)
@@ -55,7 +55,7 @@ static void check(struct db *db, int code)
 static int wait_for_lock(void *context, int attempts)
 {
     struct db *db = context;
-    struct connection *connection = db->connection;
+    struct sqlite_connection *connection = db->connection;
 
     if (attempts == 0)
         connection->waiting_since = clock_monotonic();
@@ -84,7 +84,7 @@ static void set_up_library(void)
 static void open_database(struct db *db)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct connection *connection = db->connection = NEW(struct connection);
+    struct sqlite_connection *connection = db->connection = NEW(struct sqlite_connection);
 
     pthread_once(&once, set_up_library);
     check(db, sqlite3_open_v2(db->target->location, &connection->handle,
@@ -102,7 +102,7 @@ static void open_database(struct db *db)
 
 static void close_database(struct db *db)
 {
-    struct connection *connection = db->connection;
+    struct sqlite_connection *connection = db->connection;
 
     sqlite3_close(connection->handle);
     free(connection);
@@ -111,7 +111,7 @@ static void close_database(struct db *db)
 /* SQLite would go on committing to a file that has lost its name, where nobody finds the rows. */
 static void check_connection(struct db *db)
 {
-    struct connection *connection = db->connection;
+    struct sqlite_connection *connection = db->connection;
     uint64_t now = clock_monotonic();
     int moved = 0;
 
@@ -127,7 +127,7 @@ static void check_connection(struct db *db)
 
 static void *prepare(struct db *db, const char *sql)
 {
-    struct connection *connection = db->connection;
+    struct sqlite_connection *connection = db->connection;
     AUTO(free) char *numbered = xstrdup(sql);
     sqlite3_stmt *statement = NULL;
 
@@ -144,7 +144,7 @@ static void release(void *statement)
     sqlite3_finalize(statement);
 }
 
-static void end_query(struct connection *connection)
+static void end_query(struct sqlite_connection *connection)
 {
     sqlite3_reset(TAKE_PTR(connection->query));
 }
@@ -173,7 +173,7 @@ static bool needs_no_binding(const struct value *value, const struct value *boun
 static void execute(struct db *db, void *statement, const struct value *params, size_t count,
                     const struct value *bound, bool wait)
 {
-    struct connection *connection = db->connection;
+    struct sqlite_connection *connection = db->connection;
 
     end_query(connection);
     for (size_t i = 0; i < count; i++)
@@ -207,7 +207,7 @@ static struct value read_column(sqlite3_stmt *statement, int index)
 
 static bool next(struct db *db)
 {
-    struct connection *connection = db->connection;
+    struct sqlite_connection *connection = db->connection;
 
     if (!connection->query)
         return false;
@@ -226,7 +226,7 @@ static bool next(struct db *db)
 
 static void rollback(struct db *db)
 {
-    struct connection *connection = db->connection;
+    struct sqlite_connection *connection = db->connection;
 
     end_query(connection);
     if (!sqlite3_get_autocommit(connection->handle))
@@ -235,7 +235,7 @@ static void rollback(struct db *db)
 
 static void flush(struct db *db)
 {
-    struct connection *connection = db->connection;
+    struct sqlite_connection *connection = db->connection;
     sqlite3_file *log = NULL;
 
     check(db, sqlite3_file_control(connection->handle, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log));
@@ -245,7 +245,7 @@ static void flush(struct db *db)
 
 static void merge_log(struct db *db)
 {
-    struct connection *connection = db->connection;
+    struct sqlite_connection *connection = db->connection;
     int code = sqlite3_wal_checkpoint_v2(connection->handle, "main", SQLITE_CHECKPOINT_PASSIVE,
                                          NULL, NULL);
 

@@ -5,14 +5,14 @@
 
 enum { KEY_TEXT, AMOUNT, EXPIRES, NODE, FIELD_COUNT };
 
-struct share {
+struct node_share {
     int64_t node, amount;
 };
 
 struct counter {
     int64_t own, sum;
     uint64_t expires;
-    struct share *others;
+    struct node_share *others;
     size_t other_count;
     bool changed;
     size_t key_len;

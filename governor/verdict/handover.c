@@ -9,7 +9,7 @@
 
 struct handover {
     struct governor *governor;
-    struct link *link; /* NULL once it has closed. */
+    struct gateway_link *link; /* NULL once it has closed. */
     uint64_t id;
     struct buffer frames;
 };
@@ -53,7 +53,7 @@ static void on_stored(void *context, int status, const struct error *error)
     buffer_release(&handover->frames);
 }
 
-int handover_take(struct link *link, uint64_t id, struct slice frames)
+int handover_take(struct gateway_link *link, uint64_t id, struct slice frames)
 {
     struct governor *governor = link->governor;
     AUTO(free) char *receipt = xasprintf("%016" PRIx64, id);
@@ -73,7 +73,7 @@ int handover_take(struct link *link, uint64_t id, struct slice frames)
     return 0;
 }
 
-void handover_forget_link(struct link *link)
+void handover_forget_link(struct gateway_link *link)
 {
     if (link->handover)
         link->handover->link = NULL;

@@ -5,6 +5,6 @@
 #include "governor/verdict/server.h"
 
 /* -EBADMSG if the link has one under way. */
-int handover_take(struct link *link, uint64_t id, struct slice frames);
+int handover_take(struct gateway_link *link, uint64_t id, struct slice frames);
 
-void handover_forget_link(struct link *link);
+void handover_forget_link(struct gateway_link *link);

@@ -9,12 +9,12 @@
 #define RETRY_AFTER 5
 #define WAIT_MAX (2 * MINUTE)
 
-struct lease *lease_find(const struct link *link, uint64_t id)
+struct lease *lease_find(const struct gateway_link *link, uint64_t id)
 {
     return hashmap_get(&link->leases, HASHMAP_KEY(id));
 }
 
-struct lease *lease_new(struct governor *governor, struct link *link, uint64_t id,
+struct lease *lease_new(struct governor *governor, struct gateway_link *link, uint64_t id,
                         struct frame_request request)
 {
     struct lease *lease = xmalloc(sizeof(*lease) + frame_request_len(request));
@@ -261,7 +261,8 @@ void lease_try_again(struct lease *lease, uint64_t now)
     stop_waiting(lease, REFUSAL_NONE, now);
 }
 
-void lease_open(struct link *link, uint64_t id, const struct frame_evaluate *evaluate, uint64_t now)
+void lease_open(struct gateway_link *link, uint64_t id, const struct frame_evaluate *evaluate,
+                uint64_t now)
 {
     struct lease *lease = lease_new(link->governor, link, id, evaluate->request);
     struct governor *governor = link->governor;

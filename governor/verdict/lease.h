@@ -22,7 +22,7 @@ enum lease_state { LEASE_HELD, LEASE_WAITING, LEASE_RECORDING, LEASE_ACTIVE, LEA
 
 struct lease {
     struct governor *governor;
-    struct link *link; /* NULL once nobody waits for the verdict. */
+    struct gateway_link *link; /* NULL once nobody waits for the verdict. */
     uint64_t id;
     enum lease_state state;
     uint64_t deadline; /* Of the verdict; or, while it is held or waits, of that. 0: none. Of a
@@ -55,12 +55,12 @@ stranded one, in beats. */
 };
 
 /* `link` may be NULL. */
-struct lease *lease_new(struct governor *governor, struct link *link, uint64_t id,
+struct lease *lease_new(struct governor *governor, struct gateway_link *link, uint64_t id,
                         struct frame_request request);
 void lease_free(struct lease *lease);
 
-struct lease *lease_find(const struct link *link, uint64_t id);
-void lease_open(struct link *link, uint64_t id, const struct frame_evaluate *evaluate,
+struct lease *lease_find(const struct gateway_link *link, uint64_t id);
+void lease_open(struct gateway_link *link, uint64_t id, const struct frame_evaluate *evaluate,
                 uint64_t now);
 void lease_preview(struct lease *lease, const struct frame_preview *preview);
 uint32_t lease_permit(struct lease *lease, struct slice addresses);

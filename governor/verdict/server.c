@@ -18,12 +18,12 @@
 
 struct verdict_server {
     struct governor *governor;
-    LIST_HEAD(, link) links;
+    LIST_HEAD(, gateway_link) links;
     sd_event_source *listener, *beat, *chores;
     uint64_t review_at;
 };
 
-static void link_close(struct link *link)
+static void link_close(struct gateway_link *link)
 {
     struct hashmap_walk walk = {0};
 
@@ -40,7 +40,7 @@ static void link_close(struct link *link)
 }
 
 /* May close the link. */
-static void link_flush(struct link *link)
+static void link_flush(struct gateway_link *link)
 {
     int r = channel_write(&link->channel, &link->out, NULL);
     bool blocked = r == -EAGAIN;
@@ -58,14 +58,14 @@ static void link_flush(struct link *link)
     }
 }
 
-void link_send(struct link *link, const struct frame *frame)
+void link_send(struct gateway_link *link, const struct frame *frame)
 {
     if (!link->reading && buffer_len(&link->out) == 0)
         sd_event_source_set_enabled(link->governor->verdicts->chores, SD_EVENT_ONESHOT);
     frame_encode(&link->out, frame);
 }
 
-static int serve_frame(struct link *link, const struct frame *frame, uint64_t now)
+static int serve_frame(struct gateway_link *link, const struct frame *frame, uint64_t now)
 {
     struct lease *lease = lease_find(link, frame->id);
 
@@ -112,7 +112,7 @@ static int serve_frame(struct link *link, const struct frame *frame, uint64_t no
     }
 }
 
-static int serve_frames(struct link *link)
+static int serve_frames(struct gateway_link *link)
 {
     uint64_t now = clock_realtime();
     bool awaited = false;
@@ -131,7 +131,7 @@ static int serve_frames(struct link *link)
     return (int)len;
 }
 
-static int link_read(struct link *link)
+static int link_read(struct gateway_link *link)
 {
     ssize_t got = channel_read(&link->channel, &link->in, NULL);
     int r;
@@ -169,7 +169,7 @@ static bool may_beat(const struct governor *governor)
 
 int verdict_server_adopt(struct verdict_server *server, struct channel channel)
 {
-    struct link *link = NEW(struct link);
+    struct gateway_link *link = NEW(struct gateway_link);
     int r =
         sd_event_add_io(server->governor->loop, &link->source, channel.fd, EPOLLIN, on_link, link);
 
@@ -207,7 +207,7 @@ int verdict_server_listen(struct verdict_server *server, int fd)
 void verdict_server_review(struct verdict_server *server)
 {
     uint64_t now = clock_realtime();
-    struct link *link;
+    struct gateway_link *link;
 
     server->review_at = NEVER;
     LIST_FOREACH(link, &server->links, entry) {
@@ -243,7 +243,7 @@ static int on_chores(sd_event_source *source, void *userdata)
         verdict_server_review(server);
     spending_serve_line(server->governor);
     sd_event_source_set_enabled(source, SD_EVENT_OFF);
-    for (struct link *link = LIST_FIRST(&server->links), *next; link; link = next) {
+    for (struct gateway_link *link = LIST_FIRST(&server->links), *next; link; link = next) {
         next = LIST_NEXT(link, entry);
         link_flush(link);
     }
@@ -254,7 +254,7 @@ static int on_chores(sd_event_source *source, void *userdata)
 static int on_beat(sd_event_source *source, uint64_t due, void *userdata)
 {
     struct verdict_server *server = userdata;
-    struct link *link;
+    struct gateway_link *link;
 
     (void)due;
     if (store_is_fresh(server->governor->store))
@@ -284,7 +284,7 @@ int verdict_server_new(struct governor *governor, struct verdict_server **out)
 
 bool verdict_server_serves(const struct verdict_server *server, struct slice sandbox)
 {
-    const struct link *link;
+    const struct gateway_link *link;
 
     LIST_FOREACH(link, &server->links, entry) {
         struct hashmap_walk walk = {0};
@@ -299,7 +299,7 @@ bool verdict_server_serves(const struct verdict_server *server, struct slice san
 json_t *verdict_server_status(const struct verdict_server *server)
 {
     json_int_t links = 0, leases = 0;
-    const struct link *link;
+    const struct gateway_link *link;
 
     LIST_FOREACH(link, &server->links, entry) {
         links++;
@@ -310,7 +310,8 @@ json_t *verdict_server_status(const struct verdict_server *server)
 
 void verdict_server_disconnect(struct verdict_server *server)
 {
-    for (struct link *link = server ? LIST_FIRST(&server->links) : NULL, *next; link; link = next) {
+    for (struct gateway_link *link = server ? LIST_FIRST(&server->links) : NULL, *next; link;
+         link = next) {
         next = LIST_NEXT(link, entry);
         link_close(link);
     }

@@ -7,8 +7,8 @@
 #include "governor/state/governor.h"
 
 /* One connection. Each of the gateway's threads has its own, with its own ids. */
-struct link {
-    LIST_ENTRY(link) entry;
+struct gateway_link {
+    LIST_ENTRY(gateway_link) entry;
     struct governor *governor;
     struct hashmap leases; /* By id. */
     struct channel channel;
@@ -19,7 +19,7 @@ struct link {
 };
 
 /* Queues the frame. It is written before the loop next sleeps. */
-void link_send(struct link *link, const struct frame *frame);
+void link_send(struct gateway_link *link, const struct frame *frame);
 
 int verdict_server_new(struct governor *governor, struct verdict_server **server);
 

@@ -44,7 +44,7 @@ static bool is_same_call(const struct lease *old, const struct lease *lease)
            slice_equal(old->request.provider, lease->request.provider);
 }
 
-void stranded_resume(struct link *link, uint64_t id, const struct frame_resume *resume,
+void stranded_resume(struct gateway_link *link, uint64_t id, const struct frame_resume *resume,
                      uint64_t now)
 {
     struct lease *lease = lease_new(link->governor, link, id, resume->request);

@@ -10,7 +10,7 @@ void stranded_add(struct lease *lease);
 
 struct lease *stranded_find(const struct governor *governor, uint64_t seq);
 
-void stranded_resume(struct link *link, uint64_t id, const struct frame_resume *resume,
+void stranded_resume(struct gateway_link *link, uint64_t id, const struct frame_resume *resume,
                      uint64_t now);
 void stranded_close(struct lease *lease, const struct frame_outcome *outcome, uint64_t now);
 

@@ -14,7 +14,8 @@ static int open_folder(const char *path)
 
 void company_join(void)
 {
-    for (const struct share *share = plan.shares; share < plan.shares + plan.share_count; share++) {
+    for (const struct guarded_share *share = plan.shares; share < plan.shares + plan.share_count;
+         share++) {
         if (share->reach != REACH_WRITE || hashmap_get(&locked, slice_of(share->path)))
             continue;
 

@@ -5,7 +5,7 @@
 #include "common/files/beneath.h"
 #include "common/files/path.h"
 
-struct plan plan;
+struct guard_plan plan;
 
 static char *path_at(const json_t *object, const char *key)
 {
@@ -24,7 +24,7 @@ static bool is_set(const json_t *object, const char *key)
 
 static void add_exception(char *path, enum reach reach)
 {
-    *ARRAY_PUSH(plan.shares, plan.share_count) = (struct share){path, path, reach};
+    *ARRAY_PUSH(plan.shares, plan.share_count) = (struct guarded_share){path, path, reach};
 }
 
 static void add_share(const json_t *share)
@@ -36,7 +36,7 @@ static void add_share(const json_t *share)
     if (plan_share(inside) && (!source || strcmp(source, inside) != 0))
         add_exception(xstrdup(inside), REACH_NONE);
     if (source)
-        *ARRAY_PUSH(plan.shares, plan.share_count) = (struct share){
+        *ARRAY_PUSH(plan.shares, plan.share_count) = (struct guarded_share){
             .path = source,
             .inside = TAKE_PTR(inside),
             .reach = says(share, "mode", "write") ? REACH_WRITE : REACH_READ,
@@ -58,7 +58,7 @@ static void add_guard(const json_t *guard)
 }
 
 /* In a kept home, other shares leave empty folders and files to be mounted on. */
-static void hide_mount_points(struct share home)
+static void hide_mount_points(struct guarded_share home)
 {
     for (size_t i = 0, count = plan.share_count; i < count; i++) {
         const char *inside = plan.shares[i].inside;
@@ -99,11 +99,12 @@ int plan_read(int fd, struct error *error)
 }
 
 /* Of two with one path, the later lies on top. */
-const struct share *plan_share(const char *path)
+const struct guarded_share *plan_share(const char *path)
 {
-    const struct share *found = NULL;
+    const struct guarded_share *found = NULL;
 
-    for (const struct share *share = plan.shares; share < plan.shares + plan.share_count; share++)
+    for (const struct guarded_share *share = plan.shares; share < plan.shares + plan.share_count;
+         share++)
         if (!share->is_gone && path_within(path, share->path) &&
             (!found || path_within(share->path, found->path)))
             found = share;
@@ -112,20 +113,20 @@ const struct share *plan_share(const char *path)
 
 void plan_drop_exceptions(const char *path)
 {
-    for (struct share *share = plan.shares; share < plan.shares + plan.share_count; share++)
+    for (struct guarded_share *share = plan.shares; share < plan.shares + plan.share_count; share++)
         share->is_gone |= share->reach != REACH_WRITE && path_within(share->path, path);
 }
 
 enum reach plan_reach(const char *path)
 {
-    const struct share *share = plan_share(path);
+    const struct guarded_share *share = plan_share(path);
 
     return share ? share->reach : REACH_NONE;
 }
 
 bool plan_is_home(const char *path)
 {
-    const struct share *share = plan_share(path);
+    const struct guarded_share *share = plan_share(path);
 
     return share && strcmp(share->path, share->inside) != 0;
 }
@@ -140,9 +141,10 @@ bool plan_has_share_in(const char *path)
 
 char *plan_to_host(const char *inside)
 {
-    const struct share *found = NULL;
+    const struct guarded_share *found = NULL;
 
-    for (const struct share *share = plan.shares; share < plan.shares + plan.share_count; share++)
+    for (const struct guarded_share *share = plan.shares; share < plan.shares + plan.share_count;
+         share++)
         if (path_within(inside, share->inside) &&
             (!found || path_within(share->inside, found->inside)))
             found = share;
@@ -153,7 +155,7 @@ char *plan_to_host(const char *inside)
 
 char *plan_to_inside(const char *path)
 {
-    const struct share *share = plan_share(path);
+    const struct guarded_share *share = plan_share(path);
 
     return share ? xasprintf("%s%s", share->inside, path + strlen(share->path)) : xstrdup(path);
 }

@@ -9,7 +9,7 @@
 
 enum reach { REACH_NONE, REACH_READ, REACH_WRITE };
 
-struct share {
+struct guarded_share {
     char *path, *inside;
     enum reach reach;    /* REACH_NONE for what is hidden. */
     bool named;          /* By --ro or --rw, which lifts the guard from that very path. */
@@ -19,8 +19,8 @@ struct share {
     bool is_gone;
 };
 
-struct plan {
-    struct share *shares;
+struct guard_plan {
+    struct guarded_share *shares;
     size_t share_count;
     char *workdir, *top; /* `top` is the work tree that holds the working folder, or that folder. */
     char *git_folder;    /* That work tree's own. NULL if there is none. */
@@ -31,12 +31,12 @@ struct plan {
     struct timespec started;
 };
 
-extern struct plan plan;
+extern struct guard_plan plan;
 
 int plan_read(int fd, struct error *error);
 
 /* The innermost one that holds the path, or NULL. */
-const struct share *plan_share(const char *path);
+const struct guarded_share *plan_share(const char *path);
 enum reach plan_reach(const char *path);
 
 /* For a hidden or read-only path that the user has removed, and the run has made anew. */

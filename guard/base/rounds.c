@@ -41,7 +41,7 @@ int rounds_timeout(void)
 
 static void open_the_way(const char *path)
 {
-    const struct share *share = plan_share(path);
+    const struct guarded_share *share = plan_share(path);
 
     if (!share || share->reach != REACH_WRITE)
         return;

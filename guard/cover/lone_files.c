@@ -15,7 +15,7 @@
 #include "guard/cover/mounts.h"
 
 struct lone_file {
-    const struct share *share;
+    const struct guarded_share *share;
     int folder; /* Inside. */
 };
 
@@ -23,7 +23,7 @@ static struct lone_file *files;
 static size_t file_count;
 static int changes = -1;
 
-static int watch(const struct share *share)
+static int watch(const struct guarded_share *share)
 {
     AUTO(free) char *parent = path_parent(share->path), *stored = aside_name(share->path);
     AUTO(close) int in_view = beneath_make_parent(aside_folder(true), stored, 0755);
@@ -41,7 +41,8 @@ static int watch(const struct share *share)
 
 int lone_files_watch(struct error *error)
 {
-    for (const struct share *share = plan.shares; share < plan.shares + plan.share_count; share++) {
+    for (const struct guarded_share *share = plan.shares; share < plan.shares + plan.share_count;
+         share++) {
         int status = share->is_lone ? watch(share) : 0;
 
         if (status < 0)

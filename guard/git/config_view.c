@@ -97,7 +97,8 @@ void config_set_mode(const struct place *place, mode_t mode)
 }
 
 /* A remote that is renamed inside keeps its password outside. */
-static const char *with_credentials(const struct config_file *file, const struct setting *setting)
+static const char *with_credentials(const struct config_file *file,
+                                    const struct git_setting *setting)
 {
     if (!setting->value || !slice_ends_with(slice_of(setting->key), SLICE("url")))
         return setting->value ?: "true";

@@ -27,7 +27,7 @@ static const char *const obeyed[] = {
 static struct hashmap harmless_texts; /* Each saves a start of git. */
 static struct hashmap links;
 
-static bool is_include_of_aside(const struct setting *setting)
+static bool is_include_of_aside(const struct git_setting *setting)
 {
     return strcmp(setting->key, "include.path") == 0 && aside_is_inside_path(setting->value);
 }

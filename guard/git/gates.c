@@ -10,17 +10,17 @@
 /* git prints it after "remote-". It is stored, so it must stay as it is. */
 #define GATE "address was set in a Tower run. If you trust it: git config --unset remote.NAME.vcs"
 
-static bool key_is(const struct setting *setting, const char *pattern)
+static bool key_is(const struct git_setting *setting, const char *pattern)
 {
     return setting->value && fnmatch(pattern, setting->key, 0) == 0;
 }
 
-bool setting_is_gate(const struct setting *setting)
+bool setting_is_gate(const struct git_setting *setting)
 {
     return key_is(setting, "remote.*.vcs") && strcmp(setting->value, GATE) == 0;
 }
 
-static bool names_remote(const struct setting *setting)
+static bool names_remote(const struct git_setting *setting)
 {
     return (key_is(setting, "branch.*.remote") || key_is(setting, "branch.*.pushremote") ||
             key_is(setting, "remote.pushdefault")) &&
@@ -75,7 +75,7 @@ static void sort_addresses(const struct settings *settings, struct hashmap *user
 }
 
 /* A local clone, and what a tool clones into the run's home, are too routine for that. */
-static void report(const char *path, const struct setting *address)
+static void report(const char *path, const struct git_setting *address)
 {
     AUTO(buffer_release) struct buffer what = {0};
     AUTO(free) char *shown = without_credentials(address->value);

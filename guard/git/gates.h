@@ -5,7 +5,7 @@
 
 #include "guard/git/settings.h"
 
-bool setting_is_gate(const struct setting *setting);
+bool setting_is_gate(const struct git_setting *setting);
 
 /* A run has changed the file at `path` from `before` to `after`. Gives the gates that it lacks and
  * those that it no longer needs, and reports each new address that is not on this machine. */

@@ -13,7 +13,7 @@
 #define MAX_INCLUDE_DEPTH 10 /* git's own. */
 #define WORD_ENDS " \t\r\n\"'`;&|()<>=!"
 
-struct search {
+struct pointer_search {
     const char *git_folder, *top;
     pointer_visitor *visit;
     void *context;
@@ -28,7 +28,7 @@ struct parsed {
 
 /* The user's own files are read once, for all repositories. Gives a copy, since the file may be
  * read anew while the caller follows its includes. */
-static struct settings settings_of(const char *path, struct search *search)
+static struct settings settings_of(const char *path, struct pointer_search *search)
 {
     static struct hashmap known;
     AUTO(buffer_release) struct buffer text = {0};
@@ -58,7 +58,8 @@ static char *absolute(const char *path, const char *base)
     return path[0] == '/' ? xstrdup(path) : path_join(base, path);
 }
 
-static void point(struct search *search, const char *path, const char *base, enum pointer_kind kind)
+static void point(struct pointer_search *search, const char *path, const char *base,
+                  enum pointer_kind kind)
 {
     AUTO(free) char *whole = absolute(path, base);
 
@@ -83,7 +84,7 @@ static bool is_script(const char *path)
 }
 
 /* "$top/tools/check" and "$(git rev-parse --show-toplevel)/tools/check" are found by their ends. */
-static bool mention(struct search *search, const char *word, bool (*counts)(const char *))
+static bool mention(struct pointer_search *search, const char *word, bool (*counts)(const char *))
 {
     AUTO(free) char *as_written = absolute(word, search->top);
     AUTO(free) char *from_top = xasprintf("%s%s", search->top, strchrnul(word, '/'));
@@ -96,7 +97,7 @@ static bool mention(struct search *search, const char *word, bool (*counts)(cons
     return found != NULL;
 }
 
-static void search_command(struct search *search, const struct setting *setting)
+static void search_command(struct pointer_search *search, const struct git_setting *setting)
 {
     AUTO(free) char *words = xstrdup(setting->value);
     bool is_alias = slice_starts_with(slice_of(setting->key), SLICE("alias."));
@@ -117,7 +118,7 @@ static void search_command(struct search *search, const struct setting *setting)
     }
 }
 
-static void search_hook(struct search *search, const char *path)
+static void search_hook(struct pointer_search *search, const char *path)
 {
     AUTO(buffer_release) struct buffer text = {0};
     char *rest;
@@ -134,7 +135,7 @@ static void search_hook(struct search *search, const char *path)
             mention(search, word, is_script);
 }
 
-static void search_hooks(struct search *search, const char *folder, const char *base)
+static void search_hooks(struct pointer_search *search, const char *folder, const char *base)
 {
     AUTO(free) char *path = absolute(folder, base);
     AUTO(closedir) DIR *listing = opendir(path);
@@ -148,12 +149,12 @@ static void search_hooks(struct search *search, const char *folder, const char *
     }
 }
 
-static bool key_is(const struct setting *setting, const char *pattern)
+static bool key_is(const struct git_setting *setting, const char *pattern)
 {
     return fnmatch(pattern, setting->key, FNM_EXTMATCH) == 0;
 }
 
-static void search_config(struct search *search, const char *path, unsigned depth)
+static void search_config(struct pointer_search *search, const char *path, unsigned depth)
 {
     AUTO(free) char *folder = path_parent(path);
     const char *store;
@@ -202,12 +203,13 @@ char *git_common_folder(const char *git_folder)
 size_t git_hash_size(const char *git_folder)
 {
     AUTO(free) char *common = git_common_folder(git_folder), *path = path_join(common, "config");
-    AUTO(settings_release) struct settings settings = settings_of(path, &(struct search){0});
+    AUTO(settings_release)
+    struct settings settings = settings_of(path, &(struct pointer_search){0});
 
     return settings_hash_size(&settings);
 }
 
-static void search_repository(struct search *search)
+static void search_repository(struct pointer_search *search)
 {
     AUTO(free) char *common = git_common_folder(search->git_folder);
     AUTO(free) char *shared = path_join(common, "config");
@@ -223,7 +225,7 @@ static void search_repository(struct search *search)
 
 int pointers_visit(const char *git_folder, const char *top, pointer_visitor *visit, void *context)
 {
-    struct search search = {git_folder, top, visit, context};
+    struct pointer_search search = {git_folder, top, visit, context};
 
     for (size_t i = 0; i < plan.git_config_count; i++) {
         if (is_plain_file(plan.git_configs[i]))

@@ -24,7 +24,7 @@ static struct row address = {
 void settings_add(struct settings *settings, const char *key, const char *value)
 {
     *ARRAY_PUSH(settings->items, settings->count) =
-        (struct setting){xstrdup(key), value ? xstrdup(value) : NULL};
+        (struct git_setting){xstrdup(key), value ? xstrdup(value) : NULL};
 }
 
 void settings_release(struct settings *settings)
@@ -152,7 +152,7 @@ static bool has_control(const char *text)
     return false;
 }
 
-bool setting_is_harmless(const struct setting *setting)
+bool setting_is_harmless(const struct git_setting *setting)
 {
     struct row *row = list_find_name(git_key_rows, setting->key);
     const char *value = setting->value ?: "true";
@@ -192,7 +192,7 @@ char *without_credentials(const char *text)
     return xasprintf("%s%s", buffer_string(&clean), text);
 }
 
-bool setting_is_secret(const struct setting *setting)
+bool setting_is_secret(const struct git_setting *setting)
 {
     struct row *row = list_find_name(git_key_rows, setting->key);
     AUTO(free) char *value = setting->value ? without_credentials(setting->value) : NULL;

@@ -4,13 +4,13 @@
 #include "common/base/buffer.h"
 #include "common/base/hashmap.h"
 
-struct setting {
+struct git_setting {
     char *key;
     char *value; /* NULL for a key that stands alone. */
 };
 
 struct settings {
-    struct setting *items;
+    struct git_setting *items;
     size_t count;
 };
 
@@ -26,17 +26,17 @@ static inline void auto_settings_release(struct settings *settings)
 }
 
 #define EACH_SETTING(name, settings)                                                               \
-    for (const struct setting *name = (settings)->items;                                           \
+    for (const struct git_setting *name = (settings)->items;                                       \
          name < (settings)->items + (settings)->count; name++)
 
 /* Adds to the set `keys` those whose values differ between the two. */
 void settings_compare(const struct settings *a, const struct settings *b, struct hashmap *keys);
 
 /* Whether the host's git may obey it, whoever wrote it. */
-bool setting_is_harmless(const struct setting *setting);
+bool setting_is_harmless(const struct git_setting *setting);
 
 /* Whether all of it is a credential. */
-bool setting_is_secret(const struct setting *setting);
+bool setting_is_secret(const struct git_setting *setting);
 
 /* The size of an object's name in a repository that has these, in bytes. */
 size_t settings_hash_size(const struct settings *settings);

@@ -19,7 +19,7 @@ static struct hashmap pointed_at, pointed_names, pinned;
 /* What lies above its share is not the run's to change, and a share that is named is meant. */
 static const char *below_share(const char *path)
 {
-    const struct share *share = plan_share(path);
+    const struct guarded_share *share = plan_share(path);
 
     return path + (share ? strlen(share->path) : strlen(path));
 }
@@ -96,7 +96,7 @@ bool is_pinned(const char *path)
 }
 
 /* A walk along a path, as the kernel makes it. */
-struct walk {
+struct hold_walk {
     char *at;
     struct cover *cover; /* The one that `at` lies in, or NULL. */
     enum pointer_kind kind;
@@ -104,7 +104,7 @@ struct walk {
 };
 
 /* Within a cover, it is enough that the run's changes are kept aside. */
-static void pin(const struct walk *walk, const char *path, bool is_link)
+static void pin(const struct hold_walk *walk, const char *path, bool is_link)
 {
     const char *outside = walk->cover ? walk->cover->path : path;
 
@@ -142,10 +142,10 @@ static void stand_in_for(const char *path, bool is_folder)
         aside_link(path);
 }
 
-static void hold(struct walk *walk, bool exists)
+static void hold(struct hold_walk *walk, bool exists)
 {
     const char *path = walk->at;
-    const struct share *share = plan_share(path);
+    const struct guarded_share *share = plan_share(path);
     bool is_secret = walk->kind == POINTER_CONFIG || walk->kind == POINTER_SECRET;
     bool must_exist = walk->kind == POINTER_CONFIG || walk->kind == POINTER_HOOKS ||
                       walk->kind == POINTER_COMMAND;
@@ -171,7 +171,7 @@ static void hold(struct walk *walk, bool exists)
         pin(walk, path, false);
 }
 
-static void step_to(struct walk *walk, char *path)
+static void step_to(struct hold_walk *walk, char *path)
 {
     free(walk->at);
     walk->at = path;
@@ -180,7 +180,7 @@ static void step_to(struct walk *walk, char *path)
 }
 
 /* Gives whether `at` exists when the rest of the path has been walked. */
-static bool follow(struct walk *walk, const char *path, unsigned *links)
+static bool follow(struct hold_walk *walk, const char *path, unsigned *links)
 {
     bool exists = true;
     struct slice name;
@@ -210,7 +210,7 @@ static bool follow(struct walk *walk, const char *path, unsigned *links)
 
 void hold_pointer(const char *path, enum pointer_kind kind, void *source)
 {
-    struct walk walk = {xstrdup("/"), NULL, kind, source};
+    struct hold_walk walk = {xstrdup("/"), NULL, kind, source};
     unsigned links = 0;
     bool exists = follow(&walk, path, &links);
     hold(&walk, exists);

@@ -86,7 +86,7 @@ static void refresh(struct secret_file *secret, const char *path)
 
 bool secret_add(const char *path, enum secret_kind kind)
 {
-    const struct share *share = plan_share(path);
+    const struct guarded_share *share = plan_share(path);
     struct secret_file *secret = hashmap_get(&known, slice_of(path));
     AUTO(buffer_release) struct buffer text = {0};
 

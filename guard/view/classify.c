@@ -13,7 +13,7 @@ static bool is_named_within(const struct place *place)
 {
     bool is_lock = slice_ends_with(slice_of(place->path), SLICE(".lock"));
     AUTO(free) char *path = xstrndup(place->path, strlen(place->path) - is_lock * strlen(".lock"));
-    const struct share *share = plan_share(path);
+    const struct guarded_share *share = plan_share(path);
 
     return share && share->named && strlen(share->path) > strlen(place->cover->path);
 }
@@ -42,7 +42,7 @@ struct place place_at(struct cover *cover, const char *inner, mode_t type)
 
     place.stored = aside_name(place.path);
     if (cover->kind == COVER_ASIDE) {
-        const struct share *share = plan_share(place.path);
+        const struct guarded_share *share = plan_share(place.path);
 
         place.is_lone = share && share->is_lone && strcmp(share->path, place.path) == 0;
         place.treatment = place.is_lone ? AS_OPEN : AS_PRIVATE;

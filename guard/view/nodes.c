@@ -7,12 +7,12 @@
 
 static struct hashmap named;
 
-static char *key_of(const struct node *parent, const char *name)
+static char *key_of(const struct view_node *parent, const char *name)
 {
     return xasprintf("%p/%s", (const void *)parent, name);
 }
 
-static void give_name(struct node *node, struct node *parent, const char *name)
+static void give_name(struct view_node *node, struct view_node *parent, const char *name)
 {
     AUTO(free) char *key = key_of(parent, name);
 
@@ -23,22 +23,22 @@ static void give_name(struct node *node, struct node *parent, const char *name)
     hashmap_put(&named, slice_of(key), node);
 }
 
-static struct node *take_name(struct node *parent, const char *name)
+static struct view_node *take_name(struct view_node *parent, const char *name)
 {
     AUTO(free) char *key = key_of(parent, name);
-    struct node *node = hashmap_remove(&named, slice_of(key));
+    struct view_node *node = hashmap_remove(&named, slice_of(key));
 
     if (node)
         free(TAKE_PTR(node->name));
     return node;
 }
 
-void node_remove(struct node *parent, const char *name)
+void node_remove(struct view_node *parent, const char *name)
 {
     take_name(parent, name);
 }
 
-bool node_is_outdated(const struct node *node, const struct stat *status, bool is_text)
+bool node_is_outdated(const struct view_node *node, const struct stat *status, bool is_text)
 {
     struct stat open;
 
@@ -47,27 +47,27 @@ bool node_is_outdated(const struct node *node, const struct stat *status, bool i
            (is_text || open.st_ino != status->st_ino || open.st_dev != status->st_dev);
 }
 
-struct node *node_look_up(struct cover *cover, struct node *parent, const char *name,
-                          const struct stat *status, bool is_text)
+struct view_node *node_look_up(struct cover *cover, struct view_node *parent, const char *name,
+                               const struct stat *status, bool is_text)
 {
     AUTO(free) char *key = key_of(parent, name);
-    struct node *node = hashmap_get(&named, slice_of(key));
+    struct view_node *node = hashmap_get(&named, slice_of(key));
     mode_t type = status->st_mode & S_IFMT;
 
     if (!node || node->type != type || node_is_outdated(node, status, is_text)) {
         node_remove(parent, name);
-        node = NEW(struct node);
-        *node = (struct node){.cover = cover, .type = type, .fd = -1};
+        node = NEW(struct view_node);
+        *node = (struct view_node){.cover = cover, .type = type, .fd = -1};
         give_name(node, parent, name);
     }
     node->references++;
     return node;
 }
 
-void node_forget(struct node *node, uint64_t count)
+void node_forget(struct view_node *node, uint64_t count)
 {
     while (node && (node->references -= count) == 0) {
-        AUTO(free) struct node *forgotten = node;
+        AUTO(free) struct view_node *forgotten = node;
 
         if (node->name)
             take_name(node->parent, node->name);
@@ -77,10 +77,10 @@ void node_forget(struct node *node, uint64_t count)
     }
 }
 
-struct node *node_move(struct node *parent, const char *name, struct node *new_parent,
-                       const char *new_name)
+struct view_node *node_move(struct view_node *parent, const char *name,
+                            struct view_node *new_parent, const char *new_name)
 {
-    struct node *node = take_name(parent, name);
+    struct view_node *node = take_name(parent, name);
 
     node_remove(new_parent, new_name);
     if (node) {
@@ -90,12 +90,12 @@ struct node *node_move(struct node *parent, const char *name, struct node *new_p
     return node;
 }
 
-struct place node_place(const struct node *node, const char *name, mode_t type)
+struct place node_place(const struct view_node *node, const char *name, mode_t type)
 {
     AUTO(free) char *inner = xstrdup(name ?: "");
     bool is_gone = false;
 
-    for (const struct node *step = node; step->parent; step = step->parent) {
+    for (const struct view_node *step = node; step->parent; step = step->parent) {
         AUTO(free) char *below = inner;
 
         is_gone |= !step->name;
@@ -108,14 +108,14 @@ struct place node_place(const struct node *node, const char *name, mode_t type)
     return place;
 }
 
-void node_opened(struct node *node, int fd)
+void node_opened(struct view_node *node, int fd)
 {
     auto_close(&node->fd);
     node->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     node->open_count++;
 }
 
-void node_closed(struct node *node)
+void node_closed(struct view_node *node)
 {
     if (--node->open_count == 0)
         auto_close(&node->fd);

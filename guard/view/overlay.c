@@ -19,13 +19,13 @@
 
 enum side { SIDE_NONE, SIDE_HOST, SIDE_TEXT, SIDE_ASIDE };
 
-struct found {
+struct found_file {
     enum side side;
     struct stat status;
     struct buffer text;
 };
 
-static void auto_found_release(struct found *found)
+static void auto_found_release(struct found_file *found)
 {
     buffer_release(&found->text);
 }
@@ -46,7 +46,7 @@ static bool find_on_host(const struct place *place, struct stat *status)
            !(S_ISLNK(status->st_mode) && aside_is_link(fd));
 }
 
-static bool has_text(const struct place *place, struct found *found)
+static bool has_text(const struct place *place, struct found_file *found)
 {
     bool on_host = found->side == SIDE_HOST;
 
@@ -63,10 +63,10 @@ static bool has_text(const struct place *place, struct found *found)
 }
 
 /* What the run would see if it had no version of its own. */
-static struct found find_under(const struct place *place)
+static struct found_file find_under(const struct place *place)
 {
     const struct stat *gone = hashmap_get(&removed, slice_of(place->path));
-    struct found found = {SIDE_HOST};
+    struct found_file found = {SIDE_HOST};
 
     if (!find_on_host(place, &found.status)) {
         found.side = SIDE_NONE;
@@ -83,9 +83,9 @@ static struct found find_under(const struct place *place)
     return found;
 }
 
-static struct found find(const struct place *place)
+static struct found_file find(const struct place *place)
 {
-    struct found found = find_under(place);
+    struct found_file found = find_under(place);
     struct stat own;
 
     if (place->hidden || place_is_hosts(place) ||
@@ -99,7 +99,7 @@ static struct found find(const struct place *place)
     return found;
 }
 
-static int open_found(const struct place *place, const struct found *found, int flags)
+static int open_found(const struct place *place, const struct found_file *found, int flags)
 {
     switch (found->side) {
     case SIDE_HOST:
@@ -115,7 +115,7 @@ static int open_found(const struct place *place, const struct found *found, int 
 
 int overlay_stat(const struct place *place, struct stat *status, bool *is_text)
 {
-    AUTO(found_release) struct found found = find(place);
+    AUTO(found_release) struct found_file found = find(place);
 
     *status = found.status;
     if (is_text)
@@ -125,7 +125,7 @@ int overlay_stat(const struct place *place, struct stat *status, bool *is_text)
 
 char *overlay_read_link(const struct place *place)
 {
-    AUTO(found_release) struct found found = find(place);
+    AUTO(found_release) struct found_file found = find(place);
     AUTO(close) int link = open_found(place, &found, O_PATH);
 
     return fd_link_target(link);
@@ -158,7 +158,7 @@ static mode_t mode_at(const struct place *place, mode_t mode)
     return place->treatment == AS_DATA ? mode & DEFFILEMODE : mode;
 }
 
-static int copy_to(const struct place *to, const struct place *from, const struct found *found)
+static int copy_to(const struct place *to, const struct place *from, const struct found_file *found)
 {
     AUTO(close) int source = open_found(from, found, O_RDONLY);
     const char *name;
@@ -171,7 +171,7 @@ static int copy_to(const struct place *to, const struct place *from, const struc
 }
 
 /* Gives the run a version of its own, if it needs one and has none. */
-static int copy_aside(const struct place *place, const struct found *found)
+static int copy_aside(const struct place *place, const struct found_file *found)
 {
     bool is_needed = !place_is_hosts(place) && found->side != SIDE_ASIDE;
 
@@ -190,7 +190,7 @@ static int lock_on_host(const struct place *place)
 
 int overlay_open(const struct place *place, int flags, mode_t mode)
 {
-    AUTO(found_release) struct found found = find(place);
+    AUTO(found_release) struct found_file found = find(place);
     const char *name;
 
     flags &= OPEN_FLAGS;
@@ -209,7 +209,7 @@ int overlay_open(const struct place *place, int flags, mode_t mode)
 
 int overlay_open_to_change(const struct place *place)
 {
-    AUTO(found_release) struct found found = find(place);
+    AUTO(found_release) struct found_file found = find(place);
     int status = place->fixed ? -EROFS : copy_aside(place, &found);
 
     if (status < 0)
@@ -245,7 +245,7 @@ static bool is_redundant(const struct place *place)
     if (place->treatment == AS_CHECKED)
         return row_accepts(place->row, buffer_slice(&own));
 
-    AUTO(found_release) struct found under = find_under(place);
+    AUTO(found_release) struct found_file under = find_under(place);
     return under.side != SIDE_NONE && !((status.st_mode ^ under.status.st_mode) & S_IXUSR) &&
            (under.side == SIDE_TEXT ||
             beneath_read(place->cover->fd, place->inner, &under.text) == 0) &&
@@ -261,7 +261,7 @@ void overlay_tidy(const struct place *place)
 
 int overlay_make_folder(const struct place *place, mode_t mode)
 {
-    AUTO(found_release) struct found found = find(place);
+    AUTO(found_release) struct found_file found = find(place);
     const char *name;
     bool is_free = found.side == SIDE_NONE && !place->is_lone;
     AUTO(close) int folder = is_free ? open_destination(place, &name) : -EEXIST;
@@ -304,7 +304,7 @@ static int remove_on_host(const struct place *place, bool is_folder)
 
 int overlay_remove(const struct place *place)
 {
-    AUTO(found_release) struct found found = find(place);
+    AUTO(found_release) struct found_file found = find(place);
     bool is_folder = S_ISDIR(found.status.st_mode);
 
     if (found.side == SIDE_NONE || place->fixed)
@@ -336,7 +336,7 @@ static int move(int folder, const char *path, const struct place *to, unsigned f
 
 /* A copy, which no open file of the run's can change. git compares its time with those of files. */
 static int replace_index(const struct place *to, const struct place *from,
-                         const struct found *found)
+                         const struct found_file *found)
 {
     AUTO(close) int source = open_found(from, found, O_RDONLY);
     AUTO(buffer_release) struct buffer text = {0};
@@ -357,7 +357,7 @@ static int replace_index(const struct place *to, const struct place *from,
 /* What lies in a folder has treatments of its own. On EXDEV, `mv` copies it name by name. */
 int overlay_rename(const struct place *from, const struct place *to, unsigned flags)
 {
-    AUTO(found_release) struct found found = find(from), replaced = find(to);
+    AUTO(found_release) struct found_file found = find(from), replaced = find(to);
     bool is_file = S_ISREG(found.status.st_mode);
 
     if (found.side == SIDE_NONE || from->fixed)

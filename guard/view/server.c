@@ -17,9 +17,9 @@
 
 static struct fuse_session *session;
 
-static struct node *node_of(fuse_ino_t number)
+static struct view_node *node_of(fuse_ino_t number)
 {
-    return number == FUSE_ROOT_ID ? NULL : (struct node *)number; // NOLINT(*-no-int-to-ptr)
+    return number == FUSE_ROOT_ID ? NULL : (struct view_node *)number; // NOLINT(*-no-int-to-ptr)
 }
 
 static void reply(fuse_req_t request, int status)
@@ -27,7 +27,7 @@ static void reply(fuse_req_t request, int status)
     fuse_reply_err(request, -status);
 }
 
-static int look_up(const struct place *place, struct node *parent, const char *name,
+static int look_up(const struct place *place, struct view_node *parent, const char *name,
                    struct fuse_entry_param *entry)
 {
     bool is_text;
@@ -42,7 +42,7 @@ static int look_up(const struct place *place, struct node *parent, const char *n
 
 /* `status` is that of the step which made the entry. */
 static void reply_entry(fuse_req_t request, int status, const struct place *place,
-                        struct node *parent, const char *name)
+                        struct view_node *parent, const char *name)
 {
     struct fuse_entry_param entry = {0};
 
@@ -55,7 +55,7 @@ static void reply_entry(fuse_req_t request, int status, const struct place *plac
 
 static void on_lookup(fuse_req_t request, fuse_ino_t number, const char *name)
 {
-    struct node *parent = node_of(number);
+    struct view_node *parent = node_of(number);
     struct cover *cover = parent ? parent->cover : cover_named(name);
 
     if (!cover)
@@ -72,7 +72,7 @@ static void on_forget(fuse_req_t request, fuse_ino_t number, uint64_t count)
     fuse_reply_none(request);
 }
 
-static int stat_node(const struct node *node, struct stat *status)
+static int stat_node(const struct view_node *node, struct stat *status)
 {
     PLACE(place, node, NULL, 0);
     bool is_text;
@@ -100,7 +100,7 @@ static void on_getattr(fuse_req_t request, fuse_ino_t number, struct fuse_file_i
         fuse_reply_attr(request, &status, 0);
 }
 
-static int finish_writing(struct node *node)
+static int finish_writing(struct view_node *node)
 {
     PLACE(place, node, NULL, 0);
     int status = node->is_written && !place.fixed ? overlay_publish(&place) : 0;
@@ -112,7 +112,7 @@ static int finish_writing(struct node *node)
     return status;
 }
 
-static int change_size(struct node *node, off_t size, const struct fuse_file_info *file)
+static int change_size(struct view_node *node, off_t size, const struct fuse_file_info *file)
 {
     PLACE(place, node, NULL, 0);
     AUTO(close) int own = file ? -1 : overlay_open(&place, O_WRONLY, 0);
@@ -132,7 +132,7 @@ static struct timespec time_to_set(int what, int given, int now, struct timespec
                           : (struct timespec){.tv_nsec = UTIME_OMIT};
 }
 
-static int change_mode_and_times(struct node *node, const struct stat *wanted, int what)
+static int change_mode_and_times(struct view_node *node, const struct stat *wanted, int what)
 {
     PLACE(place, node, NULL, 0);
     mode_t allowed = place.treatment == AS_DATA && node->type != S_IFDIR ? DEFFILEMODE : ALLPERMS;
@@ -159,7 +159,7 @@ static int change_mode_and_times(struct node *node, const struct stat *wanted, i
 static void on_setattr(fuse_req_t request, fuse_ino_t number, struct stat *wanted, int what,
                        struct fuse_file_info *file)
 {
-    struct node *node = node_of(number);
+    struct view_node *node = node_of(number);
     int status = 0;
 
     if ((what & FUSE_SET_ATTR_UID) && wanted->st_uid != geteuid())
@@ -217,7 +217,7 @@ static void on_symlink(fuse_req_t request, const char *target, fuse_ino_t parent
 
 static void on_remove(fuse_req_t request, fuse_ino_t number, const char *name)
 {
-    struct node *parent = node_of(number);
+    struct view_node *parent = node_of(number);
     PLACE(place, parent, name, 0);
     PLACE(folder, parent, NULL, 0);
     int status = overlay_remove(&place);
@@ -246,14 +246,14 @@ static void on_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
     if (status < 0)
         node_remove(node_of(parent), name);
 
-    const struct node *node =
+    const struct view_node *node =
         status < 0 ? NULL : node_move(node_of(parent), name, node_of(new_parent), new_name);
     if (!node || node->open_count == 0 || to.treatment == AS_CONFIG)
         overlay_tidy(&to);
     reply(request, status);
 }
 
-static void keep_open(struct node *node, int fd, struct fuse_file_info *file)
+static void keep_open(struct view_node *node, int fd, struct fuse_file_info *file)
 {
     node_opened(node, fd);
     file->fh = fd;
@@ -263,7 +263,7 @@ static void keep_open(struct node *node, int fd, struct fuse_file_info *file)
 
 static void on_open(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *file)
 {
-    struct node *node = node_of(number);
+    struct view_node *node = node_of(number);
     PLACE(place, node, NULL, 0);
     bool only_reads = (file->flags & (O_ACCMODE | O_TRUNC)) == O_RDONLY;
     int fd = only_reads && node->fd >= 0 && node->parent ? beneath_open(node->fd, "", O_RDONLY, 0)
@@ -325,7 +325,7 @@ static void on_flush(fuse_req_t request, fuse_ino_t number, struct fuse_file_inf
 
 static void on_release(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *file)
 {
-    struct node *node = node_of(number);
+    struct view_node *node = node_of(number);
 
     close((int)file->fh);
     node_closed(node);

@@ -63,7 +63,7 @@ static bool has_name(struct slice names, const char *wanted)
 
 static bool is_share(const char *path)
 {
-    const struct share *share = plan_share(path);
+    const struct guarded_share *share = plan_share(path);
 
     return share && strcmp(share->path, path) == 0;
 }
@@ -120,7 +120,7 @@ static void look_into(const char *path, const struct stat *status, enum author a
 }
 
 /* Of a folder that is only there to be read, the top is searched for secrets. */
-static bool is_searched(const char *path, const struct share *share, bool is_folder)
+static bool is_searched(const char *path, const struct guarded_share *share, bool is_folder)
 {
     if (share->reach == REACH_WRITE || share->project)
         return true;
@@ -130,7 +130,7 @@ static bool is_searched(const char *path, const struct share *share, bool is_fol
 
 static void look(const char *path, enum author author, bool again)
 {
-    const struct share *share = plan_share(path);
+    const struct guarded_share *share = plan_share(path);
     const char *name = path_name(path);
     struct stat status;
 
@@ -184,7 +184,8 @@ void examine_again(const char *path, enum author author)
 
 void examine_shares(enum author author)
 {
-    for (const struct share *share = plan.shares; share < plan.shares + plan.share_count; share++) {
+    for (const struct guarded_share *share = plan.shares; share < plan.shares + plan.share_count;
+         share++) {
         if (plan_share(share->path) != share)
             continue;
         if (share->reach == REACH_WRITE && author == BY_USER)

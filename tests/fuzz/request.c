@@ -33,7 +33,8 @@ static uint32_t roles_at(const struct walk *walk, struct position at, struct sli
     uint32_t roles = 0;
 
     for (size_t slot = 0; !at.skipped && slot < KEY_SLOTS; slot++)
-        for (const struct place *place = walk->table->ending_in[slot]; place; place = place->next) {
+        for (const struct json_place *place = walk->table->ending_in[slot]; place;
+             place = place->next) {
             size_t count = place->step_count;
             bool fits = (slot == KEY_ANY) == of_key && place_takes(place, value) &&
                         (place->anywhere ? count <= at.key_count : count == at.key_count - at.root);

@@ -60,13 +60,13 @@ static int check_credentials(struct injection *job)
     return read_credentials(job, &credentials);
 }
 
-struct request {
+struct signed_request {
     const char *method, *host, *path, *query, *body_sha256;
     int has_body;
     json_t *headers;
 };
 
-static int read_request(struct injection *job, struct request *request)
+static int read_request(struct injection *job, struct signed_request *request)
 {
     const json_t *header;
     size_t index;
@@ -98,7 +98,7 @@ static const char *find_header(const json_t *headers, const char *name)
 }
 
 /* The gateway streams bodies, so their hash is the client's word unless the gateway has its own. */
-static int choose_payload(struct injection *job, const struct request *request, bool s3,
+static int choose_payload(struct injection *job, const struct signed_request *request, bool s3,
                           const char **payload)
 {
     const char *claimed = find_header(request->headers, PAYLOAD_HEADER);
@@ -122,7 +122,7 @@ static int choose_payload(struct injection *job, const struct request *request, 
 }
 
 /* Ours, and those of the client's that AWS wants signed. Others may change on the way. */
-static json_t *choose_headers(const struct injection *job, const struct request *request)
+static json_t *choose_headers(const struct injection *job, const struct signed_request *request)
 {
     json_t *ours = json_object_get(job->directives, "headers"), *header;
     json_t *chosen = json_pack("[{ss,ss}]", "name", "host", "value", request->host);
@@ -140,7 +140,7 @@ static json_t *choose_headers(const struct injection *job, const struct request 
     return chosen;
 }
 
-static struct digest hash_request(const struct injection *job, const struct request *request,
+static struct digest hash_request(const struct injection *job, const struct signed_request *request,
                                   bool s3, const char *payload, struct buffer *names)
 {
     AUTO(buffer_release) struct buffer text = {.sensitive = true};
@@ -217,7 +217,7 @@ static int apply_signature(struct injection *job)
     AUTO(credentials_release) struct credentials credentials = {0};
     AUTO(buffer_release) struct buffer names = {0};
     bool s3 = signs_as_s3(injection_setting(job, "service"));
-    struct request request = {0};
+    struct signed_request request = {0};
     const char *payload = NULL;
     char time[sizeof("20260131T120000Z")];
 

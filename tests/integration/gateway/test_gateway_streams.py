@@ -1,4 +1,4 @@
-"""Bodies and connections on paths 1 and 2: streaming, pooling, closing and time."""
+"""Bodies and connections of region and provider calls: streaming, pooling, closing and time."""
 
 import contextlib
 import hashlib

@@ -1,4 +1,4 @@
-"""Path 3: CONNECT, the name in the ClientHello, and the relay."""
+"""Tunnels: CONNECT, the name in the ClientHello, and the relay."""
 
 import os
 import queue

@@ -1,4 +1,4 @@
-"""WebSocket on paths 1 and 2."""
+"""WebSocket in region and provider calls."""
 
 import pytest
 

@@ -15,14 +15,14 @@ static void note(const struct drop *drop, void *context)
     log->folded += drop->folded ? drop->count : 0;
 }
 
-static void describe(struct account *account, uint16_t port, uint64_t count)
+static void describe(struct drop_account *account, uint16_t port, uint64_t count)
 {
     account_describe(account, &(struct drop){.what = {.port = port}, .count = count});
 }
 
 TEST(like_drops_share_a_row_and_the_rest_is_folded)
 {
-    struct account account = {0};
+    struct drop_account account = {0};
     struct log log = {0};
 
     tally_read(&account.tallies[LAYER_BPF], 10);
@@ -34,7 +34,7 @@ TEST(like_drops_share_a_row_and_the_rest_is_folded)
 
 TEST(a_description_ahead_of_the_counter_is_not_counted_twice)
 {
-    struct account account = {0};
+    struct drop_account account = {0};
     struct log log = {0};
 
     describe(&account, 53, 4);
@@ -46,7 +46,7 @@ TEST(a_description_ahead_of_the_counter_is_not_counted_twice)
 
 TEST(a_counter_that_was_reset_hides_nothing)
 {
-    struct account account = {0};
+    struct drop_account account = {0};
     struct log log = {0};
 
     tally_read(&account.tallies[LAYER_NFT], 100);
@@ -57,7 +57,7 @@ TEST(a_counter_that_was_reset_hides_nothing)
 
 TEST(an_hour_of_scanning_is_exact_in_two_rows_a_second)
 {
-    struct account account = {0};
+    struct drop_account account = {0};
     struct log log = {0};
     uint64_t counter = 0;
 

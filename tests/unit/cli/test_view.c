@@ -7,7 +7,7 @@
 
 struct fixture {
     char top[32];
-    struct account account;
+    struct user_account account;
     struct view view;
     struct error error;
 };

@@ -3,7 +3,7 @@
 #include "gateway/links/lease.h"
 #include "tests/unit/unit.h"
 
-static struct lease leases[3];
+static struct held_lease leases[3];
 
 TEST(a_stale_id_never_finds_the_slots_next_lease)
 {

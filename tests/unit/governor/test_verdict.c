@@ -2,6 +2,7 @@
  * sends only in a race, or never. */
 #include "common/base/memory.h"
 #include "common/files/file.h"
+#include "governor/lifecycle.h"
 #include "governor/verdict/approval.h"
 #include "tests/unit/unit.h"
 
