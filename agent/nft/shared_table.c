@@ -58,9 +58,13 @@ int shared_table_digest(const struct pin *pin, uint64_t *digest)
 
 static void note_gateway(struct junction *junction, const struct tower_flow *flow)
 {
-    for (size_t i = 0; i < junction->gateway_count; i++)
-        if (memcmp(&junction->gateways[i], flow, sizeof(*flow)) == 0)
+    for (size_t i = 0; i < junction->gateway_count; i++) {
+        const struct tower_flow *known = &junction->gateways[i];
+
+        if (known->port == flow->port &&
+            memcmp(known->to.address.bytes, flow->to.address.bytes, sizeof(flow->to.address)) == 0)
             return;
+    }
     *ARRAY_PUSH(junction->gateways, junction->gateway_count) = *flow;
 }
 

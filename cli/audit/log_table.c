@@ -119,11 +119,12 @@ static void describe_run(struct line *line, const json_t *row)
     line->kind = text_at(row, "event") + strlen("run.");
     line->style = strcmp(line->kind, "disarmed") == 0 ? STYLE_WARN : STYLE_BOLD;
     add_text(&line->what, row, "sandbox");
-    add_text(&line->what, row, "program");
+    if (strcmp(line->kind, "started") == 0) {
+        add_text(&line->what, row, "program");
+        buffer_printf(&line->result, "by %s in %s", text_at(row, "user"), text_at(row, "workdir"));
+    }
     add_text(&line->what, row, "path");
     add_text(&line->result, row, "what");
-    if (json_text_at(row, "workdir"))
-        buffer_printf(&line->result, "by %s in %s", text_at(row, "user"), text_at(row, "workdir"));
     if (json_is_integer(json_object_get(row, "exit")))
         buffer_printf(&line->result, "exit %lld", json_number_at(row, "exit"));
     if (json_text_at(row, "why"))

@@ -20,7 +20,7 @@ static uint64_t pass_text(struct slice *input)
     for (; input->len > 1 && *input->ptr != '"' && *input->ptr != '\n'; len++) {
         bool is_escape = *input->ptr == '\\';
 
-        if (is_escape && !memchr("n\"\\trbf/", input->ptr[1], 8))
+        if (is_escape && (!input->ptr[1] || !strchr("n\"\\trbf/", input->ptr[1])))
             break;
         *input = slice_skip(*input, 1 + is_escape);
     }

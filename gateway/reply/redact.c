@@ -69,7 +69,7 @@ static size_t cover_matches(const struct mask *mask, char *text, size_t len, siz
             /* Masking would hide a match that overlaps this one. Matches are rare. */
             if (original.ptr == text) {
                 buffer_append(&copy, original);
-                original = buffer_slice(&copy);
+                original.ptr = copy.data;
             }
             memset(text + at, REDACT_BYTE, form->len);
             if (at + form->len > furthest)

@@ -2,7 +2,7 @@
 
 import {button, confirmed} from "./action.js";
 import {change} from "./api.js";
-import {el, find} from "./dom.js";
+import {el, find, setText} from "./dom.js";
 import {showPager} from "./filters.js";
 import {duration, joined, microseconds, moment, searchWords} from "./format.js";
 import {isFleet, nameOfNode} from "./health.js";
@@ -56,5 +56,6 @@ export async function refreshRuns(view) {
 
   showList(find("#runs ul"), [...live, ...rows.map((row) => ({...row, ended: row.time}))],
     ({sandbox}) => sandbox, drawRun, {steady: true});
+  setText(find("#runs .empty"), search ? "No run matches." : "No runs. Start one with `tower run`.");
   showPager(find("#runs"), view, earlier);
 }

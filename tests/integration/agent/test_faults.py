@@ -24,7 +24,8 @@ TAMPERING = {
     "rule inserted for all": ("nft", "nft insert rule {table} output accept"),
     "map flushed": ("nft", "nft flush map {table} entering"),
     "chain moved": ("nft", "nft flush chain {table} input; nft delete chain {table} input; "
-                           "nft add chain {table} input '{{ type filter hook forward priority 0; }}'"),
+                           "nft add chain {table} input "
+                           "'{{ type filter hook forward priority 0; }}'"),
     "table made dormant": ("nft", "nft add table {table} '{{ flags dormant; }}'"),
     "link unpinned": ("bpf", "rm {folder}/sendmsg4"),
     "link detached": ("bpf", "bpftool link detach pinned {folder}/sendmsg4"),

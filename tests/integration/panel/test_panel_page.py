@@ -128,9 +128,10 @@ def test_an_approval_does_not_slide_under_a_click(tower, page):
         page.wait_text("header", "1 waiting for approval")
         assert page.count("#approvals li") == 0
 
-        page.execute_script("""new MutationObserver(() => document.querySelector("#approvals button")
-            ?.dispatchEvent(new MouseEvent("click", {detail: 1})))
-            .observe(document.querySelector("#approvals ul"), {childList: true})""")
+        page.execute_script("""
+            new MutationObserver(() => document.querySelector("#approvals button")
+                ?.dispatchEvent(new MouseEvent("click", {detail: 1})))
+                .observe(document.querySelector("#approvals ul"), {childList: true})""")
         page.click("#waiting")
         page.press("Deny: GET echo /x")
         assert waiting.result().status == 403

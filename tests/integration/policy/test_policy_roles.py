@@ -17,8 +17,8 @@ from support.network import free_port
 
 NOBODY = 65534
 PANEL_MAY_NOT = {"reload", "token.create", "token.link", "sandbox.end", "run.begin", "run.end",
-                 "audit.append", "host.report"}
-AGENT_MAY = {"sandbox.end", "audit.append", "host.report"}
+                 "audit.append", "host.report", "host.orders"}
+AGENT_MAY = {"sandbox.end", "audit.append", "host.report", "host.orders"}
 CALLER = """
 import json, socket, sys
 for method in sys.argv[2:]:

@@ -100,7 +100,8 @@ class Browser(webdriver.Chrome):
 
     def in_sight(self, selector):
         return self.execute_script(
-            """const part = document.querySelector(arguments[0]), box = part.getBoundingClientRect();
+            """const part = document.querySelector(arguments[0]);
+               const box = part.getBoundingClientRect();
                return part.contains(document.elementFromPoint(box.x + 9, box.y + 9))""", selector)
 
     def press(self, label):
