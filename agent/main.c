@@ -7,6 +7,7 @@
  *   pin/                    one pin
  *   host/, base/            the kernel's interfaces; flows, specs and calls */
 #include <getopt.h>
+#include <malloc.h>
 #include <stdio.h>
 
 #include "agent/calls.h"
@@ -49,7 +50,10 @@ static int reach_kernel(struct agent *agent, struct error *error)
         return error_set(error, -r,
                          "cannot identify the network namespace: %m. Use Linux 6.1 or later.");
     r = netfilter_open(&agent->netfilter, agent->layout.instance, error);
-    return r < 0 ? r : programs_load(&agent->programs, agent->layout.instance, error);
+    if (r == 0)
+        r = programs_load(&agent->programs, agent->layout.instance, error);
+    malloc_trim(0); /* libbpf has read all of the kernel's types, and freed them. */
+    return r;
 }
 
 /* Drops from while no agent ran are collected first, before any counter can be made anew. */

@@ -53,3 +53,8 @@ size_t tcp_send_room(int fd)
     uint32_t limit = memory[SK_MEMINFO_SNDBUF], queued = memory[SK_MEMINFO_WMEM_QUEUED];
     return limit > queued ? (limit - queued) / 2 : 0;
 }
+
+void tcp_wake_at(int fd, int bytes)
+{
+    set_option(fd, SOL_SOCKET, SO_RCVLOWAT, bytes);
+}

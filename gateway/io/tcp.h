@@ -19,3 +19,6 @@ void tcp_give_up_after(int fd, uint64_t delay);
 
 /* How many bytes a send would surely take now. */
 size_t tcp_send_room(int fd);
+
+/* The socket counts as readable only once this much has come. A read still gives what there is. */
+void tcp_wake_at(int fd, int bytes);

@@ -12,6 +12,7 @@
 /* Each write wakes the client, which costs more than the bytes of a small batch do. */
 #define LARGEST_BATCH (POOL_LARGE_SIZE - POOL_BLOCK_SIZE)
 #define BYTES_PER_TURN (4 * LARGEST_BATCH)
+#define GATHERING_MAX (2 * MSEC)
 
 enum { BATCH_FULL = 1 };
 
@@ -60,10 +61,35 @@ static int queue_batch(struct request *request, size_t size)
     return status;
 }
 
+/* While much of a body of known length is still to come, few large reads are the cheaper too. */
+static void gather_if(struct request *request, bool wanted)
+{
+    struct download *download = &request->download;
+
+    if (wanted != download->gathers)
+        tcp_wake_at(request->upstream->stream.watch.fd, wanted ? LARGEST_BATCH - RELAY_BATCH : 1);
+    download->gathers = wanted;
+    download->gathering.task = &request->client->task;
+    if (wanted)
+        timer_start(&download->gathering, GATHERING_MAX);
+    else
+        timer_stop(&download->gathering);
+}
+
+static enum step await_more(struct request *request)
+{
+    const struct body *body = &request->download.body;
+
+    gather_if(request, request->download.is_bulk && body->framing == FRAMING_LENGTH &&
+                           body->remaining >= POOL_LARGE_SIZE);
+    return STEP_WAIT;
+}
+
 static enum step finish(struct request *request)
 {
     bool all_sent = request->uploaded && !buffer_len(&request->upstream->stream.out);
 
+    gather_if(request, false);
     request->lease->outcome.complete = true;
     if (request->download.reusable && !request->download.body.chunks.was_padded && all_sent)
         connection_park(TAKE_PTR(request->upstream));
@@ -106,6 +132,15 @@ enum step download_body(struct request *request)
 
     const struct stream *client = &request->client->stream;
 
+    if (timer_expired(&request->download.gathering)) {
+        gather_if(request, false);
+        request->upstream->stream.watch.readable = true;
+        request->download.is_bulk = false;
+    }
+    /* Among many slow streams none is in the cache, and this load can overlap the read. */
+    if (request->download.filter.meter)
+        __builtin_prefetch(&request->download.filter.meter->pattern);
+
     for (size_t size, moved = 0; moved < BYTES_PER_TURN; moved += size) {
         uint64_t before = request->download.body.len;
 
@@ -128,7 +163,7 @@ enum step download_body(struct request *request)
         if (delivered == -EPIPE)
             return STEP_DROP;
         if (delivered == -EAGAIN || queued == -EAGAIN)
-            return STEP_WAIT;
+            return queued == -EAGAIN ? await_more(request) : STEP_WAIT;
     }
     return client_yield(request->client);
 }

@@ -381,6 +381,7 @@ void request_free(struct request *request)
         close_lease(request);
     connection_free(request->upstream);
     reply_filter_release(&request->download.filter);
+    timer_release(&request->download.gathering);
     source_release(request);
     inspect_end(request);
     reading_release(&request->reading);

@@ -264,7 +264,7 @@ def rules(folder, authority):
             mint_tokens(tower.instance, count)
             yield f"{count:,}", tower
 
-    with sized(10) as small, sized(100000) as large:
+    with sized(10) as small, sized(40000) as large:  # Near the configuration's limit.
         report_growth("rules and tokens", small, large)
 
 

@@ -57,6 +57,26 @@ def test_200_megabytes_come_down_in_flat_memory(site):
                 assert site.memory() - before < GROWTH_ALLOWED
 
 
+def test_a_fast_download_that_pauses_holds_nothing_back_and_leaves_its_connection_usable(site):
+    def serve(wire):
+        wire.read_head()
+        wire.send(f"HTTP/1.1 200 OK\r\nContent-Length: {(8 << 20) + 4}\r\n\r\n")
+        for _ in range(4):
+            for piece in block, b"!":
+                wire.send(piece)
+                arrived.get(timeout=PATIENCE)
+        wire.read_head()
+        wire.send(OK)
+    arrived, block = queue.Queue(), b"." * (2 << 20)
+    site.raw_provider(serve)
+    with site.start("GET", "/proxy/raw/big") as wire:
+        wire.reply(with_body=False)
+        for piece in 4 * [block, b"!"]:
+            assert wire.read(len(piece)) == piece
+            arrived.put(None)
+        assert wire.send(site.head("GET", "/proxy/raw/next")).reply().body == b"ok"
+
+
 def test_clients_that_stall_in_a_fast_download_hold_little_memory(site):
     site.raw_provider(answer_with(f"HTTP/1.1 200 OK\r\nContent-Length: {200 << 20}\r\n\r\n",
                                   *[MEGABYTE] * 200))
