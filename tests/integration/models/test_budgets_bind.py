@@ -1,15 +1,18 @@
 """However calls are made, the day ends at most one call over its budget."""
 
 import json
+import select
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from support import websocket
 from support.apis import events
 from support.models import HELLO
+from support.raw_http import Wire
 from support.waiting import wait_for
 
 COST = 5000
@@ -51,9 +54,18 @@ def test_turns_that_are_sent_without_waiting(govern, api, nonsense):
         def answer(message):
             if message["type"] == "nonsense":
                 return [{"type": "error"}]
-            frames = b"".join(websocket.frame(each, mask=b"") for each in complete(message))
-            threading.Timer(0.3, exchange.wfile.write, [frames]).start()
+            owed.extend(complete(message))
             return []
+
+        def read(count):
+            """In this thread, since two may not use one TLS connection."""
+            if owed and not tls.pending() and not select.select([tls], [], [], 0.3)[0]:
+                tls.sendall(b"".join(websocket.frame(each, mask=b"") for each in owed))
+                owed.clear()
+            return Wire(tls).read(count) if count else b""
+
+        tls, owed = exchange.connection, []
+        exchange.rfile = SimpleNamespace(read=read, close=exchange.rfile.close)
         websocket.serve(answer)(exchange)
 
     api.routes["/v1/responses"] = serve
