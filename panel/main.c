@@ -1,6 +1,5 @@
 /* tower-panel: the web page and its JSON API. */
 #include <getopt.h>
-#include <signal.h>
 
 #include "common/base/memory.h"
 #include "common/host/service.h"
@@ -119,17 +118,6 @@ static void print_url(const struct panel *panel)
     fflush(stdout);
 }
 
-static void hold_signals(void)
-{
-    sigset_t ending;
-
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGTERM);
-    sigaddset(&ending, SIGINT);
-    sigprocmask(SIG_BLOCK, &ending, NULL);
-    signal(SIGPIPE, SIG_IGN);
-}
-
 static int serve(struct panel *panel, struct error *error)
 {
     AUTO(sd_event_unref) sd_event *loop = NULL;
@@ -142,7 +130,7 @@ static int serve(struct panel *panel, struct error *error)
     if (status < 0)
         return status;
 
-    hold_signals();
+    service_hold_signals();
     status = sd_event_new(&loop);
     if (status < 0)
         return error_set(error, -status, "cannot make an event loop: %m");

@@ -44,9 +44,8 @@ static int own_folder(enum service service, const char *path, mode_t mode, struc
     return 0;
 }
 
-static void prepare_process(void)
+void service_hold_signals(void)
 {
-    struct rlimit files;
     sigset_t ending;
 
     sigemptyset(&ending);
@@ -54,6 +53,13 @@ static void prepare_process(void)
     sigaddset(&ending, SIGINT);
     sigprocmask(SIG_BLOCK, &ending, NULL);
     signal(SIGPIPE, SIG_IGN);
+}
+
+static void prepare_process(void)
+{
+    struct rlimit files;
+
+    service_hold_signals();
     umask(0077);
 
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {

@@ -20,6 +20,10 @@ int service_prepare(enum service service, struct layout *layout, struct error *e
 
 int service_drop_privileges(enum service service, struct error *error);
 
+/* Keeps SIGTERM and SIGINT for service_run(), and ignores SIGPIPE. service_prepare() does it too.
+ */
+void service_hold_signals(void);
+
 /* Allows what any service needs (memory, threads, time, signals, reading files, event loops, open
  * sockets, UNIX sockets) and the NULL-ended `extra`, in all threads. Other calls get EPERM. The
  * name "socket" in `extra` adds IP and netlink sockets. */
