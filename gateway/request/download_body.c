@@ -66,9 +66,8 @@ static void gather_if(struct request *request, bool wanted)
 {
     struct download *download = &request->download;
 
-    if (wanted != download->gathers)
+    if (wanted != (download->gathering.deadline != 0))
         tcp_wake_at(request->upstream->stream.watch.fd, wanted ? LARGEST_BATCH - RELAY_BATCH : 1);
-    download->gathers = wanted;
     download->gathering.task = &request->client->task;
     if (wanted)
         timer_start(&download->gathering, GATHERING_MAX);

@@ -36,9 +36,8 @@ struct download {
     enum http_framing framing; /* Towards the client. */
     bool heard;                /* A byte has come from upstream. */
     bool filter_has_more;
-    bool is_bulk; /* Much came at once last time. */
-    bool gathers; /* Upstream wakes it only for a whole batch, or else `gathering` does. */
-    struct timer gathering;
+    bool is_bulk;           /* Much came at once last time. */
+    struct timer gathering; /* Runs while upstream wakes it only for a whole batch. */
     bool reusable;
     bool abandoned; /* The client has left; the rest is read only for its usage. */
 };

@@ -19,7 +19,7 @@ const timeFormat = (options) => {
   const format = new Intl.DateTimeFormat(undefined, {hourCycle: "h23", ...options});
   return (time) => format.format(microseconds(time) / 1000);
 };
-export const timeOfDay = timeFormat({hour: "2-digit", minute: "2-digit", second: "2-digit"});
+const timeOfDay = timeFormat({hour: "2-digit", minute: "2-digit", second: "2-digit"});
 export const hourAndMinute = timeFormat({hour: "2-digit", minute: "2-digit"});
 export const dayAndHour = timeFormat({weekday: "short", hour: "2-digit", minute: "2-digit"});
 const dateAndTime = timeFormat({month: "short", day: "numeric", hour: "2-digit", minute: "2-digit"});
